@@ -1,0 +1,131 @@
+//! The archive in which trees, cases and programs travel: regular files in a tar, compressed with zstd.
+//! Equal files give equal bytes, so an archive's digest names its content.
+
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{self, Read},
+    os::unix::fs::OpenOptionsExt,
+    path::{Component, Path},
+};
+
+/// What an archive may hold when unpacked.
+pub const MAX_BYTES: u64 = 4 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("the archive's entry `{0}` is not a regular file inside it")]
+    Escapes(String),
+    #[error("the archive holds more than {} MiB", .0 >> 20)]
+    TooLarge(u64),
+    #[error("cannot read or write an archive: {0}")]
+    Io(#[from] io::Error),
+}
+
+pub struct Writer(tar::Builder<zstd::Encoder<'static, Vec<u8>>>);
+
+impl Writer {
+    pub fn new() -> io::Result<Self> {
+        Ok(Self(tar::Builder::new(zstd::Encoder::new(Vec::new(), 1)?)))
+    }
+
+    pub fn add(&mut self, path: &str, content: &[u8], executable: bool) -> io::Result<()> {
+        let mut header = tar::Header::new_gnu();
+        header.set_size(content.len() as u64);
+        header.set_mode(if executable { 0o755 } else { 0o644 });
+        self.0.append_data(&mut header, path, content)
+    }
+
+    pub fn finish(self) -> io::Result<Vec<u8>> {
+        self.0.into_inner()?.finish()
+    }
+}
+
+/// Packs files that are in memory. Scripts become executable.
+pub fn pack(files: &BTreeMap<String, Vec<u8>>) -> io::Result<Vec<u8>> {
+    let mut writer = Writer::new()?;
+    for (path, content) in files {
+        writer.add(path, content, content.starts_with(b"#!"))?;
+    }
+    writer.finish()
+}
+
+pub fn read(archive: &[u8], limit: u64) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    let mut files = BTreeMap::new();
+    each_file(archive, limit, |path, _, content| {
+        content.read_to_end(files.entry(path.to_string_lossy().into_owned()).or_default()).map(drop)
+    })?;
+    Ok(files)
+}
+
+/// Writes an archive's files below `folder`, where none of them may exist yet.
+pub fn unpack(archive: &[u8], folder: &Path) -> Result<(), Error> {
+    fs::create_dir_all(folder)?;
+    each_file(archive, MAX_BYTES, |path, mode, content| {
+        let path = folder.join(path);
+        fs::create_dir_all(path.parent().unwrap_or(folder))?;
+        let mut file = fs::File::options().write(true).create_new(true).mode(mode & 0o755).open(path)?;
+        io::copy(content, &mut file).map(drop)
+    })
+}
+
+fn each_file(
+    archive: &[u8],
+    limit: u64,
+    mut visit: impl FnMut(&Path, u32, &mut dyn Read) -> io::Result<()>,
+) -> Result<(), Error> {
+    let mut total = 0u64;
+    for entry in tar::Archive::new(zstd::Decoder::new(archive)?).entries()? {
+        let mut entry = entry?;
+        let path = entry.path()?.into_owned();
+        let inside = path.components().all(|part| matches!(part, Component::Normal(_)));
+        if !inside || !entry.header().entry_type().is_file() {
+            return Err(Error::Escapes(path.display().to_string()));
+        }
+        total = total.saturating_add(entry.size());
+        if total > limit {
+            return Err(Error::TooLarge(limit));
+        }
+        visit(&path, entry.header().mode()?, &mut entry)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn crafted(name: &str, kind: tar::EntryType) -> Vec<u8> {
+        let mut header = tar::Header::new_gnu();
+        header.as_old_mut().name[..name.len()].copy_from_slice(name.as_bytes());
+        header.set_entry_type(kind);
+        header.set_size(0);
+        header.set_mode(0o644);
+        header.set_cksum();
+        let mut writer = Writer::new().unwrap();
+        writer.0.append(&header, io::empty()).unwrap();
+        writer.finish().unwrap()
+    }
+
+    #[test]
+    fn files_come_back_as_they_went_in() {
+        let files =
+            BTreeMap::from([("a/b.h".to_owned(), b"int x;".to_vec()), ("long/".repeat(40) + "c", vec![0, 255])]);
+        assert_eq!(read(&pack(&files).unwrap(), 100).unwrap(), files);
+        assert!(matches!(read(&pack(&files).unwrap(), 7), Err(Error::TooLarge(7))));
+    }
+
+    #[test]
+    fn nothing_climbs_out() {
+        let folder = tempfile::tempdir().unwrap();
+        let absolute = folder.path().join("outside").display().to_string();
+        let regular = tar::EntryType::Regular;
+        for (name, kind) in [("../outside", regular), (&absolute, regular), ("link", tar::EntryType::Symlink)] {
+            assert!(
+                matches!(unpack(&crafted(name, kind), &folder.path().join("in")), Err(Error::Escapes(_))),
+                "{name}"
+            );
+        }
+        assert!(!folder.path().join("outside").exists());
+    }
+}

@@ -1,0 +1,165 @@
+//! One distinct fault, and how faults are matched between two revisions.
+
+use crate::text::{file_name, one_line};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Kind {
+    CompileError,
+    PtxasError,
+    LinkError,
+    /// The compiler took one of the project's headers from somewhere else.
+    ForeignHeader,
+    Resources,
+    /// The program said that it failed.
+    Failure,
+    Crash,
+    Timeout,
+    OutputFlood,
+    MemoryLimit,
+    StrayProcess,
+    /// A GPU check ended without the program having used the GPU or measured anything.
+    NothingRan,
+    InvalidAccess,
+    UninitializedRead,
+    Race,
+    BarrierError,
+    DeviceException,
+    ApiError,
+    Leak,
+    /// A sanitizer report of no other kind.
+    Sanitizer,
+}
+
+impl Kind {
+    /// The check did not reach its end, so it says nothing about any other fault.
+    pub fn cuts_short(self) -> bool {
+        use Kind::*;
+        matches!(self, Crash | Timeout | OutputFlood | MemoryLimit | StrayProcess | NothingRan | ForeignHeader)
+    }
+
+    /// The fault happened in device code, and is known by the function that it is in.
+    pub fn is_on_device(self) -> bool {
+        use Kind::*;
+        matches!(self, InvalidAccess | UninitializedRead | Race | BarrierError | DeviceException)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub kind: Kind,
+    pub title: String,
+    /// Equal for one fault across moved lines, addresses, thread ids and version namespaces.
+    pub signature: String,
+    pub file: String,
+    pub line: u32,
+    pub function: String,
+    pub count: u64,
+    /// A few lines of the log.
+    pub excerpt: String,
+}
+
+impl Finding {
+    /// `identity` is whatever tells this fault from others of its kind.
+    pub fn new(kind: Kind, title: &str, identity: &str) -> Self {
+        Self {
+            kind,
+            title: one_line(title, 240),
+            signature: format!("{kind:?}:{}", one_line(identity, 400)),
+            file: String::new(),
+            line: 0,
+            function: String::new(),
+            count: 1,
+            excerpt: String::new(),
+        }
+    }
+
+    pub fn at(self, file: &str, line: u32) -> Self {
+        Self { file: one_line(file, 400), line, ..self }
+    }
+
+    pub fn in_function(self, function: &str) -> Self {
+        Self { function: one_line(function, 120), ..self }
+    }
+
+    pub fn quoting<'a>(self, lines: impl IntoIterator<Item = &'a str>) -> Self {
+        let lines: Vec<_> = lines.into_iter().take(12).map(|line| one_line(line, 240)).collect();
+        Self { excerpt: lines.join("\n"), ..self }
+    }
+
+    /// `file.cuh:292`, or nothing when the log named no place.
+    pub fn place(&self) -> String {
+        match self.line {
+            0 => file_name(&self.file).to_owned(),
+            line => format!("{}:{line}", file_name(&self.file)),
+        }
+    }
+
+    /// The same device fault in the same file, whatever its function is called.
+    fn resembles(&self, other: &Self) -> bool {
+        self.kind.is_on_device()
+            && !self.file.is_empty()
+            && (self.kind, &self.title, file_name(&self.file)) == (other.kind, &other.title, file_name(&other.file))
+    }
+
+    pub fn is_in(&self, findings: &[Finding]) -> bool {
+        findings.iter().any(|other| other.signature == self.signature)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Status {
+    New,
+    Fixed,
+    Existing,
+}
+
+/// Sorts the findings of two revisions into new, fixed and existing ones.
+pub fn difference(base: &[Finding], head: &[Finding]) -> Vec<(Status, Finding)> {
+    let mut gone: Vec<_> = base.iter().filter(|finding| !finding.is_in(head)).collect();
+    let mut sorted = Vec::new();
+    for finding in head {
+        // Renaming a function must not turn its old fault into a new one.
+        let existing = finding.is_in(base)
+            || gone.iter().position(|old| old.resembles(finding)).map(|index| gone.remove(index)).is_some();
+        sorted.push((if existing { Status::Existing } else { Status::New }, finding.clone()));
+    }
+    if !head.iter().any(|finding| finding.kind.cuts_short()) {
+        sorted.extend(gone.into_iter().map(|finding| (Status::Fixed, finding.clone())));
+    }
+    sorted
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn race(function: &str, file: &str) -> Finding {
+        Finding::new(Kind::Race, "Race", function).at(file, 7)
+    }
+
+    fn statuses(base: &[Finding], head: &[Finding]) -> Vec<Status> {
+        difference(base, head).into_iter().map(|(status, _)| status).collect()
+    }
+
+    #[test]
+    fn findings_are_matched_by_signature() {
+        let base = [race("kept", "a.cuh"), race("mended", "b.cuh")];
+        let head = [race("kept", "moved.cuh"), race("added", "c.cuh")];
+        assert_eq!(statuses(&base, &head), [Status::Existing, Status::New, Status::Fixed]);
+    }
+
+    #[test]
+    fn a_renamed_function_keeps_its_fault_but_a_second_one_is_new() {
+        let head = [race("renamed", "a.cuh"), race("added", "a.cuh")];
+        assert_eq!(statuses(&[race("old", "a.cuh")], &head), [Status::Existing, Status::New]);
+    }
+
+    #[test]
+    fn a_crash_fixes_nothing() {
+        let crash = Finding::new(Kind::Crash, "Crashed", "");
+        assert_eq!(statuses(&[race("old", "a.cuh")], &[crash]), [Status::New]);
+    }
+}

@@ -1,0 +1,186 @@
+//! What agents have to offer, and the queues through which jobs find them.
+
+use crate::{Capability, Digest};
+use serde::{Deserialize, Serialize};
+
+/// Both sides of a comparison are built by one and the same toolchain.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Toolchain {
+    /// nvcc's version, such as `13.0.88`.
+    pub cuda: String,
+    /// The host compiler's version line.
+    pub host: String,
+}
+
+impl Toolchain {
+    /// `13.0` for nvcc 13.0.88.
+    pub fn release(&self) -> &str {
+        self.cuda.rsplit_once('.').map_or(&self.cuda, |(release, _)| release)
+    }
+
+    pub fn is(&self, wanted: &str) -> bool {
+        wanted == self.cuda || wanted == self.release()
+    }
+}
+
+/// GPUs that are equal in this give equal results.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct GpuKind {
+    pub capability: Capability,
+    pub model: String,
+    pub driver: String,
+}
+
+impl GpuKind {
+    /// `H100` for "NVIDIA H100 80GB HBM3".
+    pub fn short_name(&self) -> String {
+        let words = self.model.split_whitespace().filter(|word| !matches!(*word, "NVIDIA" | "GeForce"));
+        words.take_while(|word| !word.ends_with("GB")).collect::<Vec<_>>().join(" ")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Gpu {
+    pub kind: GpuKind,
+    /// Shared or sliced, and so unfit for timing.
+    pub shared: bool,
+}
+
+/// What one agent has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    pub build_slots: u32,
+    pub toolchains: Vec<Toolchain>,
+    pub gpus: Vec<Gpu>,
+    pub sandboxed: bool,
+}
+
+/// What a job needs of an agent.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub enum Need<'a> {
+    Core(&'a Toolchain),
+    Gpu { kind: &'a GpuKind, cuda: &'a str, alone: bool },
+}
+
+impl Need<'_> {
+    /// Jobs of a trusted run have queues of their own, which agents without a sandbox may serve.
+    pub fn queue(self, trusted: bool) -> String {
+        Digest::of_value(&(self, trusted)).as_str()[..16].to_owned()
+    }
+}
+
+impl Offer {
+    /// The queues that a core (`None`) or one of the GPUs can serve.
+    pub fn queues(&self, gpu: Option<&Gpu>) -> Vec<String> {
+        let mut needs = Vec::new();
+        for toolchain in &self.toolchains {
+            let Some(Gpu { kind, shared }) = gpu else {
+                needs.extend((self.build_slots > 0).then_some(Need::Core(toolchain)));
+                continue;
+            };
+            let need = |alone| Need::Gpu { kind, cuda: toolchain.release(), alone };
+            needs.push(need(false));
+            needs.extend((!shared).then(|| need(true)));
+        }
+        let trust: &[bool] = if self.sandboxed { &[true, false] } else { &[true] };
+        needs.iter().flat_map(|need| trust.iter().map(|&trusted| need.queue(trusted))).collect()
+    }
+
+    pub fn all_queues(&self) -> Vec<String> {
+        self.gpus.iter().map(Some).chain([None]).flat_map(|gpu| self.queues(gpu)).collect()
+    }
+}
+
+/// The farm as it was when a run began. Keeping it makes the run a function of its outcomes alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Fleet {
+    pub toolchain: Toolchain,
+    pub build_slots: u32,
+    pub gpus: Vec<Gpu>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum NoFleet {
+    #[error("no agent that can build is connected: start one with `farm-agent --controller URL`")]
+    NoBuilder,
+    #[error("no agent has CUDA {0}: start one with `farm-agent --cuda {0}`, or see `farmctl agents`")]
+    NoToolkit(String),
+    #[error(
+        "no agent can sandbox jobs (see `farmctl doctor`). If you trust this code as you would your own, \
+         pass --trusted"
+    )]
+    NoSandbox,
+}
+
+impl Fleet {
+    /// Picks the toolchain with the most cores behind it, and the GPUs that can run its programs.
+    pub fn choose(offers: &[Offer], cuda: Option<&str>, trusted: bool) -> Result<Self, NoFleet> {
+        let eligible: Vec<_> = offers.iter().filter(|offer| trusted || offer.sandboxed).collect();
+        let slots = |toolchain: &Toolchain| -> u32 {
+            eligible.iter().filter(|offer| offer.toolchains.contains(toolchain)).map(|offer| offer.build_slots).sum()
+        };
+        let builders = eligible.iter().filter(|offer| offer.build_slots > 0);
+        let matching = builders.flat_map(|offer| &offer.toolchains).filter(|t| cuda.is_none_or(|wanted| t.is(wanted)));
+        // Reversed, so that among equals an agent's first toolkit wins.
+        let Some(toolchain) = matching.rev().max_by_key(|toolchain| slots(toolchain)) else {
+            return Err(match cuda {
+                _ if eligible.is_empty() && !offers.is_empty() => NoFleet::NoSandbox,
+                Some(cuda) if !offers.is_empty() => NoFleet::NoToolkit(cuda.into()),
+                _ => NoFleet::NoBuilder,
+            });
+        };
+        let runners = eligible.iter().filter(|offer| offer.toolchains.iter().any(|t| t.is(toolchain.release())));
+        let mut gpus: Vec<_> = runners.flat_map(|offer| offer.gpus.clone()).collect();
+        gpus.sort();
+        gpus.dedup();
+        Ok(Self { toolchain: toolchain.clone(), build_slots: slots(toolchain), gpus })
+    }
+
+    /// The GPU for an architecture; one that is fit for timing, if there is one.
+    pub fn gpu_for(&self, capability: Capability) -> Option<&Gpu> {
+        self.gpus.iter().filter(|gpu| gpu.kind.capability == capability).min_by_key(|gpu| gpu.shared)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn offer(cuda: &str, gpu: Option<(u32, bool)>, sandboxed: bool) -> Offer {
+        let gpu = gpu.map(|(number, shared)| Gpu {
+            kind: GpuKind {
+                capability: Capability(number),
+                model: "NVIDIA H100 80GB HBM3".into(),
+                driver: "580".into(),
+            },
+            shared,
+        });
+        let toolchains = vec![Toolchain { cuda: cuda.into(), host: "g++ 12".into() }];
+        Offer { build_slots: 2, toolchains, gpus: gpu.into_iter().collect(), sandboxed }
+    }
+
+    #[test]
+    fn gpus_count_only_with_the_chosen_toolkit() {
+        let offers = [offer("13.0.88", Some((100, false)), true), offer("12.9.86", Some((90, false)), true)];
+        let fleet = Fleet::choose(&offers, Some("13.0"), false).unwrap();
+        assert_eq!(fleet.gpu_for(Capability(100)).unwrap().kind.short_name(), "H100");
+        assert_eq!((fleet.gpu_for(Capability(90)), fleet.gpu_for(Capability(120))), (None, None));
+        assert!(matches!(Fleet::choose(&offers, Some("13.1"), false), Err(NoFleet::NoToolkit(_))));
+    }
+
+    #[test]
+    fn an_agent_without_a_sandbox_gets_only_trusted_work() {
+        let bare = [offer("13.0.88", None, false)];
+        assert!(matches!(Fleet::choose(&bare, None, false), Err(NoFleet::NoSandbox)));
+        let fleet = Fleet::choose(&bare, None, true).unwrap();
+        assert_eq!(bare[0].all_queues(), [Need::Core(&fleet.toolchain).queue(true)]);
+    }
+
+    #[test]
+    fn a_shared_gpu_serves_no_timing_queue() {
+        let shared = offer("13.0.88", Some((90, true)), true);
+        let need = |alone| Need::Gpu { kind: &shared.gpus[0].kind, cuda: "13.0", alone }.queue(false);
+        assert!(shared.all_queues().contains(&need(false)));
+        assert!(!shared.all_queues().contains(&need(true)));
+    }
+}

@@ -1,0 +1,81 @@
+//! A run is a pure function of its request and the outcomes so far: it gives more jobs, or a report.
+//!
+//! Planners read as if every outcome were at hand. They ask the [`Ledger`] for each job; one that has
+//! no outcome yet is noted as wanted, and whatever depends on it waits for the next pass.
+
+mod check;
+mod reproduce;
+mod sides;
+
+use crate::{
+    Digest, Report,
+    job::{Job, Outcome, Product},
+    report::Cost,
+    request::{Run, Subject},
+};
+use std::collections::{HashMap, HashSet};
+
+/// Outcomes by job key.
+pub type Outcomes = HashMap<Digest, Outcome>;
+
+#[derive(Debug)]
+pub enum Step {
+    /// Jobs without an outcome, the most urgent first. Some may be under way already.
+    Jobs(Vec<(Digest, Job)>),
+    Done(Box<Report>),
+}
+
+pub fn next(run: &Run, outcomes: &Outcomes) -> Step {
+    let mut ledger = Ledger { outcomes, asked: HashSet::new(), wanted: Vec::new(), cost: Cost::default() };
+    let report = match &run.subject {
+        Subject::Check { base, head } => check::report(run, base.as_ref(), head, &mut ledger),
+    };
+    if ledger.wanted.is_empty() {
+        Step::Done(Box::new(Report { cost: ledger.cost, ..report }))
+    } else {
+        Step::Jobs(ledger.wanted)
+    }
+}
+
+struct Ledger<'a> {
+    outcomes: &'a Outcomes,
+    asked: HashSet<Digest>,
+    wanted: Vec<(Digest, Job)>,
+    cost: Cost,
+}
+
+/// Why a job has no product to go on with.
+#[derive(Clone, Copy)]
+enum Missing<'a> {
+    Pending,
+    Fault(&'a str),
+}
+
+/// Picks the product that belongs to a kind of job.
+macro_rules! ask {
+    ($ledger:expr, $job:ident($spec:expr) -> $product:ident) => {
+        $ledger.ask($crate::job::Job::$job($spec)).and_then(|product| match product {
+            $crate::job::Product::$product(product) => Ok(product),
+            _ => Err($crate::plan::Missing::Fault("the agent answered with the outcome of another kind of job")),
+        })
+    };
+}
+use ask;
+
+impl<'a> Ledger<'a> {
+    fn ask(&mut self, job: Job) -> Result<&'a Product, Missing<'a>> {
+        let key = job.key();
+        let first_time = self.asked.insert(key.clone());
+        let Some(outcome) = self.outcomes.get(&key) else {
+            self.wanted.extend(first_time.then_some((key, job)));
+            return Err(Missing::Pending);
+        };
+        if first_time {
+            self.cost.add(&job, outcome);
+        }
+        match &outcome.product {
+            Product::Fault(reason) => Err(Missing::Fault(reason)),
+            product => Ok(product),
+        }
+    }
+}

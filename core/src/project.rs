@@ -1,0 +1,108 @@
+//! A library under watch, described by configuration alone.
+
+use crate::text::{is_within, stays_inside};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Project {
+    /// Taken from the name of the project's table.
+    pub name: String,
+    /// Where `--repo` points by default.
+    pub repo: Option<String>,
+    /// Include folders in the repository.
+    pub include: Vec<String>,
+    /// The folders that the farm reads; `include` when empty.
+    pub folders: Vec<String>,
+    /// What the project's `#include` paths start with. Such a header from anywhere else is a finding.
+    pub headers: Vec<String>,
+    pub flags: Vec<String>,
+    pub packages: Vec<Package>,
+}
+
+/// The project as released on PyPI.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Package {
+    pub name: String,
+    /// The package serves versions that start with this.
+    #[serde(default)]
+    pub versions: String,
+    /// Folders of the wheel, and where each lies in the repository.
+    #[serde(default)]
+    pub layout: BTreeMap<String, String>,
+}
+
+impl Project {
+    pub fn folders(&self) -> &[String] {
+        if self.folders.is_empty() { &self.include } else { &self.folders }
+    }
+
+    pub fn package_for(&self, version: &str) -> Option<&Package> {
+        self.packages.iter().find(|package| version.starts_with(&package.versions))
+    }
+
+    /// Whether a header outside the tree under test is a copy of one of the project's own.
+    pub fn owns_header(&self, path: &str) -> bool {
+        let Some((_, included)) = path.rsplit_once("/include/") else { return false };
+        let included = included.strip_prefix("cccl/").unwrap_or(included);
+        self.headers.iter().any(|prefix| is_within(included, prefix))
+    }
+
+    /// Tidies paths as people type them, and refuses those that leave the repository.
+    pub fn checked(mut self, name: &str) -> Result<Self, String> {
+        self.name = name.to_owned();
+        for folder in self.include.iter_mut().chain(&mut self.folders).chain(&mut self.headers) {
+            *folder = tidy_path(folder)?;
+        }
+        if self.folders().is_empty() {
+            return Err("`include` must name at least one folder of the repository".into());
+        }
+        Ok(self)
+    }
+}
+
+impl Package {
+    /// Where a file of the wheel lies in the repository.
+    pub fn repository_path(&self, path: &str) -> Option<String> {
+        let (from, to) = self.layout.iter().find(|(from, _)| is_within(path, from))?;
+        Some(format!("{to}{}", &path[from.len()..]))
+    }
+
+    /// The folder of the wheel that stands for an include folder of the repository.
+    pub fn wheel_include(&self, include: &str) -> Option<&str> {
+        let (from, to) = self.layout.iter().find(|(_, to)| is_within(to, include))?;
+        from.strip_suffix(&to[include.len()..])
+    }
+}
+
+pub(crate) fn tidy_path(path: &str) -> Result<String, String> {
+    if !stays_inside(path) {
+        return Err(format!("the path `{path}` must be relative and stay inside its folder"));
+    }
+    let parts: Vec<_> = path.split(['/', '\\']).filter(|part| !matches!(*part, "" | ".")).collect();
+    Ok(if parts.is_empty() { ".".into() } else { parts.join("/") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_toolkits_copy_of_a_header_is_recognised() {
+        let cccl = Project { headers: vec!["cub".into(), "cuda".into()], ..Project::default() };
+        assert!(cccl.owns_header("/usr/local/cuda/include/cccl/cub/cub.cuh"));
+        assert!(cccl.owns_header("/usr/local/cuda-12.9/include/cuda/std/array"));
+        assert!(!cccl.owns_header("/usr/local/cuda/include/cuda_runtime.h"));
+    }
+
+    #[test]
+    fn a_wheel_is_laid_out_like_the_repository() {
+        let layout = [("nvidia/cccl/cub".to_owned(), "cub/cub".to_owned())].into();
+        let package = Package { name: "p".into(), versions: String::new(), layout };
+        assert_eq!(package.repository_path("nvidia/cccl/cub/a.cuh").unwrap(), "cub/cub/a.cuh");
+        assert_eq!(package.repository_path("nvidia/cccl/cubic.h"), None);
+        assert_eq!(package.wheel_include("cub"), Some("nvidia/cccl"));
+    }
+}

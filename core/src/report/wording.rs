@@ -1,0 +1,189 @@
+//! The words of a report, shared by the terminal and by Markdown. Nothing here is escaped.
+
+use super::{Cause, Commands, Report, Reported, State, Timing, Verdict};
+use crate::{
+    Check,
+    finding::Status,
+    text::counted,
+    timing::Verdict::{Faster, Same, Slower, Undecided},
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// One fault of one case, with every architecture that shows it.
+pub(super) struct Group<'a> {
+    pub first: &'a Reported,
+    pub arches: Vec<&'a str>,
+}
+
+impl Group<'_> {
+    /// "cub-scan, sm_90, initcheck, 3,800 times".
+    pub fn circumstances(&self) -> String {
+        let Reported { case, check, finding, .. } = self.first;
+        let mut parts = vec![case.clone(), self.arches.join(" ")];
+        parts.extend(check.filter(|&check| check != Check::Build).map(|check| check.to_string()));
+        parts.extend((finding.count > 1).then(|| counted(finding.count, "time")));
+        parts.retain(|part| !part.is_empty());
+        parts.join(", ")
+    }
+}
+
+impl Report {
+    pub(super) fn groups(&self, status: Status) -> Vec<Group<'_>> {
+        let mut groups: Vec<Group> = Vec::new();
+        let mut index = BTreeMap::new();
+        for found in self.findings.iter().filter(|found| found.status == status) {
+            let at = *index.entry((&found.case, &found.finding.signature)).or_insert_with(|| {
+                groups.push(Group { first: found, arches: Vec::new() });
+                groups.len() - 1
+            });
+            groups[at].arches.push(&found.arch);
+        }
+        groups
+    }
+
+    /// Whether there are two sides, so that "new" and "same" mean something.
+    pub(super) fn compares(&self) -> bool {
+        self.base.is_some() || self.timings.iter().any(|timing| timing.row.base_us.is_some())
+    }
+
+    /// "1 slowdown, 1 new finding".
+    pub fn headline(&self) -> String {
+        let [new, fixed, existing] =
+            [Status::New, Status::Fixed, Status::Existing].map(|status| self.groups(status).len());
+        let counts = [
+            (self.rows(Slower).count(), "slowdown"),
+            (new, if self.compares() { "new finding" } else { "finding" }),
+            (fixed, "fixed finding"),
+            (self.rows(Faster).count(), "speedup"),
+            (existing, if self.compares() { "existing finding" } else { "known failure" }),
+            (if self.compares() { self.rows(Undecided).count() } else { 0 }, "undecided timing"),
+        ];
+        let opening = match self.verdict {
+            Verdict::Regressed => None,
+            Verdict::Incomplete => Some("incomplete"),
+            Verdict::Clean if self.compares() => Some("no regressions"),
+            Verdict::Clean => Some("no findings"),
+        };
+        let counts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
+        opening.map(String::from).into_iter().chain(counts).collect::<Vec<_>>().join(", ")
+    }
+
+    /// "3 cases compiled for 4 targets with CUDA 13.0.88, no GPU. Nothing new on sm_90."
+    pub(super) fn coverage(&self) -> Option<String> {
+        let cuda = &self.toolchain.as_ref()?.cuda;
+        let built: Vec<_> = self.covered.iter().filter(|covered| !covered.checks.is_empty()).collect();
+        if built.is_empty() {
+            return Some("Nothing was compiled or run.".into());
+        }
+        let cases: BTreeSet<_> = built.iter().map(|covered| &covered.case).collect();
+        let arches: BTreeSet<_> = built.iter().map(|covered| covered.arch.capability()).collect();
+        let gpus: BTreeSet<_> = built.iter().filter_map(|covered| covered.gpu.as_deref()).collect();
+        let gpus = match Vec::from_iter(gpus).join(" and ") {
+            names if !names.is_empty() => format!("ran on {names}"),
+            _ if self.not_run.iter().any(|gap| gap.cause == Cause::Hardware) => "no GPU".into(),
+            _ => "no GPU used".into(),
+        };
+        let names =
+            |arches: &BTreeSet<crate::Capability>| arches.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+        let (cases, targets) = (counted(cases.len(), "case"), counted(arches.len(), "target"));
+        let mut sentence = format!("{cases} compiled for {targets} ({}) with CUDA {cuda}, {gpus}.", names(&arches));
+        let troubled = (self.findings.iter().filter(|found| found.status == Status::New).map(|found| &found.arch))
+            .chain(self.rows(Slower).map(|timing| &timing.arch))
+            .chain(self.not_run.iter().filter(|gap| gap.cause <= Cause::Unfinished).map(|gap| &gap.arch));
+        let troubled = troubled.filter_map(|arch| Some(arch.parse::<crate::Arch>().ok()?.capability())).collect();
+        let clean = &arches - &troubled;
+        if self.verdict == Verdict::Regressed && self.compares() && !clean.is_empty() {
+            sentence += &format!(" Nothing new on {}.", names(&clean));
+        }
+        Some(sentence)
+    }
+
+    /// "31 cases unchanged, 12 timings the same".
+    pub(super) fn uneventful(&self) -> Option<String> {
+        let mut unchanged = BTreeMap::new();
+        for covered in &self.covered {
+            *unchanged.entry(&covered.case).or_insert(true) &= covered.state == State::Unchanged;
+        }
+        let counts = [
+            (unchanged.values().filter(|&&all| all).count(), "case", "unchanged (the same program)"),
+            (self.rows(Same).count(), "timing", "the same"),
+        ];
+        let parts: Vec<_> = counts
+            .iter()
+            .filter(|part| part.0 > 0)
+            .map(|(n, noun, what)| format!("{} {what}", counted(*n, noun)))
+            .collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
+    /// One line for each reason, the farm's own faults first.
+    pub(super) fn gaps(&self) -> Vec<(Cause, String)> {
+        let mut by_reason: Vec<(&super::NotRun, BTreeSet<&str>, Vec<&str>, BTreeSet<Check>)> = Vec::new();
+        for gap in self.not_run.iter().filter(|gap| gap.cause != Cause::NotApplicable || self.covered.is_empty()) {
+            let at = by_reason.iter().position(|(first, ..)| first.reason == gap.reason).unwrap_or_else(|| {
+                by_reason.push((gap, BTreeSet::new(), Vec::new(), BTreeSet::new()));
+                by_reason.len() - 1
+            });
+            let (_, cases, arches, checks) = &mut by_reason[at];
+            cases.insert(&gap.case);
+            checks.insert(gap.check);
+            if !arches.contains(&gap.arch.as_str()) {
+                arches.push(&gap.arch);
+            }
+        }
+        let lines = by_reason.into_iter().map(|(gap, cases, arches, checks)| {
+            let cases =
+                if cases.len() > 2 { counted(cases.len(), "case") } else { Vec::from_iter(cases).join(" and ") };
+            let checks: Vec<_> = checks.iter().map(Check::to_string).collect();
+            let blame = if gap.cause == Cause::Farm { "a fault of the farm: " } else { "" };
+            (gap.cause, format!("{} of {cases} on {}: {blame}{}", checks.join(", "), arches.join(" "), gap.reason))
+        });
+        lines.collect()
+    }
+
+    /// Each distinct way to repeat a result that matters, with what it is for.
+    pub(super) fn reproductions(&self) -> Vec<(&str, &Commands)> {
+        let groups = [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| self.groups(status));
+        let findings = groups.map(|group| (group.first.case.as_str(), &group.first.reproduce));
+        let timings = self.rows(Slower).map(|timing| (timing.case.as_str(), &timing.reproduce));
+        let mut seen = BTreeSet::new();
+        let all = timings.chain(findings).filter_map(|(case, commands)| Some((case, commands.as_ref()?)));
+        all.filter(|(_, commands)| seen.insert(&commands.farm)).collect()
+    }
+
+    /// The rows that a reader must see.
+    pub(super) fn notable_timings(&self) -> Vec<&Timing> {
+        self.timings.iter().filter(|timing| timing.row.verdict != Same).collect()
+    }
+
+    pub(super) fn spending(&self) -> String {
+        let cost = &self.cost;
+        let reused =
+            if cost.reused > 0 { format!(", {} reused", counted(cost.reused, "result")) } else { String::new() };
+        format!("{}, {:.1} GPU seconds{reused}", counted(cost.compiles, "compile"), cost.gpu_seconds)
+    }
+}
+
+impl Timing {
+    /// "+47.8%", and "(47.6 to 48.0)" with the verdict where the number does not say it.
+    pub(super) fn change(&self) -> (String, String) {
+        let row = &self.row;
+        if row.base_us.is_none() {
+            return Default::default();
+        }
+        let interval = row.interval.map(|[low, high]| format!("({:.1} to {:.1})", 100.0 * low, 100.0 * high));
+        let remark = interval.into_iter().chain((row.verdict == Undecided).then(|| "undecided".into()));
+        (format!("{:+.1}%", 100.0 * row.change), remark.collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// Three significant digits, in a unit that fits.
+pub fn duration(microseconds: f64) -> String {
+    let (value, unit) = match microseconds {
+        us if us >= 1e6 => (us / 1e6, "s"),
+        us if us >= 1e3 => (us / 1e3, "ms"),
+        us => (us, "µs"),
+    };
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    format!("{value:.decimals$} {unit}")
+}

@@ -1,0 +1,104 @@
+//! What a person asks for, and the same once every name in it is pinned down.
+
+use crate::{Arch, Case, Digest, Project, Source, fleet::Fleet, job::Target, timing::Threshold};
+use serde::{Deserialize, Serialize};
+use std::sync::Arc;
+
+/// The revision that stands for the uncommitted state of a local checkout.
+pub const WORKTREE: &str = "worktree";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub project: String,
+    pub repo: Option<String>,
+    pub goal: Goal,
+    /// Every case of the project when this and `tags` are empty.
+    #[serde(default)]
+    pub cases: Vec<CaseChoice>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    pub cuda: Option<String>,
+    #[serde(default)]
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    Compare { base: String, head: String },
+    PullRequest { number: u64, post: bool },
+    Run { revision: String },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CaseChoice {
+    /// A name from the catalogue, which may hold `*`.
+    Named(String),
+    /// The user's own case, uploaded as an archive. `path` is where they have it.
+    Uploaded { name: String, path: String, files: Digest },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub arches: Vec<Arch>,
+    /// Architectures whose missing GPU makes the run incomplete.
+    pub require: Vec<Arch>,
+    /// The code may run on agents that have no sandbox.
+    pub trusted: bool,
+    /// Build and measure everything, whatever is cached or unchanged.
+    pub no_skip: bool,
+    pub threshold: Threshold,
+}
+
+/// A request with nothing left to look up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub project: Arc<Project>,
+    pub cases: Vec<Selected>,
+    pub subject: Subject,
+    pub fleet: Fleet,
+    pub options: Options,
+    /// What the reader should know about how the request was understood.
+    pub notes: Vec<String>,
+    pub comment_on: Option<PullRequestRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selected {
+    pub case: Arc<Case>,
+    /// Where the user has the case, when it is not from the catalogue.
+    pub path: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// Without a base, head is examined alone.
+    Check { base: Option<Source>, head: Source },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PullRequestRef {
+    /// `OWNER/NAME`.
+    pub repo: String,
+    pub number: u64,
+    pub head: String,
+}
+
+impl Run {
+    pub fn target(&self, case: &Arc<Case>, arch: Arch) -> Target {
+        Target { project: self.project.clone(), case: case.clone(), arch, toolchain: self.fleet.toolchain.clone() }
+    }
+
+    pub fn title(&self) -> String {
+        let project = &self.project.name;
+        match &self.subject {
+            Subject::Check { base: Some(base), head } => {
+                format!("check {project} {} against {}", head.label(), base.label())
+            }
+            Subject::Check { base: None, head } => format!("run {project} {}", head.label()),
+        }
+    }
+}

@@ -16,9 +16,9 @@ pub const MAX_BYTES: u64 = 4 << 30;
 pub enum Error {
     #[error("the archive's entry `{0}` is not a regular file inside it")]
     Escapes(String),
-    #[error("the archive holds more than {} MiB", .0 >> 20)]
+    #[error("its files hold more than the limit of {} MiB", .0 >> 20)]
     TooLarge(u64),
-    #[error("cannot read or write an archive: {0}")]
+    #[error("{0}")]
     Io(#[from] io::Error),
 }
 
@@ -48,6 +48,25 @@ pub fn pack(files: &BTreeMap<String, Vec<u8>>) -> io::Result<Vec<u8>> {
         writer.add(path, content, content.starts_with(b"#!"))?;
     }
     writer.finish()
+}
+
+/// Reads a folder's files into memory, leaving out hidden ones.
+pub fn read_folder(folder: &Path, limit: u64) -> Result<BTreeMap<String, Vec<u8>>, Error> {
+    let visible =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    let (mut files, mut total) = (BTreeMap::new(), 0);
+    for entry in walkdir::WalkDir::new(folder).follow_links(true).into_iter().filter_entry(visible) {
+        let entry = entry.map_err(io::Error::from)?;
+        if entry.file_type().is_file() {
+            total += entry.metadata().map_err(io::Error::from)?.len();
+            if total > limit {
+                return Err(Error::TooLarge(limit));
+            }
+            let path = entry.path().strip_prefix(folder).unwrap_or(entry.path());
+            files.insert(path.to_string_lossy().into_owned(), fs::read(entry.path())?);
+        }
+    }
+    Ok(files)
 }
 
 pub fn read(archive: &[u8], limit: u64) -> Result<BTreeMap<String, Vec<u8>>, Error> {

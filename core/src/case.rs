@@ -5,6 +5,8 @@ use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, fmt};
 
 pub const MANIFEST: &str = "case.toml";
+/// What a case's folder may hold.
+pub const MAX_BYTES: u64 = 16 << 20;
 
 /// A case's files, by path within its folder.
 pub type Files = BTreeMap<String, Vec<u8>>;

@@ -1,1 +1,30 @@
+//! The gRPC API in which controller, agents and `farmctl` meet.
 
+mod client;
+mod token;
+
+pub use client::{BadAddress, Client};
+pub use token::{BadToken, Token};
+
+use serde::{Serialize, de::DeserializeOwned};
+use tonic::Status;
+
+pub mod v1 {
+    tonic::include_proto!("farm.v1");
+}
+
+pub const CHUNK_BYTES: usize = 1 << 20;
+pub const MAX_BLOB_BYTES: usize = 1 << 30;
+pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
+
+/// Fills a `*_json` field.
+pub fn to_json(document: &impl Serialize) -> String {
+    serde_json::to_string(document).expect("farm documents have only string keys")
+}
+
+/// Reads a `*_json` field.
+pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, Status> {
+    serde_json::from_str(text).map_err(|error| {
+        Status::invalid_argument(format!("cannot read a message ({error}); do both ends run the same version?"))
+    })
+}

@@ -1,0 +1,226 @@
+//! A repository: the user's own clone, which is only read, or the farm's mirror of a URL.
+
+use crate::{Error, Result, Sources, git::Git};
+use farm_core::{
+    Digest, Source,
+    request::WORKTREE,
+    source::{Origin, Tier},
+};
+use std::{fs, path::Path};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Location {
+    /// An absolute path.
+    Local(String),
+    Url(String),
+}
+
+impl Location {
+    pub fn is_local(&self) -> bool {
+        matches!(self, Self::Local(path) | Self::Url(path) if path.starts_with('/') || path.starts_with("file:"))
+    }
+
+    pub fn parse(text: &str) -> Result<Self> {
+        let host = text.split_once("://").map(|(scheme, rest)| (scheme, rest.split('/').next().unwrap_or_default()));
+        match host {
+            _ if text.starts_with('/') => Ok(Self::Local(text.to_owned())),
+            // The URL is stored, and printed in reports.
+            Some(("http" | "https", host)) if host.contains('@') => Err(Error::Unknown(
+                "--repo must not hold credentials: set GITHUB_TOKEN, or use a git credential helper".into(),
+            )),
+            Some(("http" | "https" | "ssh" | "git" | "file", _)) => Ok(Self::Url(text.to_owned())),
+            None if text.starts_with("git@") => Ok(Self::Url(text.to_owned())),
+            _ => Err(Error::Unknown(format!(
+                "--repo `{text}` is neither a folder that exists, a git URL nor OWNER/NAME"
+            ))),
+        }
+    }
+}
+
+pub struct Repo {
+    pub(crate) git: Git,
+    location: Location,
+    snapshots: std::path::PathBuf,
+}
+
+impl Sources {
+    /// Opens a clone, or a mirror, which the first call creates.
+    pub fn open(&self, location: Location) -> Result<Repo> {
+        let (location, git) = match location {
+            Location::Local(path) => {
+                let git = Git::new(path.clone().into(), None);
+                let bare = git.text(&["rev-parse", "--is-bare-repository"]).map_err(|error| {
+                    Error::Unknown(format!(
+                        "{path} is not a git repository that can be read: name a clone with --repo ({error})"
+                    ))
+                })?;
+                let top = git.text(&["rev-parse", "--show-toplevel"]).ok().filter(|_| bare != "true").unwrap_or(path);
+                (Location::Local(top.clone()), self.reopen(&top, false))
+            }
+            Location::Url(url) => {
+                let git = self.reopen(&url, false);
+                self.mirror(&url, &git.folder)?;
+                (Location::Url(url), git)
+            }
+        };
+        Ok(Repo { git, location, snapshots: self.folder.join("snapshots") })
+    }
+
+    pub(crate) fn reopen(&self, repo: &str, uncommitted: bool) -> Git {
+        if !repo.starts_with('/') {
+            let name = format!("{}.git", &Digest::of(repo.as_bytes()).as_str()[..16]);
+            return Git::new(self.folder.join("mirrors").join(name), self.token.as_ref());
+        }
+        let git = Git::new(repo.into(), None);
+        if uncommitted { git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.folder.join("snapshots")) } else { git }
+    }
+
+    /// File contents come later, and only for the folders that a project names.
+    fn mirror(&self, url: &str, folder: &Path) -> Result<()> {
+        let _lock = lock(folder)?;
+        if !folder.exists() {
+            let scratch = tempfile::tempdir_in(self.folder.join("mirrors"))?;
+            Git::new(scratch.path().into(), self.token.as_ref())
+                .text(&["clone", "--quiet", "--bare", "--filter=blob:none", "--", url, "mirror"])
+                .map_err(|error| {
+                    Error::Unknown(format!("cannot clone {url}; without a network, name a clone with --repo. {error}"))
+                })?;
+            fs::rename(scratch.path().join("mirror"), folder)?;
+        }
+        Ok(())
+    }
+}
+
+fn lock(mirror: &Path) -> Result<fs::File> {
+    fs::create_dir_all(mirror.parent().unwrap_or(mirror))?;
+    let file = fs::File::create(mirror.with_extension("lock"))?;
+    file.lock()?;
+    Ok(file)
+}
+
+impl Repo {
+    fn name(&self) -> &str {
+        let (Location::Local(name) | Location::Url(name)) = &self.location;
+        name
+    }
+
+    /// Updates refs of a mirror. The user's own clone is left alone.
+    fn fetch(&self, refspecs: &[&str]) -> Result<()> {
+        if let Location::Url(_) = self.location {
+            let _lock = lock(&self.git.folder)?;
+            self.git.text(&[&["fetch", "--quiet", "--prune", "--end-of-options", "origin"], refspecs].concat())?;
+        }
+        Ok(())
+    }
+
+    /// Brings a mirror up to date, unless every revision is a commit id that it has.
+    pub fn update(&self, revisions: &[&str]) -> Result<()> {
+        let settled =
+            |revision: &&str| is_commit_id(revision.trim_end_matches(['^', '~'])) && self.find(revision).is_some();
+        if revisions.iter().all(settled) {
+            return Ok(());
+        }
+        self.fetch(&["+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*"])?;
+        for revision in revisions {
+            let name = revision.split(['^', '~']).next().unwrap_or_default();
+            let pull = name.trim_start_matches("refs/").strip_prefix("pull/").filter(|rest| !rest.contains([':', '*']));
+            let refspec = pull.map(|rest| format!("+refs/pull/{rest}:refs/pull/{rest}"));
+            if let Some(refspec) =
+                refspec.or_else(|| (is_commit_id(name) && self.find(name).is_none()).then(|| name.to_owned()))
+            {
+                // What is still missing is reported by name when it is resolved.
+                self.fetch(&[&refspec]).ok();
+            }
+        }
+        Ok(())
+    }
+
+    pub fn find(&self, revision: &str) -> Option<String> {
+        let git = self.git.clone().with("GIT_NO_LAZY_FETCH", "1");
+        git.text(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{revision}^{{commit}}")]).ok()
+    }
+
+    pub fn commit(&self, revision: &str) -> Result<String> {
+        self.find(revision).ok_or_else(|| {
+            let shallow = self.git.text(&["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer == "true");
+            let advice = if shallow {
+                "The clone is shallow: fetch more of it"
+            } else {
+                "Fetch it, or name a commit, branch or tag"
+            };
+            Error::Unknown(format!(
+                "unknown revision `{revision}` in {}. {advice}. A released package is pypi:VERSION",
+                self.name()
+            ))
+        })
+    }
+
+    /// Where `commit` left the newest of `others`.
+    pub fn merge_base(&self, commit: &str, others: &[&str]) -> Option<String> {
+        self.git.text(&[&["merge-base", commit], others].concat()).ok()
+    }
+
+    pub fn is_tag(&self, revision: &str) -> bool {
+        let name = self.git.text(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision]);
+        name.is_ok_and(|name| name.starts_with("refs/tags/"))
+    }
+
+    /// The tip of the branch that pull requests merge into.
+    pub fn mainline(&self) -> Option<String> {
+        let bare = self.git.text(&["rev-parse", "--is-bare-repository"]).is_ok_and(|answer| answer == "true");
+        let names =
+            ["upstream/HEAD", "upstream/main", "origin/HEAD", "origin/main", "refs/heads/main", "refs/heads/master"];
+        bare.then_some("HEAD").into_iter().chain(names).find_map(|name| self.find(name))
+    }
+
+    /// `Tier::MERGED` for a commit that is on the mainline or tagged, or else `otherwise`.
+    pub fn tier(&self, commit: &str, otherwise: &Tier) -> Tier {
+        let on_mainline = |tip: String| self.git.text(&["merge-base", "--is-ancestor", commit, &tip]).is_ok();
+        let tagged = || self.git.text(&["tag", "--points-at", commit]).is_ok_and(|tags| !tags.is_empty());
+        if self.mainline().is_some_and(on_mainline) || tagged() { Tier::MERGED } else { otherwise.clone() }
+    }
+
+    pub fn source(&self, commit: &str, folders: &[String], tier: Tier) -> Result<Source> {
+        self.source_in(&self.git, commit, folders, tier, false)
+    }
+
+    fn source_in(&self, git: &Git, commit: &str, folders: &[String], tier: Tier, uncommitted: bool) -> Result<Source> {
+        let Some((tree, folders)) = crate::tree::ids(git, &[commit], folders)?.pop().flatten() else {
+            let (folders, name) = (folders.join(", "), self.name());
+            return Err(Error::Unknown(format!(
+                "commit {commit:.8} of {name} has none of the folders {folders}: check --project and --repo"
+            )));
+        };
+        Ok(Source {
+            origin: Origin::Commit { repo: self.name().into(), commit: commit.into(), folders, uncommitted },
+            tree,
+            tier,
+        })
+    }
+
+    /// The checkout as it is now, untracked files included. Its objects go to the farm's own folder.
+    pub fn snapshot(&self, folders: &[String], tier: Tier) -> Result<Source> {
+        if !self.git.text(&["rev-parse", "--is-inside-work-tree"]).is_ok_and(|answer| answer == "true") {
+            return Err(Error::Unknown(format!("`{WORKTREE}` needs a local checkout, and {} is none", self.name())));
+        }
+        fs::create_dir_all(&self.snapshots)?;
+        let path_of = |name| self.git.text(&["rev-parse", "--path-format=absolute", "--git-path", name]);
+        let scratch = tempfile::tempdir()?;
+        let index = scratch.path().join("index");
+        let git = (self.git.clone().with("GIT_INDEX_FILE", &index))
+            .with("GIT_OBJECT_DIRECTORY", &self.snapshots)
+            .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", path_of("objects")?);
+        // An index without timestamps makes git read every file, so no quick edit is missed.
+        git.text(&["read-tree", "HEAD"])?;
+        let present = folders.iter().map(String::as_str).filter(|folder| self.git.folder.join(folder).exists());
+        let paths = present.collect::<Vec<_>>().join("\n");
+        if !paths.is_empty() {
+            git.answer(&["add", "--all", "--pathspec-from-file=-"], &paths)?;
+        }
+        self.source_in(&git, &git.text(&["write-tree", "--missing-ok"])?, folders, tier, true)
+    }
+}
+
+fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

@@ -1,0 +1,145 @@
+//! The cases that the farm knows. None ever comes from the revision under test.
+
+use crate::{Config, Controller, Error, Result};
+use farm_core::{
+    Case, Digest,
+    case::{Files, MANIFEST, MAX_BYTES},
+    request::{CaseChoice, Request, Selected},
+    text::suggestion,
+};
+use farm_store::Millis;
+use std::{collections::BTreeMap, path::Path, sync::Arc};
+use wildmatch::WildMatch;
+
+#[derive(Clone)]
+struct Entry {
+    case: Arc<Case>,
+    archive: Vec<u8>,
+}
+
+pub(crate) struct Catalogue(BTreeMap<String, Entry>);
+
+impl Entry {
+    fn new(name: &str, mut files: Files) -> Result<Self> {
+        for (path, content) in farm_kernels::headers() {
+            files.entry(path).or_insert(content);
+        }
+        let archive = farm_archive::pack(&files).map_err(|error| Error::BadInput(format!("case `{name}`: {error}")))?;
+        let case =
+            Case::parse(name, &files, Digest::of(&archive)).map_err(|error| Error::BadInput(error.to_string()))?;
+        Ok(Self { case: Arc::new(case), archive })
+    }
+}
+
+impl Catalogue {
+    pub fn load(config: &Config) -> Result<Self> {
+        let mut cases = farm_kernels::cases();
+        for catalogue in &config.catalogues {
+            let bad =
+                |path: &Path, error: String| Error::BadInput(format!("the catalogue {}: {error}", path.display()));
+            for entry in std::fs::read_dir(catalogue).map_err(|error| bad(catalogue, error.to_string()))?.flatten() {
+                let folder = entry.path();
+                if folder.join(MANIFEST).exists() {
+                    let files = farm_archive::read_folder(&folder, MAX_BYTES)
+                        .map_err(|error| bad(&folder, error.to_string()))?;
+                    cases.insert(entry.file_name().to_string_lossy().into_owned(), files);
+                }
+            }
+        }
+        cases
+            .into_iter()
+            .map(|(name, files)| Ok((name.clone(), Entry::new(&name, files)?)))
+            .collect::<Result<_>>()
+            .map(Self)
+    }
+
+    pub fn cases(&self) -> impl Iterator<Item = &Case> {
+        self.0.values().map(|entry| &*entry.case)
+    }
+
+    fn of_project<'a>(&'a self, project: &'a str) -> impl Iterator<Item = &'a Entry> {
+        self.0.values().filter(move |entry| entry.case.config.project == project)
+    }
+
+    fn named<'a>(&'a self, project: &'a str, name: &str) -> Result<Vec<&'a Entry>> {
+        let pattern = WildMatch::new_case_insensitive(name);
+        let found: Vec<_> = self.of_project(project).filter(|entry| pattern.matches(&entry.case.name)).collect();
+        match self.0.get(name) {
+            _ if !found.is_empty() => Ok(found),
+            Some(entry) => Err(other_project(&entry.case)),
+            None => {
+                let hint = suggestion(name, self.of_project(project).map(|entry| entry.case.name.as_str()));
+                Err(Error::BadInput(format!(
+                    "`{name}` is no case of {project}, and no file or folder.{hint} `farmctl cases` lists them all"
+                )))
+            }
+        }
+    }
+}
+
+fn other_project(case: &Case) -> Error {
+    Error::BadInput(format!(
+        "the case `{}` is for the project `{1}`: pass --project {1}",
+        case.name, case.config.project
+    ))
+}
+
+impl Controller {
+    /// The cases that a request names, with their files where agents can get them.
+    pub(crate) async fn select_cases(&self, project: &str, request: &Request) -> Result<Vec<Selected>> {
+        let mut chosen: Vec<(Entry, Option<String>)> = Vec::new();
+        let from_catalogue = |entry: &Entry| (entry.clone(), None);
+        for choice in &request.cases {
+            match choice {
+                CaseChoice::Named(name) => {
+                    chosen.extend(self.catalogue.named(project, name)?.into_iter().map(from_catalogue))
+                }
+                CaseChoice::Uploaded { name, path, files } => {
+                    let bad = |problem: String| Error::BadInput(format!("case `{name}`: {problem}"));
+                    let archive =
+                        self.store.blob(files).await?.ok_or_else(|| bad("its files were not uploaded".into()))?;
+                    let entry = Entry::new(
+                        name,
+                        farm_archive::read(&archive, MAX_BYTES).map_err(|error| bad(error.to_string()))?,
+                    )?;
+                    if entry.case.config.project != project {
+                        return Err(other_project(&entry.case));
+                    }
+                    chosen.push((entry, Some(path.clone())));
+                }
+            }
+        }
+        for tag in &request.tags {
+            let has_tag = |entry: &&Entry| entry.case.config.tags.iter().any(|own| own.eq_ignore_ascii_case(tag));
+            let before = chosen.len();
+            chosen.extend(self.catalogue.of_project(project).filter(has_tag).map(from_catalogue));
+            if chosen.len() == before {
+                return Err(Error::BadInput(format!(
+                    "no case of {project} has the tag `{tag}`: `farmctl cases` lists the tags"
+                )));
+            }
+        }
+        if chosen.is_empty() {
+            chosen.extend(self.catalogue.of_project(project).map(from_catalogue));
+        }
+        let mut selected: Vec<Selected> = Vec::new();
+        for (Entry { mut case, archive }, path) in chosen {
+            match selected.iter().find(|other| other.case.name == case.name) {
+                Some(other) if other.case.files == case.files => continue,
+                // Two reproducers may well both be called repro.cu.
+                Some(_) => {
+                    Arc::make_mut(&mut case).name = path.clone().unwrap_or_else(|| format!("kernels/{}", case.name))
+                }
+                None => {}
+            }
+            self.store.put_blob(archive, Millis::now()).await?;
+            selected.push(Selected { case, path });
+        }
+        if selected.is_empty() {
+            return Err(Error::BadInput(format!(
+                "the catalogue has no case for {project}: name a file or folder with --case"
+            )));
+        }
+        Ok(selected)
+    }
+}

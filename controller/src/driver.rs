@@ -1,0 +1,148 @@
+//! Carries one run along: plan, queue what is new, wait, and plan again. All it holds in memory can be
+//! read back from the store, so a restart only has to start it anew.
+
+use crate::{Controller, Result, next_change, reuse::Reuse};
+use farm_core::{
+    Digest, Source,
+    commands::TREE,
+    job::{Job, Outcome},
+    plan::{self, Outcomes, Step},
+    request::Run,
+};
+use farm_store::{JobState, Millis, NewJob, RunId, RunState, Trees};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
+
+/// How often the store may fail in a row before the run is given up.
+const TRIES: u32 = 5;
+
+struct Driver<'a> {
+    controller: &'a Controller,
+    id: RunId,
+    run: &'a Run,
+    outcomes: Outcomes,
+    reuse: Reuse<'a>,
+    /// The archive of each tree, or why there is none.
+    archives: HashMap<Digest, std::result::Result<Digest, String>>,
+    planned: bool,
+}
+
+impl Controller {
+    #[tracing::instrument(skip_all, fields(run = %id))]
+    pub(crate) async fn drive(self: Arc<Self>, id: RunId, run: Run) {
+        let (outcomes, reuse, archives) = (Outcomes::new(), Reuse::new(&self), HashMap::new());
+        let mut driver = Driver { controller: &self, id, run: &run, outcomes, reuse, archives, planned: false };
+        let (mut changes, mut failures) = (self.changes.subscribe(), 0);
+        loop {
+            match driver.advance().await {
+                Ok(RunState::Running) => failures = 0,
+                Ok(_) => return self.changed(),
+                Err(error) => {
+                    tracing::warn!(%error, "cannot advance the run");
+                    failures += 1;
+                    if failures >= TRIES {
+                        self.store.stop_run(id, &format!("failed: {error}"), Millis::now()).await.ok();
+                    }
+                    tokio::time::sleep(Duration::from_secs(1)).await;
+                }
+            }
+            next_change(&mut changes).await;
+        }
+    }
+}
+
+impl Driver<'_> {
+    async fn advance(&mut self) -> Result<RunState> {
+        let store = &self.controller.store;
+        let state = store.run(self.id).await?.map_or(RunState::Stopped, |run| run.state);
+        let jobs = store.jobs(self.id).await?;
+        for row in jobs.iter().filter(|row| row.state == JobState::Done) {
+            if !self.outcomes.contains_key(&row.key) {
+                let (job, outcome) = store.outcome(row).await?;
+                self.reuse.remember(&job, &outcome).await?;
+                self.outcomes.insert(row.key.clone(), outcome);
+                self.planned = false;
+            }
+        }
+        if state != RunState::Running || self.planned {
+            return Ok(state);
+        }
+        match plan::next(self.run, &self.outcomes) {
+            Step::Done(report) => {
+                store.finish_run(self.id, self.run, &report, Millis::now()).await?;
+                tracing::info!(headline = report.headline(), "run finished");
+                Ok(RunState::Done)
+            }
+            Step::Jobs(wanted) => {
+                let known: HashSet<_> = jobs.iter().map(|row| &row.key).collect();
+                let (under_way, new): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(key, _)| known.contains(key));
+                let jobs = |keyed: Vec<(Digest, Job)>| keyed.into_iter().map(|(_, job)| job).collect();
+                self.queue(jobs(under_way), jobs(new)).await?;
+                self.planned = true;
+                Ok(RunState::Running)
+            }
+        }
+    }
+
+    async fn queue(&mut self, under_way: Vec<Job>, new: Vec<Job>) -> Result<()> {
+        let (controller, options) = (self.controller, &self.run.options);
+        let mut building: Vec<_> =
+            under_way.iter().filter(|job| matches!(job, Job::Build(_))).map(Job::recipe).collect();
+        let mut jobs = Vec::new();
+        for job in new {
+            let outcome = if options.no_skip { None } else { self.reuse.recall(&job).await? };
+            if outcome.is_none() && matches!(job, Job::Build(_)) && !options.no_skip {
+                // The same case is being built at another revision, and may show this build to be
+                // needless. Wait for that, unless a core would idle meanwhile.
+                if building.contains(&job.recipe()) && building.len() >= self.run.fleet.build_slots as usize {
+                    continue;
+                }
+                building.push(job.recipe());
+            }
+            let queue = controller.owner.queue(&job.need().queue(options.trusted));
+            jobs.push(NewJob { job, queue, trees: Trees::new(), outcome });
+        }
+        self.attach_trees(&mut jobs).await?;
+        if !jobs.is_empty() {
+            controller.store.add_jobs(self.id, &jobs, Millis::now()).await?;
+            controller.changed();
+        }
+        Ok(())
+    }
+
+    /// Packs, side by side, the trees that the builds need.
+    async fn attach_trees(&mut self, jobs: &mut [NewJob]) -> Result<()> {
+        let controller = self.controller;
+        let needed = jobs.iter().flat_map(trees_of).filter(|(_, source)| !self.archives.contains_key(&source.tree));
+        let needed: HashMap<_, _> = needed.map(|(_, source)| (source.tree.clone(), source.clone())).collect();
+        let packed = needed.into_iter().map(|(tree, source)| async move {
+            let archive = match controller.with_sources(move |sources| Ok(sources.archive(&source)?)).await {
+                Ok(archive) => Ok(controller.store.put_blob(archive, Millis::now()).await?),
+                Err(error) => Err(error.to_string()),
+            };
+            Result::Ok((tree, archive))
+        });
+        self.archives.extend(futures::future::try_join_all(packed).await?);
+        for new in jobs {
+            let trees = trees_of(new)
+                .into_iter()
+                .map(|(name, source)| self.archives[&source.tree].clone().map(|archive| (name, archive)));
+            match trees.collect() {
+                Ok(trees) => new.trees = trees,
+                Err(reason) => new.outcome = Some(Outcome::fault(reason)),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// What an agent must unpack for the job, by folder name.
+fn trees_of(new: &NewJob) -> Vec<(String, &Source)> {
+    match &new.job {
+        Job::Build(build) if new.outcome.is_none() => vec![(TREE.to_owned(), &build.source)],
+        _ => Vec::new(),
+    }
+}

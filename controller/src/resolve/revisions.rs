@@ -1,0 +1,92 @@
+//! Turns what people call revisions into sources.
+
+use crate::{Error, Result};
+use farm_core::{
+    Project, Source,
+    request::{Subject, WORKTREE},
+    source::Tier,
+};
+use farm_sources::{Location, Repo, Sources};
+use std::sync::Arc;
+
+/// What to examine, and what the reader should know about how it was chosen.
+pub(super) type Resolved = (Subject, Vec<String>);
+
+pub(super) struct Revisions {
+    pub project: Arc<Project>,
+    pub location: std::result::Result<Location, String>,
+    /// The tier of whatever turns out not to be merged.
+    pub unmerged: Tier,
+    repo: Option<Repo>,
+}
+
+pub(super) fn release_in(revision: &str) -> Option<&str> {
+    revision
+        .split_once(':')
+        .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("pypi"))
+        .map(|(_, version)| version.trim())
+}
+
+fn is_worktree(revision: &str) -> bool {
+    revision == "." || revision.eq_ignore_ascii_case(WORKTREE)
+}
+
+impl Revisions {
+    pub fn new(project: Arc<Project>, location: std::result::Result<Location, String>) -> Self {
+        Self { project, location, unmerged: Tier::unmerged("by-hand"), repo: None }
+    }
+
+    /// Opens the repository if any of the revisions is in it, and fetches them.
+    pub fn prepare(&mut self, sources: &Sources, revisions: &[&str]) -> Result<()> {
+        let in_git: Vec<_> = revisions.iter().copied().filter(|revision| release_in(revision).is_none()).collect();
+        if !in_git.is_empty() {
+            let repo = sources.open(self.location.clone().map_err(Error::BadInput)?)?;
+            repo.update(&in_git)?;
+            self.repo = Some(repo);
+        }
+        Ok(())
+    }
+
+    pub fn repo(&self) -> &Repo {
+        self.repo.as_ref().expect("`prepare` saw a git revision")
+    }
+
+    pub fn source(&self, sources: &Sources, revision: &str) -> Result<Source> {
+        let folders = self.project.folders();
+        Ok(match release_in(revision) {
+            Some(version) => sources.release(&self.project, version)?,
+            None if is_worktree(revision) => self.repo().snapshot(folders, self.unmerged.clone())?,
+            None => {
+                let commit = self.repo().commit(revision)?;
+                self.repo().source(&commit, folders, self.repo().tier(&commit, &self.unmerged))?
+            }
+        })
+    }
+
+    pub fn alone(&mut self, sources: &Sources, revision: &str) -> Result<Resolved> {
+        self.prepare(sources, &[revision])?;
+        Ok((Subject::Check { base: None, head: self.source(sources, revision)? }, Vec::new()))
+    }
+
+    /// A head that branched off is compared with where it did, so that others' changes are not held
+    /// against it. A tag is compared as it is: releases branch off too.
+    pub fn compare(&mut self, sources: &Sources, base: &str, head: &str) -> Result<Resolved> {
+        self.prepare(sources, &[base, head])?;
+        let (mut base, mut notes) = (base.to_owned(), Vec::new());
+        if release_in(&base).or(release_in(head)).is_none() && !is_worktree(&base) && !self.repo().is_tag(&base) {
+            let repo = self.repo();
+            let (from, to) = (repo.commit(&base)?, repo.commit(if is_worktree(head) { "HEAD" } else { head })?);
+            match repo.merge_base(&to, &[&from]) {
+                Some(fork) if fork != from && (fork != to || is_worktree(head)) => {
+                    notes.push(format!("Compared with {fork:.8}, where {head} branched off {base}."));
+                    base = fork;
+                }
+                Some(_) => {}
+                None => notes.push(format!(
+                    "{base} and {head} have no common history in this clone, and are compared as they are."
+                )),
+            }
+        }
+        Ok((Subject::Check { base: Some(self.source(sources, &base)?), head: self.source(sources, head)? }, notes))
+    }
+}

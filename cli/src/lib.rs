@@ -8,6 +8,7 @@ use std::{
     process::ExitCode,
 };
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use tracing_subscriber::EnvFilter;
 
 pub const BAD_INPUT: u8 = 2;
@@ -28,6 +29,11 @@ impl Common {
         let cache = std::env::var_os("XDG_CACHE_HOME").filter(|path| !path.is_empty()).map(PathBuf::from);
         let usual = cache.or_else(|| Some(std::env::home_dir()?.join(".cache"))).map(|cache| cache.join("kernelfarm"));
         Ok(std::path::absolute(self.home.clone().or(usual).context("there is no home folder: set FARM_HOME")?)?)
+    }
+
+    /// The files that jobs must not read.
+    pub fn secrets(&self) -> Vec<PathBuf> {
+        self.token_file.iter().cloned().collect()
     }
 
     pub fn token(&self) -> anyhow::Result<Option<Token>> {
@@ -67,14 +73,12 @@ pub fn run(level: &str, body: impl Future<Output = anyhow::Result<ExitCode>>) ->
     })
 }
 
-/// Listens from now on, and resolves at Ctrl-C or SIGTERM.
-pub fn interrupted() -> impl Future<Output = ()> {
-    let [mut interrupt, mut terminate] = [SignalKind::interrupt(), SignalKind::terminate()]
-        .map(|kind| signal(kind).expect("these signals can be caught"));
-    async move {
-        tokio::select! {
-            _ = interrupt.recv() => {}
-            _ = terminate.recv() => {}
-        }
+/// Listens from now on, and is cancelled at Ctrl-C or SIGTERM.
+pub fn stop_when_interrupted() -> CancellationToken {
+    let stop = CancellationToken::new();
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+        let (mut signals, stop) = (signal(kind).expect("these signals can be caught"), stop.clone());
+        tokio::spawn(async move { signals.recv().await.map(|()| stop.cancel()) });
     }
+    stop
 }

@@ -12,6 +12,7 @@ mod upkeep;
 mod web;
 
 pub use config::Config;
+pub use farm_github::Settings as GitHubSettings;
 
 use catalogue::Catalogue;
 use farm_github::GitHub;

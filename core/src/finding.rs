@@ -1,6 +1,9 @@
 //! One distinct fault, and how faults are matched between two revisions.
 
-use crate::text::{file_name, one_line};
+use crate::{
+    commands::{CASE, TREE},
+    text::{file_name, one_line},
+};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -37,6 +40,11 @@ impl Kind {
     pub fn cuts_short(self) -> bool {
         use Kind::*;
         matches!(self, Crash | Timeout | OutputFlood | MemoryLimit | StrayProcess | NothingRan | ForeignHeader)
+    }
+
+    /// After it every CUDA call of the process fails.
+    pub fn kills_the_kernel(self) -> bool {
+        matches!(self, Kind::InvalidAccess | Kind::DeviceException | Kind::BarrierError)
     }
 
     /// The fault happened in device code, and is known by the function that it is in.
@@ -86,6 +94,15 @@ impl Finding {
     pub fn quoting<'a>(self, lines: impl IntoIterator<Item = &'a str>) -> Self {
         let lines: Vec<_> = lines.into_iter().take(12).map(|line| one_line(line, 240)).collect();
         Self { excerpt: lines.join("\n"), ..self }
+    }
+
+    /// Turns a path through a job's folder into the path within the repository or the case.
+    pub fn relocate(&mut self) {
+        let path = format!("/{}", self.file);
+        let inside = [TREE, CASE].iter().filter_map(|folder| Some(path.split_once(&format!("/{folder}/"))?.1));
+        if let Some(inside) = inside.max_by_key(|inside| inside.len()) {
+            self.file = inside.to_owned();
+        }
     }
 
     /// `file.cuh:292`, or nothing when the log named no place.

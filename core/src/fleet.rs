@@ -18,6 +18,10 @@ impl Toolchain {
         self.cuda.rsplit_once('.').map_or(&self.cuda, |(release, _)| release)
     }
 
+    pub fn version(&self) -> Vec<u32> {
+        self.cuda.split('.').map_while(|part| part.parse().ok()).collect()
+    }
+
     pub fn is(&self, wanted: &str) -> bool {
         wanted == self.cuda || wanted == self.release()
     }
@@ -44,6 +48,12 @@ pub struct Gpu {
     pub kind: GpuKind,
     /// Shared or sliced, and so unfit for timing.
     pub shared: bool,
+}
+
+impl std::fmt::Display for Gpu {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "{} ({}{})", self.kind.short_name(), self.kind.capability, if self.shared { ", shared" } else { "" })
+    }
 }
 
 /// What one agent has.

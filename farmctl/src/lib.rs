@@ -1,1 +1,40 @@
+//! `farmctl`, the command line.
 
+mod args;
+mod doctor;
+mod farm;
+mod lists;
+mod output;
+mod request;
+mod watch;
+
+use args::{Args, Command};
+use farm::Farm;
+use farm_core::request::Goal;
+use std::process::ExitCode;
+
+pub fn main() -> ExitCode {
+    farm_agent::take_over_if_asked();
+    let Args { command, global } = clap::Parser::parse();
+    let level = if matches!(command, Command::Serve { .. }) { "info" } else { "warn" };
+    farm_cli::run(level, async {
+        match command {
+            Command::Check { pr: Some(number), post, work, .. } => {
+                watch::start(&global, work, Goal::PullRequest { number, post }).await
+            }
+            Command::Check { base, head, work, .. } => {
+                let [base, head] = [base, head].map(|revision| revision.expect("clap requires it without --pr"));
+                watch::start(&global, work, Goal::Compare { base, head }).await
+            }
+            Command::Run { rev, work } => watch::start(&global, work, Goal::Run { revision: rev }).await,
+            Command::Serve { listen, agent } => farm::serve(&global, &listen, agent).await,
+            Command::Doctor => doctor::doctor(&global).await,
+            Command::Ask(question) => {
+                let farm = Farm::open(&global).await?;
+                let answer = lists::answer(&farm, question, global.format).await;
+                farm.close();
+                answer
+            }
+        }
+    })
+}

@@ -25,7 +25,7 @@ fn main() -> ExitCode {
         let home = args.common.home()?;
         let config = Config::load(args.config.as_deref(), &home)?;
         let server = Server::start(&args.listen, &home, config, args.common.token()?).await?;
-        farm_cli::interrupted().await;
+        farm_cli::stop_when_interrupted().cancelled().await;
         server.controller.stop();
         Ok(ExitCode::SUCCESS)
     })

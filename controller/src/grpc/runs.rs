@@ -27,10 +27,11 @@ impl RunService for Api {
         self.0.spawn(async move {
             let (mut changes, mut last) = (api.0.changes.subscribe(), None);
             while !sender.is_closed() {
-                let (view, settled) = match api.view(id).await {
+                let view = match api.view(id).await {
                     Ok(view) => view,
                     Err(status) => return drop(sender.send(Err(status)).await),
                 };
+                let settled = view.settled;
                 if last.as_ref() != Some(&view) {
                     sender.send(Ok(last.insert(view).clone())).await.ok();
                 }
@@ -94,8 +95,7 @@ impl Api {
         run.ok_or_else(|| Status::not_found(format!("there is no run {id}: `farmctl runs` lists them")))
     }
 
-    /// The run as a watcher sees it, and whether that is final.
-    async fn view(&self, id: RunId) -> Result<(WatchRunResponse, bool), Status> {
+    async fn view(&self, id: RunId) -> Result<WatchRunResponse, Status> {
         let (store, run) = (&self.0.store, self.known(id.0).await?);
         let jobs = store.jobs(id).await.map_err(internal)?;
         let in_state = |state| jobs.iter().filter(move |job| job.state == state);
@@ -116,7 +116,7 @@ impl Api {
                 None => {}
             }
         }
-        Ok((view, settled))
+        Ok(WatchRunResponse { settled, ..view })
     }
 }
 

@@ -112,8 +112,7 @@ impl SanitizerLog {
             self.run.echoes = true;
             return;
         }
-        self.run.kernel_died |= matches!(fault.kind, Kind::InvalidAccess | Kind::DeviceException | Kind::BarrierError)
-            || record.is_sticky_api_error();
+        self.run.kernel_died |= fault.kind.kills_the_kernel() || record.is_sticky_api_error();
         let key = format!("{:?}:{}", fault.kind, fault.identity);
         let index = self.distinct.count(&key, record.hazards.max(1), || fault.finding());
         if let Some(index) = index.filter(|index| self.run.findings.len() < 2 && !self.run.findings.contains(index)) {

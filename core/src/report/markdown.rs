@@ -1,6 +1,6 @@
 //! A report as a GitHub comment: numbers first, a screenful at most, details folded.
 //!
-//! Whatever came from a log or a PR passes through [`plain`], [`code`] or [`block`].
+//! Whatever came from a log or a PR passes through [`plain`], `code` or `block`.
 
 use super::{
     Cause, Report, Timing,
@@ -130,7 +130,7 @@ fn paragraphs(blocks: impl Iterator<Item = String>) -> Option<String> {
 }
 
 /// Text that renders as itself, links nowhere and notifies nobody.
-pub(super) fn plain(text: &str) -> String {
+pub fn plain(text: &str) -> String {
     let mut out = String::new();
     let mut chars = text.trim().chars().peekable();
     while let Some(c) = chars.next() {

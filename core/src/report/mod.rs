@@ -1,6 +1,6 @@
 //! What a run found. Its JSON form is part of the fixed interface.
 
-mod markdown;
+pub mod markdown;
 mod text;
 mod wording;
 

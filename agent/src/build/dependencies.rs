@@ -1,0 +1,38 @@
+//! Reads the compiler's dependency list: what the build depends on, and whether it tested the revision at all.
+//! With a wrong include path nvcc quietly takes the toolkit's own CCCL, and every revision looks the same.
+
+use crate::workspace::Workspace;
+use farm_core::{
+    Finding, Kind,
+    commands::CASE,
+    reads::{Reads, dependency_list},
+};
+use std::path::Path;
+
+/// Without a list, as after a missing header, the build depends on everything.
+pub(super) fn examine(workspace: &Workspace, tree: &Path, rule: Option<&str>) -> (Reads, Option<Finding>) {
+    let Some(rule) = rule.filter(|rule| !rule.trim().is_empty()) else { return (Reads::everything(), None) };
+    let (project, mut reads, mut foreign) = (&workspace.target.project, Reads::default(), None);
+    let case = workspace.path(CASE).canonicalize().unwrap_or_default();
+    for listed in dependency_list(rule) {
+        // `#line` can put any name on the list.
+        let Some(path) = workspace.path(&listed).canonicalize().ok().filter(|path| path.is_file()) else { continue };
+        if let Ok(inside) = path.strip_prefix(tree) {
+            reads.files.insert(inside.to_string_lossy().into_owned());
+        } else if !path.starts_with(&case) {
+            if project.owns_header(&path.to_string_lossy()) {
+                foreign.get_or_insert(listed.clone());
+            }
+            if !workspace.is_installed(&path) {
+                continue;
+            }
+        }
+        reads.note_lookups(&listed, &std::fs::read(path).unwrap_or_default());
+    }
+    let finding = foreign.map(|path| {
+        let header = path.rsplit_once("/include/").map_or(&*path, |(_, header)| header).trim_start_matches("cccl/");
+        let title = format!("<{header}> is not in this revision, so the compiler took the toolkit's");
+        Finding::new(Kind::ForeignHeader, &title, header)
+    });
+    (reads, finding)
+}

@@ -1,0 +1,80 @@
+//! The agent's folder: archives that it has unpacked, which jobs share and only read, and the jobs' own folders.
+
+use farm_core::Digest;
+use farm_proto::Client;
+use std::{
+    fs::{self, File},
+    io,
+    path::Path,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+use tempfile::TempDir;
+use tokio::sync::OnceCell;
+use tonic::Status;
+
+/// How many unpacked archives are kept beyond those in use.
+const KEPT: usize = 48;
+
+pub(crate) type Unpacked = Arc<TempDir>;
+
+pub(crate) struct Shelf {
+    client: Client,
+    /// The most recently used is last.
+    unpacked: Mutex<Vec<(Digest, Arc<OnceCell<Unpacked>>)>>,
+    folder: TempDir,
+    _alive: File,
+}
+
+impl Shelf {
+    /// Makes this process's folder in `parent`, and clears those of agents that were killed.
+    pub fn new(parent: &Path, client: Client) -> io::Result<Self> {
+        fs::create_dir_all(parent)?;
+        let turn = File::open(parent)?;
+        turn.lock()?;
+        for other in fs::read_dir(parent)?.flatten() {
+            if File::open(other.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
+                fs::remove_dir_all(other.path()).ok();
+            }
+        }
+        let folder = tempfile::Builder::new().prefix("").tempdir_in(parent.canonicalize()?)?;
+        let alive = File::open(folder.path())?;
+        alive.lock()?;
+        Ok(Self { client, unpacked: Mutex::default(), folder, _alive: alive })
+    }
+
+    pub fn new_folder(&self) -> io::Result<TempDir> {
+        tempfile::Builder::new().prefix("").tempdir_in(self.folder.path())
+    }
+
+    pub async fn unpacked(&self, archive: &Digest) -> anyhow::Result<Unpacked> {
+        let (cell, evicted) = {
+            let mut shelf = self.unpacked.lock().expect("nothing panics while it is held");
+            let known = shelf.iter().position(|(digest, _)| digest == archive);
+            let entry = known.map_or_else(|| (archive.clone(), Arc::default()), |index| shelf.remove(index));
+            shelf.push(entry.clone());
+            (entry.1, (shelf.len() > KEPT).then(|| shelf.remove(0)))
+        };
+        tokio::task::spawn_blocking(|| drop(evicted));
+        let unpack = || async {
+            let (content, folder) = (patiently(|| self.client.get(archive)).await?, self.new_folder()?);
+            let work = move || farm_archive::unpack(&content, folder.path()).map(|()| Arc::new(folder));
+            anyhow::Ok(tokio::task::spawn_blocking(work).await??)
+        };
+        cell.get_or_try_init(unpack).await.cloned()
+    }
+
+    pub async fn put(&self, content: &[u8]) -> anyhow::Result<Digest> {
+        patiently(|| self.client.put(content)).await
+    }
+}
+
+/// Waits out a controller that is away.
+async fn patiently<T, F: Future<Output = Result<T, Status>>>(transfer: impl Fn() -> F) -> anyhow::Result<T> {
+    loop {
+        match transfer().await {
+            Err(status) if Client::is_disconnect(&status) => tokio::time::sleep(Duration::from_millis(500)).await,
+            result => return result.map_err(|status| anyhow::anyhow!("{}", status.message())),
+        }
+    }
+}

@@ -1,0 +1,87 @@
+//! Installs a toolkit: CUDA 13 and later from NVIDIA's wheels, CUDA 12 from conda-forge, whose wheels have no nvcc.
+
+use anyhow::{Context, bail};
+use farm_core::logs::program::last_lines;
+use indicatif::{ProgressBar, ProgressStyle};
+use std::{
+    fs::{self, File},
+    io::{BufRead, BufReader},
+    path::Path,
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+/// Written last, so that an install that was cut off is not taken for a toolkit.
+const COMPLETE: &str = ".kernelfarm-complete";
+
+pub(super) fn is_complete(root: &Path) -> bool {
+    root.join(COMPLETE).exists()
+}
+
+pub(super) fn install(toolkits: &Path, version: &str) -> anyhow::Result<()> {
+    let root = toolkits.join(version);
+    fs::create_dir_all(toolkits).with_context(|| format!("cannot create {}: set FARM_TOOLKITS", toolkits.display()))?;
+    let turn = File::open(toolkits)?;
+    turn.lock()?;
+    if is_complete(&root) {
+        return Ok(());
+    }
+    fs::remove_dir_all(&root).ok();
+    eprintln!("Installing CUDA {version} into {} (once, about 350 MB)", root.display());
+    let release = version.split('.').take(2).collect::<Vec<_>>().join(".");
+    if version.starts_with("12.") {
+        from_conda(&root, version, &release)?
+    } else {
+        from_wheels(&root, version, &release)?
+    }
+    Ok(fs::write(root.join(COMPLETE), "")?)
+}
+
+fn from_wheels(root: &Path, version: &str, release: &str) -> anyhow::Result<()> {
+    let exact = if version == release { format!("{release}.*") } else { version.to_owned() };
+    // The disassemblers are published from 13.2 on, and read older code.
+    let readers = if matches!(release, "13.0" | "13.1") { "13.2" } else { release };
+    let mut wheels = ["cuda-nvcc", "cuda-crt", "nvvm"].map(|name| format!("nvidia-{name}=={exact}")).to_vec();
+    wheels.extend(["runtime", "cccl", "sanitizer-api"].map(|name| format!("nvidia-cuda-{name}=={release}.*")));
+    wheels.extend(["cuobjdump", "nvdisasm"].map(|name| format!("nvidia-cuda-{name}=={readers}.*")));
+    let scratch = tempfile::tempdir_in(root.parent().unwrap_or(root))?;
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "install", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:", "--target"]);
+    with_progress(pip.arg(scratch.path()).args(&wheels), wheels.len() as u64 + 1, "install Python with pip")?;
+    let major = release.split('.').next().unwrap_or_default();
+    Ok(fs::rename(scratch.path().join(format!("nvidia/cu{major}")), root)?)
+}
+
+fn from_conda(root: &Path, version: &str, release: &str) -> anyhow::Result<()> {
+    let conda = ["micromamba", "mamba", "conda"].into_iter().find(|name| which::which(name).is_ok());
+    let mut create = Command::new(conda.unwrap_or("micromamba"));
+    create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(root);
+    create.args([format!("cuda-version={release}"), format!("cuda-nvcc-impl={version}")]);
+    create.args(["cuda-cudart-dev", "cuda-cudart-static", "cuda-cuobjdump", "cuda-sanitizer-api"]);
+    with_progress(
+        &mut create,
+        1,
+        "CUDA 12 comes from conda-forge, so install micromamba, or point CUDA_HOME at a toolkit",
+    )
+}
+
+fn with_progress(command: &mut Command, steps: u64, advice: &str) -> anyhow::Result<()> {
+    let errors = tempfile::NamedTempFile::new()?;
+    let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.reopen()?).spawn();
+    let mut child = started.with_context(|| format!("cannot run {:?}: {advice}", command.get_program()))?;
+    let style = ProgressStyle::with_template("{spinner} [{bar:24}] {elapsed} {wide_msg}")?.progress_chars("=> ");
+    let bar = ProgressBar::new(steps).with_style(style);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    for line in BufReader::new(child.stdout.take().expect("it is piped")).lines().map_while(Result::ok) {
+        if line.starts_with("Collecting ") || line.starts_with("Installing ") {
+            bar.inc(1);
+            bar.set_message(line);
+        }
+    }
+    bar.finish_and_clear();
+    if !child.wait()?.success() {
+        let errors = fs::read_to_string(errors.path())?;
+        bail!("check the version, and that this machine reaches its package index. {}", last_lines(&errors).join(" "));
+    }
+    Ok(())
+}

@@ -1,0 +1,136 @@
+//! CUDA toolkits and the host compiler: those on this machine, or else installed ones.
+
+mod install;
+
+use anyhow::{Context, bail};
+use farm_core::fleet::Toolchain;
+use farm_sandbox::Spec;
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::Command,
+};
+
+/// What is installed when no version is asked for.
+pub const PINNED: &str = "13.0.88";
+/// The first release that builds for Blackwell. An older one is used only when asked for.
+const OLDEST_DEFAULT: [u32; 2] = [12, 8];
+
+#[derive(Clone, Debug)]
+pub struct Toolkit {
+    pub toolchain: Toolchain,
+    pub root: PathBuf,
+    pub host_compiler: PathBuf,
+}
+
+/// Checks a version as typed.
+pub fn version(text: &str) -> Result<String, String> {
+    let parts: Vec<_> = text.trim().split('.').collect();
+    let valid = matches!(parts.len(), 2 | 3) && parts.iter().all(|part| part.parse::<u16>().is_ok());
+    valid.then(|| parts.join(".")).ok_or_else(|| "write a CUDA version like 13.0 or 12.9".into())
+}
+
+/// Where toolkits are installed.
+pub fn folder(home: &Path) -> PathBuf {
+    let moved = env::var_os("FARM_TOOLKITS").filter(|path| !path.is_empty());
+    moved.and_then(|path| std::path::absolute(path).ok()).unwrap_or_else(|| home.join("toolkits"))
+}
+
+/// The path and version line of `FARM_CXX`, or else of g++.
+pub fn host_compiler() -> anyhow::Result<(PathBuf, String)> {
+    let name = env::var("FARM_CXX").unwrap_or_else(|_| "g++".into());
+    let path = which::which(&name).ok().with_context(|| {
+        format!("there is no C++ compiler `{name}` on PATH: install g++ (apt install g++), or name one in FARM_CXX")
+    })?;
+    let version = version_text(&path).with_context(|| format!("{} --version fails: reinstall it", path.display()))?;
+    Ok((path, version.trim().lines().next().unwrap_or_default().to_owned()))
+}
+
+/// The toolkits at hand, the machine's own first. This asks each for its version only when it is reached.
+pub fn present(home: &Path) -> anyhow::Result<impl Iterator<Item = Toolkit> + use<>> {
+    let (host_compiler, host) = host_compiler()?;
+    let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).map(PathBuf::from);
+    let on_path =
+        which::which("nvcc").ok().and_then(|nvcc| Some(nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned()));
+    let usual =
+        folders_in(Path::new("/usr/local")).filter(|path| path.to_string_lossy().starts_with("/usr/local/cuda"));
+    let mut installed: Vec<_> = folders_in(&folder(home)).filter(|root| install::is_complete(root)).collect();
+    // What an earlier `--cuda` installed must not change the default.
+    installed.sort_by_key(|root| !root.ends_with(PINNED));
+    let mut seen = std::collections::HashSet::new();
+    let roots = named.chain(on_path).chain(usual).chain(installed).filter_map(|root| root.canonicalize().ok());
+    Ok(roots.filter(move |root| seen.insert(root.clone())).filter_map(move |root| {
+        let cuda = version_text(&root.join("bin/nvcc"))?.split_once(", V")?.1.split_whitespace().next()?.to_owned();
+        Some(Toolkit { toolchain: Toolchain { cuda, host: host.clone() }, root, host_compiler: host_compiler.clone() })
+    }))
+}
+
+/// One toolkit for each wanted version, or the default one.
+pub(crate) fn provide(home: &Path, wanted: &[String]) -> anyhow::Result<Vec<Toolkit>> {
+    let provide = |version: Option<&str>| {
+        let fits = |toolkit: &Toolkit| match version {
+            Some(version) => toolkit.toolchain.is(version),
+            None if install::is_complete(&toolkit.root) => toolkit.toolchain.is(PINNED),
+            None => toolkit.toolchain.version()[..] >= OLDEST_DEFAULT[..],
+        };
+        if let Some(toolkit) = present(home)?.find(fits) {
+            return Ok(toolkit);
+        }
+        let version = version.unwrap_or(PINNED);
+        install::install(&folder(home), version).with_context(|| format!("cannot install CUDA {version}"))?;
+        match present(home)?.find(fits) {
+            Some(toolkit) => Ok(toolkit),
+            None => {
+                bail!("the nvcc of CUDA {version} does not run here: remove {} and try again", folder(home).display())
+            }
+        }
+    };
+    if wanted.is_empty() {
+        Ok(vec![provide(None)?])
+    } else {
+        wanted.iter().map(|version| provide(Some(version))).collect()
+    }
+}
+
+impl Toolkit {
+    pub fn tool(&self, name: &str) -> String {
+        self.root.join("bin").join(name).to_string_lossy().into_owned()
+    }
+
+    /// nvcc, with the host compiler that the toolchain names.
+    pub(crate) fn nvcc(&self) -> Vec<String> {
+        vec![self.tool("nvcc"), "-ccbin".into(), self.host_compiler.to_string_lossy().into_owned()]
+    }
+
+    pub(crate) fn grant(&self, spec: &mut Spec) {
+        let host_bin = self.host_compiler.parent().unwrap_or(&self.root);
+        spec.env
+            .push(("PATH".into(), format!("{}:{}:/usr/local/bin:/usr/bin:/bin", self.tool(""), host_bin.display())));
+        spec.readable.push(self.root.clone());
+        spec.readable.extend(installation_of(&self.host_compiler));
+        // Containers find the driver's libraries this way.
+        if let Ok(libraries) = env::var("LD_LIBRARY_PATH") {
+            spec.readable.extend(env::split_paths(&libraries).filter(|path| path.is_absolute()));
+            spec.env.push(("LD_LIBRARY_PATH".into(), libraries));
+        }
+    }
+}
+
+/// The folders that a program in `PREFIX/bin` needs. Not all of `PREFIX`, which may be a home folder.
+pub(crate) fn installation_of(program: &Path) -> Vec<PathBuf> {
+    let real = program.canonicalize().unwrap_or_else(|_| program.into());
+    let prefixes = [program, &real].into_iter().filter_map(|path| path.parent()?.parent());
+    let parts = ["bin", "include", "lib", "lib64", "libexec", "share", "x86_64-conda-linux-gnu"];
+    prefixes.flat_map(|prefix| parts.map(|part| prefix.join(part))).collect()
+}
+
+fn folders_in(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let mut folders: Vec<_> = parent.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+    folders.sort();
+    folders.into_iter()
+}
+
+fn version_text(program: &Path) -> Option<String> {
+    let output = Command::new(program).arg("--version").output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into_owned())
+}

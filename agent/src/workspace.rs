@@ -1,0 +1,185 @@
+//! One job's folder and log. Every command of a job starts here, and so in the sandbox.
+
+use crate::{Agent, gpu::Device, shelf::Unpacked, toolkit::Toolkit};
+use anyhow::{Context, bail};
+use farm_core::{
+    Digest, Finding, Kind,
+    commands::{CASE, shell_line},
+    job::{Outcome, Product, Target},
+    logs::program::{last_lines, trouble_with_the_machine},
+};
+use farm_sandbox::{End, Finished, Limits, Spec};
+use std::{
+    fs::{self, File},
+    io::{self, Read},
+    os::unix::fs::{OpenOptionsExt, symlink},
+    path::{Path, PathBuf},
+    time::Duration,
+};
+use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
+
+/// A job's log keeps this much of each command's output, and four times as much in all.
+const LOG_BYTES: usize = 8 << 20;
+
+pub(crate) struct Workspace<'a> {
+    pub target: &'a Target,
+    pub toolkit: &'a Toolkit,
+    pub device: Option<&'a Device>,
+    agent: &'a Agent,
+    stop: CancellationToken,
+    folder: TempDir,
+    linked: Vec<(String, Unpacked)>,
+    log: String,
+    seconds: f64,
+    _gpu_lock: Option<File>,
+}
+
+impl<'a> Workspace<'a> {
+    pub async fn new(
+        agent: &'a Agent,
+        target: &'a Target,
+        toolkit: &'a Toolkit,
+        device: Option<&'a Device>,
+        stop: CancellationToken,
+    ) -> anyhow::Result<Self> {
+        let _gpu_lock = match device {
+            Some(device) => Some(stop.run_until_cancelled(device.lock()).await.context("the job was stopped")??),
+            None => None,
+        };
+        let (folder, linked, log) = (agent.shelf.new_folder()?, Vec::new(), String::new());
+        let mut workspace = Self { target, toolkit, device, agent, stop, folder, linked, log, seconds: 0.0, _gpu_lock };
+        workspace.link(CASE, &target.case.files).await?;
+        Ok(workspace)
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    /// Makes an archive's files readable under `name`, and returns where they really are.
+    pub async fn link(&mut self, name: &str, archive: &Digest) -> anyhow::Result<PathBuf> {
+        let unpacked = self.stop.run_until_cancelled(self.agent.shelf.unpacked(archive)).await;
+        let unpacked = unpacked.context("the job was stopped")??;
+        let path = unpacked.path().to_owned();
+        symlink(&path, self.path(name))?;
+        self.linked.push((name.to_owned(), unpacked));
+        Ok(path)
+    }
+
+    /// Whether a file outside the job belongs to the system or the toolchain, and so is no secret.
+    pub fn is_installed(&self, path: &Path) -> bool {
+        path.starts_with("/usr/include") || path.starts_with("/usr/lib") || path.starts_with(&self.toolkit.root)
+    }
+
+    /// Starts over in an empty folder, so that one process cannot prepare anything for the next.
+    pub fn clear(&mut self) -> io::Result<()> {
+        self.folder = self.agent.shelf.new_folder()?;
+        self.linked.iter().try_for_each(|(name, unpacked)| symlink(unpacked.path(), self.path(name)))
+    }
+
+    pub fn spec(&self, command: Vec<String>, seconds: u32) -> Spec {
+        let limits = &self.target.case.config.limits;
+        let folder = self.folder.path().to_string_lossy().into_owned();
+        let mut spec = Spec {
+            command,
+            env: vec![("HOME".into(), folder.clone()), ("TMPDIR".into(), folder), ("LC_ALL".into(), "C".into())],
+            folder: self.folder.path().into(),
+            readable: self.linked.iter().map(|(_, unpacked)| unpacked.path().into()).collect(),
+            secret: self.agent.secret.clone(),
+            unconfined: !self.agent.offer.sandboxed,
+            limits: Limits {
+                time: Duration::from_secs(seconds.into()),
+                memory_bytes: u64::from(limits.memory_mib) << 20,
+                output_bytes: u64::from(limits.output_mib) << 20,
+            },
+            ..Spec::default()
+        };
+        self.toolkit.grant(&mut spec);
+        match self.device {
+            Some(device) => device.grant(&mut spec),
+            None => spec.env.push(("CUDA_VISIBLE_DEVICES".into(), String::new())),
+        }
+        spec
+    }
+
+    pub async fn run(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
+        let finished = farm_sandbox::run(spec, self.stop.cancelled()).await?;
+        self.seconds += finished.seconds;
+        self.note(&format!("$ {}", shell_line(&spec.command)));
+        self.note(&finished.output);
+        self.note(&format!("[{:?} after {:.2} s]", finished.end, finished.seconds));
+        // With no GPU given, CUDA's complaint that there is none is the program's own affair.
+        let trouble = trouble_with_the_machine(&finished.output)
+            .filter(|line| self.device.is_some() || !line.contains("cudaError"));
+        match trouble {
+            Some(line) if finished.end != End::Exited(0) => bail!("{line}"),
+            _ if finished.end == End::Signalled(nix::libc::SIGKILL) => {
+                bail!("a process was killed from outside; is memory short?")
+            }
+            _ => Ok(finished),
+        }
+    }
+
+    pub fn note(&mut self, text: &str) {
+        let room = if self.log.len() < 4 * LOG_BYTES { LOG_BYTES } else { 200 };
+        let kept = text[..text.floor_char_boundary(room)].trim_end();
+        if !kept.is_empty() {
+            self.log.extend([kept, if text.len() > room { "\n[cut]\n" } else { "\n" }]);
+        }
+    }
+
+    /// A file that a job wrote in its folder. It may have left a link or a pipe there instead.
+    pub fn open(&self, name: impl AsRef<Path>) -> Option<File> {
+        let flags = nix::libc::O_NOFOLLOW | nix::libc::O_NONBLOCK;
+        let path = self.folder.path().join(name).canonicalize().ok().filter(|path| path.starts_with(&self.folder))?;
+        let file = File::options().read(true).custom_flags(flags).open(path).ok()?;
+        file.metadata().ok()?.is_file().then_some(file)
+    }
+
+    /// `None` if the file is missing, or larger than a blob may be.
+    pub fn read(&self, name: impl AsRef<Path>) -> Option<Vec<u8>> {
+        let mut content = Vec::new();
+        self.open(name)?.take(farm_proto::MAX_BLOB_BYTES as u64).read_to_end(&mut content).ok()?;
+        (content.len() < farm_proto::MAX_BLOB_BYTES).then_some(content)
+    }
+
+    pub fn read_text(&self, name: impl AsRef<Path>) -> Option<String> {
+        self.read(name).map(|content| String::from_utf8_lossy(&content).into_owned())
+    }
+
+    /// The names in the job's folder that end so, sorted.
+    pub fn names_ending(&self, suffix: &str) -> io::Result<Vec<String>> {
+        let names = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
+        let mut names: Vec<_> = names.filter(|name| name.ends_with(suffix)).collect();
+        names.sort();
+        Ok(names)
+    }
+
+    pub async fn put(&self, content: &[u8]) -> anyhow::Result<Digest> {
+        self.stop.run_until_cancelled(self.agent.shelf.put(content)).await.context("the job was stopped")?
+    }
+
+    pub async fn into_outcome(self, product: Product) -> anyhow::Result<Outcome> {
+        Ok(Outcome { product, log: Some(self.put(self.log.as_bytes()).await?), seconds: self.seconds, reused: false })
+    }
+}
+
+/// How a command went wrong other than by its exit status, if it did.
+pub(crate) fn mishap(spec: &Spec, finished: &Finished) -> Option<Finding> {
+    let Limits { time, memory_bytes, output_bytes } = spec.limits;
+    let (kind, title) = match finished.end {
+        End::TimedOut => (Kind::Timeout, format!("Still running after {} s", time.as_secs())),
+        End::Flooded => (Kind::OutputFlood, format!("Wrote more than {} MiB of output", output_bytes >> 20)),
+        End::OutOfMemory => (Kind::MemoryLimit, format!("Used more than {} MiB of memory", memory_bytes >> 20)),
+        End::TooManyProcesses => (Kind::StrayProcess, "Started hundreds of processes".into()),
+        End::Signalled(signal) => {
+            let name = nix::sys::signal::Signal::try_from(signal).map_or("a signal", |signal| signal.as_str());
+            (Kind::Crash, format!("Crashed on the host with {name}"))
+        }
+        End::Exited(_) if finished.left_processes => (Kind::StrayProcess, "Left a process running".into()),
+        End::Exited(_) => return None,
+    };
+    let identity = if kind == Kind::Crash { "host" } else { "" };
+    Some(Finding::new(kind, &title, identity).quoting(last_lines(&finished.output)))
+}

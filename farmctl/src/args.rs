@@ -1,0 +1,152 @@
+//! The command line's grammar and help.
+
+use farm_cli::Common;
+use farm_controller::server::Listen;
+use farm_core::Arch;
+use std::path::PathBuf;
+
+const STATUSES: &str = "Exit status: 0 clean, 1 regression or finding, 2 bad usage or input, 3 incomplete.";
+
+/// Finds what a change to a CUDA header library broke, fixed or slowed.
+#[derive(clap::Parser)]
+#[command(name = "farmctl", version, after_help = STATUSES)]
+pub struct Args {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub global: Global,
+}
+
+#[derive(clap::Args)]
+pub struct Global {
+    /// How results are printed
+    #[arg(long, global = true, value_enum, default_value_t, ignore_case = true, help_heading = "Farm")]
+    pub format: Format,
+    /// A controller to use [default: a farm inside this command]
+    #[arg(long, global = true, env = "FARM_SERVER", value_name = "URL", help_heading = "Farm")]
+    pub server: Option<String>,
+    /// The configuration file [default: config.toml in FARM_HOME]
+    #[arg(long, global = true, env = "FARM_CONFIG", value_name = "FILE", help_heading = "Farm")]
+    pub config: Option<PathBuf>,
+    #[command(flatten)]
+    pub common: Common,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, clap::ValueEnum)]
+pub enum Format {
+    #[default]
+    Text,
+    Markdown,
+    Json,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Compare two revisions, or a pull request with its base
+    #[command(after_help = "Examples:
+  farmctl check --project cccl --base pypi:13.0.85 --head pypi:13.3.5.0.6 --tag quick
+  farmctl check --project cccl --repo . --base main --head worktree --case 'cub-scan*'
+  farmctl check --project cccl --pr 6642 --post")]
+    Check {
+        /// The pull request's number
+        #[arg(long, value_name = "N", conflicts_with_all = ["base", "head"])]
+        pr: Option<u64>,
+        /// Keep the report as one comment on the pull request
+        #[arg(long, requires = "pr", conflicts_with_all = ["base", "head"])]
+        post: bool,
+        /// Anything that git resolves, or pypi:VERSION
+        #[arg(long, value_name = "REV", required_unless_present = "pr")]
+        base: Option<String>,
+        /// Like --base, or `worktree` for the uncommitted state of a checkout
+        #[arg(long, value_name = "REV", required_unless_present = "pr")]
+        head: Option<String>,
+        #[command(flatten)]
+        work: Work,
+    },
+    /// Examine one revision
+    #[command(after_help = "Example:\n  farmctl run --project cccl --rev pypi:13.0.85 --case repro.cu --arch sm_90")]
+    Run {
+        /// Anything that git resolves, pypi:VERSION, or `worktree`
+        #[arg(long, value_name = "REV")]
+        rev: String,
+        #[command(flatten)]
+        work: Work,
+    },
+    /// Start a controller and an agent that others can connect to
+    Serve {
+        #[command(flatten)]
+        listen: Listen,
+        #[command(flatten)]
+        agent: farm_agent::Options,
+    },
+    #[command(flatten)]
+    Ask(Question),
+    /// Say what this machine can do, and what it lacks
+    Doctor,
+}
+
+/// The commands that need a controller and no agent.
+#[derive(clap::Subcommand)]
+pub enum Question {
+    /// List the catalogue
+    Cases {
+        /// Only this project's cases
+        #[arg(long)]
+        project: Option<String>,
+        /// Write the built-in cases and their headers into a new folder
+        #[arg(long, value_name = "FOLDER", conflicts_with = "project")]
+        export: Option<PathBuf>,
+    },
+    /// List recent runs
+    Runs {
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: u32,
+    },
+    /// Print a run's report, waiting for it if need be
+    Show {
+        /// [default: the latest]
+        run: Option<i64>,
+    },
+    /// List a run's jobs, or print the logs of some
+    Logs {
+        /// [default: the latest]
+        run: Option<i64>,
+        /// A job's number, or words from its label
+        job: Vec<String>,
+    },
+    /// Stop a run
+    Cancel { run: i64 },
+    /// List the connected agents
+    Agents,
+}
+
+/// What `check` and `run` share.
+#[derive(clap::Args)]
+pub struct Work {
+    /// cccl, cutlass, or one from the configuration
+    #[arg(long, short)]
+    pub project: String,
+    /// A clone, a git URL or OWNER/NAME [default: the project's]
+    #[arg(long, value_name = "PATH|URL|OWNER/NAME")]
+    pub repo: Option<String>,
+    /// A name from the catalogue (* matches anything), a case's folder or a source file [default: all]
+    #[arg(long = "case", value_name = "NAME|FOLDER|FILE")]
+    pub cases: Vec<String>,
+    /// The catalogue's cases with this tag
+    #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
+    pub tags: Vec<String>,
+    /// Only these architectures [default: all that a case names]
+    #[arg(long = "arch", value_name = "sm_90", value_delimiter = ',')]
+    pub arches: Vec<Arch>,
+    /// End with status 3 unless everything for this architecture ran
+    #[arg(long, value_name = "sm_90", value_delimiter = ',')]
+    pub require: Vec<Arch>,
+    /// Allow agents without a sandbox: you trust this code as your own
+    #[arg(long)]
+    pub trusted: bool,
+    /// Build and measure everything, whatever is cached or unchanged
+    #[arg(long)]
+    pub no_skip: bool,
+    #[command(flatten)]
+    pub agent: farm_agent::Options,
+}

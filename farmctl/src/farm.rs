@@ -1,0 +1,100 @@
+//! The farm that a command talks to: a server, or the same controller and agent inside this process.
+
+use crate::args::Global;
+use anyhow::{Context, anyhow, bail};
+use farm_agent::{Agent, Options};
+use farm_cli::Incomplete;
+use farm_controller::{
+    Config, Controller, Role, Settings,
+    server::{Listen, Server, bind},
+};
+use farm_proto::{Client, Token};
+use std::{net::Ipv4Addr, process::ExitCode, sync::Arc};
+use tokio_util::sync::CancellationToken;
+use tonic::{Code, Status};
+
+pub struct Farm {
+    pub client: Client,
+    address: String,
+    embedded: Option<Arc<Controller>>,
+}
+
+impl Farm {
+    pub async fn open(global: &Global) -> anyhow::Result<Self> {
+        if let Some(address) = global.server.clone() {
+            return Ok(Self { client: Client::new(&address, global.common.token()?)?, address, embedded: None });
+        }
+        let home = global.common.home()?;
+        // Other users of this machine can reach the port, but cannot guess this.
+        let token = Some(Token::new(&format!("{:032x}", rand::random::<u128>()))?);
+        let (config, github) =
+            (Config::load(global.config.as_deref(), &home)?, farm_controller::GitHubSettings::from_env());
+        let settings = Settings { home, config, github, token: token.clone(), local_repos: true, role: Role::Embedded };
+        let controller = Controller::start(settings).await?;
+        let (listener, address) = bind((Ipv4Addr::LOCALHOST, 0).into(), "--server").await?;
+        controller.serve_grpc(listener);
+        let address = address.to_string();
+        Ok(Self { client: Client::new(&address, token)?, address, embedded: Some(controller) })
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.embedded.is_some()
+    }
+
+    /// Runs the embedded agent, from when a valid request needs it until `stop`.
+    pub async fn work(&self, global: &Global, options: Options, stop: CancellationToken) -> anyhow::Result<()> {
+        match &self.embedded {
+            Some(controller) if stop.run_until_cancelled(controller.agent_wanted()).await.is_some() => {
+                run_agent(global, options, self.client.clone(), stop).await
+            }
+            _ => {
+                stop.cancelled().await;
+                Ok(())
+            }
+        }
+    }
+
+    /// Words a failed call, and sorts it into the user's mistakes and the farm's.
+    pub fn explain(&self, status: Status) -> anyhow::Error {
+        match status.code() {
+            _ if Client::is_disconnect(&status) => Incomplete(format!(
+                "no controller answers at {}: check --server, or start one with `farmctl serve`",
+                self.address
+            ))
+            .into(),
+            Code::InvalidArgument | Code::NotFound | Code::Unauthenticated | Code::OutOfRange => {
+                anyhow!("{}", status.message())
+            }
+            _ => Incomplete(status.message().into()).into(),
+        }
+    }
+
+    pub fn close(self) {
+        self.embedded.iter().for_each(|controller| controller.stop());
+    }
+}
+
+async fn run_agent(global: &Global, options: Options, client: Client, stop: CancellationToken) -> anyhow::Result<()> {
+    let (home, secret) = (global.common.home()?, global.common.secrets());
+    let prepared = tokio::task::spawn_blocking(move || {
+        let gpus = farm_agent::gpu::find().unwrap_or_default();
+        Agent::new(farm_agent::Settings { home, options, secret, gpus }, client)
+    });
+    match stop.run_until_cancelled(prepared).await {
+        Some(agent) => agent.context("the agent did not start")??.serve(stop).await,
+        None => Ok(()),
+    }
+}
+
+pub async fn serve(global: &Global, listen: &Listen, options: Options) -> anyhow::Result<ExitCode> {
+    if global.server.is_some() {
+        bail!(
+            "`serve` starts a controller of its own: leave out --server and FARM_SERVER, or run farm-agent to join one"
+        );
+    }
+    let (home, token, stop) = (global.common.home()?, global.common.token()?, farm_cli::stop_when_interrupted());
+    let server = Server::start(listen, &home, Config::load(global.config.as_deref(), &home)?, token.clone()).await?;
+    let worked = run_agent(global, options, Client::new(&server.grpc.to_string(), token)?, stop).await;
+    server.controller.stop();
+    worked.map(|()| ExitCode::SUCCESS)
+}

@@ -1,0 +1,145 @@
+//! The commands that ask a controller what it has: cases, runs, jobs, logs and agents.
+
+use crate::{
+    args::{Format, Question},
+    farm::Farm,
+    output, watch,
+};
+use anyhow::{Context, ensure};
+use farm_core::{Case, fleet::Offer, text::printable};
+use farm_proto::{from_json, v1::*};
+use serde_json::json;
+use std::{path::Path, process::ExitCode};
+use tonic::Status;
+
+pub async fn answer(farm: &Farm, question: Question, format: Format) -> anyhow::Result<ExitCode> {
+    let answered = match question {
+        Question::Show { run } => match latest_or(farm, run).await {
+            Ok(run) => return watch::follow(farm, run, format).await,
+            Err(error) => Err(error),
+        },
+        Question::Cases { export: Some(folder), .. } => export(&folder),
+        Question::Cases { project, .. } => cases(farm, project, format).await,
+        Question::Runs { limit } => runs(farm, limit, format).await,
+        Question::Logs { run, job } => logs(farm, run, &job, format).await,
+        Question::Cancel { run } => cancel(farm, run).await,
+        Question::Agents => agents(farm, format).await,
+    };
+    answered
+        .map(|()| ExitCode::SUCCESS)
+        .map_err(|error| error.downcast::<Status>().map_or_else(|other| other, |status| farm.explain(status)))
+}
+
+async fn latest_or(farm: &Farm, run: Option<i64>) -> anyhow::Result<i64> {
+    let latest = farm.client.runs().list_runs(ListRunsRequest { limit: 1 }).await?.into_inner().runs;
+    run.or(latest.first().map(|run| run.id)).context("there are no runs yet: start one with `farmctl check`")
+}
+
+async fn cases(farm: &Farm, project: Option<String>, format: Format) -> anyhow::Result<()> {
+    let mut rows = Vec::new();
+    for case in farm.client.runs().list_cases(ListCasesRequest {}).await?.into_inner().case_json {
+        let Case { name, config, .. } = from_json(&case)?;
+        if project.as_ref().is_none_or(|project| project.eq_ignore_ascii_case(&config.project)) {
+            rows.push([
+                json!(name),
+                json!(config.project),
+                json!(config.arch),
+                json!(config.tags),
+                json!(config.description),
+            ]);
+        }
+    }
+    ensure!(!rows.is_empty(), "the catalogue has no case for that project: `farmctl cases` lists them all");
+    Ok(output::table(["name", "project", "arch", "tags", "description"], rows, "", format)?)
+}
+
+fn export(folder: &Path) -> anyhow::Result<()> {
+    let is_free = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
+    ensure!(is_free, "{} is there already: name a new folder", folder.display());
+    for (name, files) in farm_kernels::cases().into_iter().chain([("include".into(), farm_kernels::headers())]) {
+        farm_archive::unpack(&farm_archive::pack(&files)?, &folder.join(name))
+            .with_context(|| format!("cannot write to {}", folder.display()))?;
+    }
+    eprintln!("Wrote the catalogue to {}", folder.display());
+    Ok(())
+}
+
+async fn runs(farm: &Farm, limit: u32, format: Format) -> anyhow::Result<()> {
+    let runs = farm.client.runs().list_runs(ListRunsRequest { limit }).await?.into_inner().runs;
+    let rows = runs.iter().map(|run| {
+        let started = jiff::Timestamp::from_second(run.created_unix_ms / 1000).unwrap_or_default().to_string();
+        let state = run.state().as_str_name().trim_start_matches("RUN_STATE_").to_lowercase();
+        [json!(run.id), json!(started), json!(state), json!(run.title), json!(run.summary)]
+    });
+    Ok(output::table(
+        ["run", "started", "state", "title", "summary"],
+        rows.collect(),
+        "There are no runs yet.",
+        format,
+    )?)
+}
+
+async fn logs(farm: &Farm, run: Option<i64>, words: &[String], format: Format) -> anyhow::Result<()> {
+    let run = latest_or(farm, run).await?;
+    let mut jobs = farm.client.runs().list_jobs(ListJobsRequest { run }).await?.into_inner().jobs;
+    if words.is_empty() {
+        let rows = jobs
+            .iter()
+            .map(|job| [json!(job.id), json!(job.state), json!(job.attempts), json!(job.label), json!(job.fault)]);
+        output::table(
+            ["job", "state", "attempts", "label", "fault"],
+            rows.collect(),
+            "The run needed no jobs.",
+            format,
+        )?;
+        eprintln!("`farmctl logs {run} JOB` prints a log. JOB is a number, or words from a label.");
+        return Ok(());
+    }
+    match words {
+        [number] if let Some(job) = jobs.iter().find(|job| job.id.to_string() == *number) => jobs = vec![job.clone()],
+        _ => jobs.retain(|job| words.iter().all(|word| job.label.contains(word))),
+    }
+    ensure!(!jobs.is_empty(), "run {run} has no job `{}`: `farmctl logs {run}` lists them", words.join(" "));
+    let mut logs = Vec::new();
+    for job in jobs {
+        let log = match job.log.parse() {
+            Ok(blob) => printable(&String::from_utf8_lossy(&farm.client.get(&blob).await?)),
+            Err(_) if job.fault.is_empty() => format!("It is {}, and has no log.\n", job.state),
+            Err(_) => format!("A fault of the farm: {}\n", printable(&job.fault)),
+        };
+        match format {
+            Format::Json => logs.push(json!({ "job": job.id, "label": job.label, "log": log })),
+            _ => output::print(&format!("==> job {}: {}\n{log}", job.id, printable(&job.label)))?,
+        }
+    }
+    Ok(if format == Format::Json { output::json(&logs) } else { Ok(()) }?)
+}
+
+async fn cancel(farm: &Farm, run: i64) -> anyhow::Result<()> {
+    let cancelled = farm.client.runs().cancel_run(CancelRunRequest { run }).await?.into_inner().cancelled;
+    eprintln!("Run {run} {}.", if cancelled { "is cancelled" } else { "had already ended" });
+    Ok(())
+}
+
+async fn agents(farm: &Farm, format: Format) -> anyhow::Result<()> {
+    let mut rows = Vec::new();
+    for agent in farm.client.runs().list_agents(ListAgentsRequest {}).await?.into_inner().agents {
+        let offer: Offer = from_json(&agent.offer_json)?;
+        let cuda: Vec<_> = offer.toolchains.iter().map(|toolchain| &toolchain.cuda).collect();
+        let gpus: Vec<_> = offer.gpus.iter().map(ToString::to_string).collect();
+        rows.push([
+            json!(agent.name),
+            json!(offer.build_slots),
+            json!(agent.running),
+            json!(cuda),
+            json!(gpus),
+            json!(offer.sandboxed),
+        ]);
+    }
+    let none = if farm.is_embedded() {
+        "Without --server each command starts an agent of its own; `farmctl doctor` says what that has."
+    } else {
+        "No agent is connected."
+    };
+    Ok(output::table(["name", "slots", "running", "cuda", "gpus", "sandboxed"], rows, none, format)?)
+}

@@ -1,0 +1,147 @@
+//! Starts a run, shows its progress, and prints its report.
+
+use crate::{
+    args::{Format, Global, Work},
+    farm::Farm,
+    output,
+    request::request,
+};
+use farm_cli::Incomplete;
+use farm_core::{Report, request::Goal, text::one_line};
+use farm_proto::{
+    Client, from_json, to_json,
+    v1::{CancelRunRequest, SubmitRunRequest, WatchRunRequest, WatchRunResponse},
+};
+use indicatif::{ProgressBar, ProgressStyle};
+use std::{
+    collections::HashSet,
+    process::ExitCode,
+    time::{Duration, Instant},
+};
+use tokio_util::sync::CancellationToken;
+use tonic::Status;
+
+/// How long a controller may be away before the command gives up on it.
+const PATIENCE: Duration = Duration::from_secs(300);
+
+pub async fn start(global: &Global, work: Work, goal: Goal) -> anyhow::Result<ExitCode> {
+    let interrupted = farm_cli::stop_when_interrupted();
+    let (farm, done) = (Farm::open(global).await?, CancellationToken::new());
+    let result = {
+        let mut agent = std::pin::pin!(farm.work(global, work.agent.clone(), done.clone()));
+        tokio::select! {
+            result = submit(&farm, &work, goal, global.format, &interrupted) => {
+                done.cancel();
+                agent.await.ok();
+                result
+            }
+            Err(error) = &mut agent => Err(error),
+        }
+    };
+    farm.close();
+    result
+}
+
+async fn submit(
+    farm: &Farm,
+    work: &Work,
+    goal: Goal,
+    format: Format,
+    interrupted: &CancellationToken,
+) -> anyhow::Result<ExitCode> {
+    let submitted = async {
+        let request = SubmitRunRequest { request_json: to_json(&request(farm, work, goal).await?) };
+        farm.client.runs().submit_run(request).await.map_err(|status| farm.explain(status))
+    };
+    let submitted = interrupted.run_until_cancelled(submitted).await.ok_or_else(|| Incomplete("cancelled".into()))?;
+    let run = submitted?.into_inner().run;
+    match interrupted.run_until_cancelled(follow(farm, run, format)).await {
+        Some(result) => result,
+        None => {
+            let mut runs = farm.client.runs();
+            let cancel = tokio::time::timeout(Duration::from_secs(5), runs.cancel_run(CancelRunRequest { run }));
+            Err(Incomplete(match cancel.await {
+                Ok(Ok(_)) => format!("run {run} is cancelled; the same command goes on from its finished jobs"),
+                _ => format!("the controller did not answer: stop the run with `farmctl cancel {run}`"),
+            })
+            .into())
+        }
+    }
+}
+
+/// Waits for a run to end, through restarts of its controller, and prints its report.
+pub async fn follow(farm: &Farm, run: i64, format: Format) -> anyhow::Result<ExitCode> {
+    let mut progress = Progress::new();
+    let last = loop {
+        match watch(&farm.client, run, &mut progress).await {
+            Ok(last) => break last,
+            Err(status)
+                if Client::is_disconnect(&status) && progress.heard.is_some_and(|at| at.elapsed() < PATIENCE) =>
+            {
+                progress.bar.set_message("waiting for the controller to come back");
+                tokio::time::sleep(Duration::from_millis(500)).await;
+            }
+            Err(status) => return Err(farm.explain(status)),
+        }
+    };
+    drop(progress);
+    if last.report_json.is_empty() {
+        return Err(Incomplete(format!("run {run} has no report: {}", last.run.unwrap_or_default().summary)).into());
+    }
+    let report: Report = from_json(&last.report_json).map_err(|status| farm.explain(status))?;
+    output::report(&report, format)?;
+    if !last.comment_error.is_empty() {
+        return Err(Incomplete(format!("the report was not posted: {}", last.comment_error)).into());
+    } else if !last.comment_url.is_empty() {
+        eprintln!("Posted: {}", last.comment_url);
+    }
+    Ok(report.exit_status().into())
+}
+
+async fn watch(client: &Client, run: i64, progress: &mut Progress) -> Result<WatchRunResponse, Status> {
+    let mut views = client.runs().watch_run(WatchRunRequest { run }).await?.into_inner();
+    loop {
+        let view = views.message().await;
+        progress.heard = Some(Instant::now());
+        match view?.ok_or_else(|| Status::unavailable("the controller hung up"))? {
+            view if view.settled => return Ok(view),
+            view => progress.show(&view),
+        }
+    }
+}
+
+/// A bar on a terminal, and otherwise a line for each job as it starts.
+struct Progress {
+    bar: ProgressBar,
+    announced: HashSet<String>,
+    heard: Option<Instant>,
+}
+
+impl Progress {
+    fn new() -> Self {
+        let style = ProgressStyle::with_template("{spinner} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
+        let bar = ProgressBar::new(0).with_style(style.expect("it is well formed").progress_chars("=> "));
+        Self { bar, announced: HashSet::new(), heard: None }
+    }
+
+    fn show(&mut self, view: &WatchRunResponse) {
+        let title = view.run.as_ref().map(|run| format!("Run {}: {}", run.id, one_line(&run.title, 200)));
+        for title in title.into_iter().filter(|title| self.announced.insert(title.clone())) {
+            self.bar.suspend(|| eprintln!("{title}"));
+            self.bar.enable_steady_tick(Duration::from_millis(120));
+        }
+        for label in view.running.iter().filter(|label| self.bar.is_hidden() && self.announced.insert((*label).clone()))
+        {
+            eprintln!("[{}/{}] {}", view.jobs_done, view.jobs, one_line(label, 200));
+        }
+        self.bar.set_length(view.jobs.into());
+        self.bar.set_position(view.jobs_done.into());
+        self.bar.set_message(one_line(&view.running.join("; "), 400));
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.bar.finish_and_clear();
+    }
+}

@@ -1,6 +1,6 @@
 //! Installs a toolkit: CUDA 13 and later from NVIDIA's wheels, CUDA 12 from conda-forge, whose wheels have no nvcc.
 
-use anyhow::{Context, bail};
+use anyhow::{Context, bail, ensure};
 use farm_core::logs::program::last_lines;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{
@@ -49,7 +49,26 @@ fn from_wheels(root: &Path, version: &str, release: &str) -> anyhow::Result<()> 
     pip.args(["-m", "pip", "install", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:", "--target"]);
     with_progress(pip.arg(scratch.path()).args(&wheels), wheels.len() as u64 + 1, "install Python with pip")?;
     let major = release.split('.').next().unwrap_or_default();
-    Ok(fs::rename(scratch.path().join(format!("nvidia/cu{major}")), root)?)
+    fs::rename(scratch.path().join(format!("nvidia/cu{major}")), root)?;
+    complete_sanitizer(root, scratch.path())
+}
+
+/// As the wheel has it, compute-sanitizer starts no program: it looks for its libraries and a launcher beside itself.
+fn complete_sanitizer(root: &Path, scratch: &Path) -> anyhow::Result<()> {
+    for library in fs::read_dir(root.join("lib"))?.flatten() {
+        let (name, beside) = (library.file_name(), root.join("bin").join(library.file_name()));
+        let is_its_own = ["libInterceptor", "libTreeLauncher", "libsanitizer"].iter().any(|own| name.to_string_lossy().starts_with(own));
+        if is_its_own && !beside.exists() {
+            fs::hard_link(library.path(), beside)?;
+        }
+    }
+    let (launcher, source) = (root.join("bin/TreeLauncherSubreaper"), scratch.join("launcher.cpp"));
+    if !launcher.exists() {
+        fs::write(&source, include_str!("launcher.cpp"))?;
+        let built = Command::new(super::host_compiler()?.0).arg(source).arg("-o").arg(launcher).output()?;
+        ensure!(built.status.success(), "the C++ compiler fails: {}", String::from_utf8_lossy(&built.stderr));
+    }
+    Ok(())
 }
 
 fn from_conda(root: &Path, version: &str, release: &str) -> anyhow::Result<()> {

@@ -107,7 +107,7 @@ impl Exam<'_> {
                 (Check::HostRun, _) if same => self.execute(ledger, check, None, Some(&head_program), &head_program),
                 (Check::HostRun, _) => self.execute(ledger, check, None, base_program.as_ref(), &head_program),
                 _ if same => {}
-                (_, None) => self.not_run(check, &format!("no {} GPU", self.target.arch.capability()), Cause::Hardware),
+                (_, None) => self.not_run(check, "no such GPU in the farm", Cause::Hardware),
                 (Check::Time, Some(gpu)) => self.time(ledger, gpu, base_program.as_ref(), &head_program),
                 (_, gpu) => self.execute(ledger, check, gpu, base_program.as_ref(), &head_program),
             }

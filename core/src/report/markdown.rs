@@ -70,7 +70,7 @@ impl Report {
         let mut arches: Vec<_> =
             self.not_run.iter().filter(|gap| gap.cause == Cause::Hardware).map(|gap| gap.arch.as_str()).collect();
         arches.dedup();
-        let which = if arches.is_empty() { String::new() } else { format!(": {} (no fit GPU)", arches.join(", ")) };
+        let which = if arches.is_empty() { String::new() } else { format!(": {} (no GPU)", arches.join(", ")) };
         fold(format!("Not run{which}"), list(lines(minor), limit));
         fold("Notes".into(), list(self.notes.iter().map(|note| plain(note)).collect(), limit));
         blocks.join("\n\n") + "\n"

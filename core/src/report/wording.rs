@@ -171,10 +171,15 @@ impl Timing {
         if row.base_us.is_none() {
             return Default::default();
         }
-        let interval = row.interval.map(|[low, high]| format!("({:.1} to {:.1})", 100.0 * low, 100.0 * high));
+        let interval = row.interval.map(|[low, high]| format!("({:.1} to {:.1})", percent(low), percent(high)));
         let remark = interval.into_iter().chain((row.verdict == Undecided).then(|| "undecided".into()));
-        (format!("{:+.1}%", 100.0 * row.change), remark.collect::<Vec<_>>().join(" "))
+        (format!("{:+.1}%", percent(row.change)), remark.collect::<Vec<_>>().join(" "))
     }
+}
+
+/// Rounded as it is printed, and never "-0.0".
+fn percent(ratio: f64) -> f64 {
+    (1000.0 * ratio).round() / 10.0 + 0.0
 }
 
 /// Three significant digits, in a unit that fits.

@@ -1,0 +1,105 @@
+//! GPU jobs, on a stand-in that replays what an H100 gave.
+
+use crate::harness::*;
+use std::path::{Path, PathBuf};
+
+const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../core/tests/data/sanitizer");
+
+/// Runs the program, then writes the recording that it named.
+const SANITIZER: &str = r#"#!/bin/sh
+while [ "${1#--}" != "$1" ]; do
+  case $1 in --tool) tool=$2 ;; --log-file) log=$2 ;; esac
+  shift 2
+done
+name=$("$@")
+cat "$(dirname "$0")/../recordings/$name.$tool.txt" > "$log"
+"#;
+
+/// Uses the stand-in for long enough to be seen, and writes the rows that the header defines.
+pub const ON_GPU: &str = r#"#include <toy/toy.h>
+#include <cstdio>
+#include <cstdlib>
+#include <unistd.h>
+int main() {
+  std::fopen(std::getenv("CUDA_VISIBLE_DEVICES"), "r");
+  usleep(150000);
+  std::puts(RECORDING);
+  if (const char* path = std::getenv("FARM_RESULTS")) {
+    std::fprintf(std::fopen(path, "w"), "{\"name\": \"large\", \"us\": [%d]}\n{\"name\": \"small\", \"us\": [12]}\n", MICROSECONDS);
+  }
+}"#;
+
+pub fn behaviour(recording: &str, microseconds: u32) -> String {
+    format!("#define RECORDING \"{recording}\"\n#define MICROSECONDS {microseconds}\n")
+}
+
+/// The toolkit that agents use here, installed if need be.
+pub fn toolkit_root(world: &World) -> PathBuf {
+    let other = World::new();
+    other.farmctl("run --project toy --rev HEAD --case asks --arch sm_120");
+    let rows = listed(&world.json("doctor", 0), "", "check detail");
+    let cuda = rows.iter().find(|row| row.starts_with("cuda ")).unwrap();
+    cuda.split_once(" in ").unwrap().1.split(", ").next().unwrap().into()
+}
+
+/// A world with a controller and an agent on the stand-in.
+pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
+    let mut world = World::new();
+    let toolkit = toolkit_root(&world).display().to_string();
+    let copy = format!("cp -al {toolkit} cuda || cp -aT {toolkit} cuda; rm -f cuda/bin/compute-sanitizer; cp -r {RECORDINGS} cuda/recordings");
+    assert_eq!(finish(world.command("sh", &format!("-c '{copy}'"))).status, 0);
+    world.write("sanitizer", SANITIZER);
+    assert_eq!(finish(world.command("install", "sanitizer cuda/bin/compute-sanitizer")).status, 0);
+    world.write("gpu", looks);
+    world.header(&behaviour("clean", 547));
+    world.env.push(("CUDA_HOME", world.path("cuda").display().to_string()));
+    let controller = world.controller();
+    let agent = world.start(Path::new(FARMCTL).with_file_name("examples/replay-agent"), flags);
+    agent.wait_for("connected");
+    (world, [controller, agent])
+}
+
+#[test]
+fn a_new_sanitizer_finding_and_a_slowdown_are_reported_once() {
+    let (world, _farm) = gpu_world("quiet\nthrottled\n", "");
+    world.case("bench", ON_GPU, "checks = [\"run\", \"memcheck\", \"time\"]");
+    world.header(&behaviour("oob", 807));
+    let report = world.check("--case bench", 1);
+    assert_eq!(listed(&report, "findings", "status check kind line"), ["new memcheck invalid-access 5"]);
+    assert_eq!(listed(&report, "timings", "name verdict"), ["large slower", "small same"]);
+    assert_has(&world.farmctl("show --format markdown").stdout, "| large | Replay | 547 µs | 807 µs | **+47.5%**");
+    assert_has(&world.farmctl("logs 1 time").stdout, "[discarded: the GPU was throttled]");
+}
+
+#[test]
+fn a_case_that_never_touches_the_gpu_or_crashes_under_the_sanitizer_is_not_clean() {
+    let (world, _farm) = gpu_world("", "");
+    let prints = |recording: &str| format!("#include <cstdio>\nint main() {{ std::puts(\"{recording}\"); }}");
+    world.case("idle-run", &prints(""), "checks = [\"run\"]");
+    world.case("idle-memcheck", &prints("no-cuda"), "checks = [\"memcheck\"]");
+    world.case("idle-time", &ON_GPU.replace("FARM_RESULTS", "NOTHING"), "checks = [\"time\"]");
+    world.case("segv", &prints("segv"), "checks = [\"memcheck\"]");
+    let report = world.json("run --project toy --rev HEAD --case idle-run --case idle-memcheck --case idle-time --case segv", 1);
+    let expected = ["idle-memcheck nothing-ran", "idle-run nothing-ran", "idle-time nothing-ran", "segv crash"];
+    assert_eq!(listed(&report, "findings", "case kind"), expected);
+}
+
+#[test]
+fn a_sanitizer_that_does_not_work_is_tried_three_times_and_not_blamed_on_the_revision() {
+    let (world, _farm) = gpu_world("", "");
+    world.case("bench", ON_GPU, "checks = [\"synccheck\"]");
+    let report = world.json("run --project toy --rev HEAD --case bench", 3);
+    assert_eq!(listed(&report, "not_run", "cause reason"), ["farm compute-sanitizer ended without a summary (3 attempts)"]);
+}
+
+#[test]
+fn a_shared_or_always_throttled_gpu_gives_no_timing() {
+    for (looks, flags, status, cause) in [("", "shared", 0, "hardware"), (&*"throttled\n".repeat(99), "", 3, "unfinished")] {
+        let (world, _farm) = gpu_world(looks, flags);
+        world.case("bench", ON_GPU, "checks = [\"time\"]");
+        world.header(&behaviour("clean", 807));
+        let report = world.check("--case bench", status);
+        assert_eq!(listed(&report, "not_run", "check cause"), [format!("time {cause}")]);
+        assert_eq!(listed(&report, "timings", "name"), [""; 0]);
+    }
+}

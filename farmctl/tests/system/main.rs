@@ -1,0 +1,12 @@
+//! The programs as users run them, with real git, nvcc, SQLite and sandbox. Only GitHub and the GPU are fakes.
+//! The first run installs a CUDA toolkit under `target/tmp`, unless the machine has one.
+
+mod bad_input;
+mod check;
+mod fake_github;
+mod gpu;
+mod harness;
+mod misbehaving;
+mod pull_request;
+mod recovery;
+mod revisions;

@@ -30,3 +30,19 @@ fn files_in(folder: &Dir, root: &Dir) -> Files {
     });
     files.collect()
 }
+
+/// A working case to start from: its file's name and content, and the rest of its `case.toml`.
+pub fn template(project: &str, is_python: bool) -> (&'static str, String, &'static str) {
+    if is_python {
+        return ("case.py", include_str!("templates/case.py").into(), "arch = [\"sm_90a\"]\n");
+    }
+    let header = match project {
+        "cccl" => "#include <cuda/std/cstdint>\n",
+        "cutlass" => "#include <cute/layout.hpp>\n",
+        _ => "",
+    };
+    let keys = "arch = [\"sm_89\", \"sm_90\", \"sm_100\", \"sm_120\"]\nflags = [\"-O3\"]\ntime_args = [\"--time\"]\n\
+                # Without `checks` it is run bare and under the four sanitizers, and timed.\n\
+                # checks = [\"run\", \"memcheck\", \"time\"]\n";
+    ("case.cu", include_str!("templates/case.cu").replacen("#include", &format!("{header}#include"), 1), keys)
+}

@@ -1,12 +1,18 @@
 //! Runs a program once, bare or under compute-sanitizer.
 
-use crate::workspace::{Workspace, mishap};
+use crate::{
+    launch::launch,
+    workspace::{Workspace, mishap},
+};
 use anyhow::{Context, bail};
 use farm_core::{
     Check, Finding, Kind,
-    commands::{PROGRAM, SKIP_STATUS, sanitizer_flags},
+    case::{Form, PROJECT_SUPPRESSIONS},
+    commands::{CASE, SKIP_STATUS, TEST_REPORT, sanitizer_flags},
     job::{Execute, Executed, Product},
     logs::{
+        dsl::failures_of_script,
+        junit,
         program::{failures, last_lines},
         sanitizer::{SanitizerLog, never_used_the_gpu},
     },
@@ -19,49 +25,64 @@ const SANITIZER_LOG: &str = "sanitizer.log";
 const SANITIZER_SLOWDOWN: u32 = 5;
 
 pub(crate) async fn execute(workspace: &mut Workspace<'_>, job: &Execute) -> anyhow::Result<Product> {
-    workspace.link("built", &job.program.archive).await?;
-    let config = &job.target.case.config;
-    let command = [format!("built/{PROGRAM}")].into_iter().chain(config.args.iter().cloned()).collect();
+    let spec = launch(workspace, &job.program, job.check).await?;
     let mut executed = if job.check.is_sanitizer() {
-        sanitize(workspace, job.check, command).await?
+        sanitize(workspace, job.check, spec).await?
     } else {
-        let spec = workspace.spec(command, config.limits.run_seconds);
-        judge(&spec, &workspace.run(&spec).await?)
+        let finished = workspace.run(&spec).await?;
+        judge(workspace, &spec, &finished)
     };
     executed.findings.iter_mut().for_each(Finding::relocate);
     Ok(Product::Executed(executed))
 }
 
 /// What a program's end and output say about it.
-pub(crate) fn judge(spec: &Spec, finished: &Finished) -> Executed {
+pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> Executed {
+    let (config, output) = (&workspace.target.case.config, &finished.output);
+    let status = match (mishap(spec, finished), finished.end) {
+        (None, End::Exited(status)) => status,
+        (mishap, _) => return Executed { findings: mishap.into_iter().collect(), ..Executed::default() },
+    };
+    if status == SKIP_STATUS {
+        return Executed {
+            skipped: Some(one_line(last_lines(output).last().unwrap_or(&"it gave no reason"), 200)),
+            ..Executed::default()
+        };
+    }
     let mut executed = Executed::default();
-    match (mishap(spec, finished), finished.end) {
-        (None, End::Exited(SKIP_STATUS)) => {
-            executed.skipped = Some(one_line(last_lines(&finished.output).last().unwrap_or(&"it gave no reason"), 200));
-        }
-        (None, End::Exited(status)) => {
-            executed.findings = failures(&finished.output, status);
-            if executed.findings.is_empty() && !spec.devices.is_empty() && !finished.opened_device {
-                executed.findings.push(never_used_the_gpu());
+    if config.framework.is_some() && spec.command.iter().any(|word| word.ends_with(TEST_REPORT)) {
+        match workspace.read_text(TEST_REPORT).and_then(|xml| junit::executed(&xml).ok()) {
+            Some(tests) => executed = tests,
+            None if status == 0 => {
+                executed.findings.push(Finding::new(Kind::NothingRan, "Ended without a test report", "report"))
             }
+            None => {}
         }
-        (mishap, _) => executed.findings.extend(mishap),
+    }
+    if executed == Executed::default() {
+        executed.findings =
+            if config.form() == Form::Python { failures_of_script(output, status) } else { failures(output, status) };
+    }
+    if executed == Executed::default() && !spec.devices.is_empty() && !finished.opened_device {
+        executed.findings.push(never_used_the_gpu());
     }
     executed
 }
 
-async fn sanitize(workspace: &mut Workspace<'_>, check: Check, program: Vec<String>) -> anyhow::Result<Executed> {
+async fn sanitize(workspace: &mut Workspace<'_>, check: Check, mut spec: Spec) -> anyhow::Result<Executed> {
+    let suppressions =
+        workspace.target.project.sanitizer.suppressions.as_ref().map(|_| format!("{CASE}/{PROJECT_SUPPRESSIONS}"));
     let mut command = vec![workspace.toolkit.tool("compute-sanitizer")];
-    command.extend(sanitizer_flags(check));
+    command.extend(sanitizer_flags(workspace.target, check, CASE, suppressions.as_deref()));
     command.extend(["--log-file", SANITIZER_LOG, "--print-limit", "10000", "--strip-paths", "no"].map(String::from));
     if check != Check::Memcheck {
         // Host stacks are most of a log's bytes, and say nothing about these tools' faults.
         command.extend(["--show-backtrace", "device"].map(String::from));
     }
     let inner = farm_sandbox::inner()?;
-    command.extend(inner.iter().cloned().chain(program));
-    let seconds = workspace.target.case.config.limits.run_seconds.saturating_mul(SANITIZER_SLOWDOWN);
-    let mut spec = Spec { may_connect: true, ..workspace.spec(command, seconds) };
+    spec.command = [command, inner.to_vec(), spec.command].concat();
+    spec.limits.time *= SANITIZER_SLOWDOWN;
+    spec.may_connect = true;
     spec.readable.push(inner[0].clone().into());
     let finished = workspace.run(&spec).await?;
 
@@ -78,7 +99,7 @@ async fn sanitize(workspace: &mut Workspace<'_>, check: Check, program: Vec<Stri
     }
     workspace.note(&kept);
     let summary = log.finish();
-    let mut executed = judge(&spec, &finished);
+    let mut executed = judge(workspace, &spec, &finished);
     if mishap(&spec, &finished).is_some() || executed.skipped.is_some() {
         return Ok(executed);
     }
@@ -95,7 +116,7 @@ async fn sanitize(workspace: &mut Workspace<'_>, check: Check, program: Vec<Stri
     if has(|kind| kind.cuts_short() || kind.kills_the_kernel()) {
         executed.findings.clear();
     }
-    executed.findings.retain(|finding| finding.kind != Kind::NothingRan);
+    executed.findings.retain(|finding| *finding != never_used_the_gpu());
     let gave_up = !executed.findings.is_empty();
     let crashed = has(|kind| kind == Kind::Crash);
     let is_echo = |kind| gave_up && kind == Kind::Leak || crashed && kind == Kind::NothingRan;

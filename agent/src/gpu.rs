@@ -2,7 +2,8 @@
 
 use farm_core::{
     Capability,
-    fleet::{Gpu, GpuKind, Toolchain},
+    fleet::{Gpu, GpuKind},
+    toolchain::Toolchain,
 };
 use farm_sandbox::Spec;
 use nvml_wrapper::{Nvml, bitmasks::device::ThrottleReasons, error::NvmlError};

@@ -2,8 +2,11 @@
 
 mod build;
 mod execute;
+mod explain;
 pub mod gpu;
+mod launch;
 mod link;
+mod python;
 mod shelf;
 mod time;
 pub mod toolkit;
@@ -36,6 +39,12 @@ pub struct Options {
     /// The CUDA toolkit, installed if it is missing [default: the one on this machine, else 13.0]
     #[arg(long, value_name = "VERSION", value_parser = toolkit::version)]
     pub cuda: Vec<String>,
+    /// What compiles CUDA: nvcc, clang++ or nvc++ [default: nvcc]
+    #[arg(long, value_name = "PROGRAM")]
+    pub compiler: Option<String>,
+    /// nvcc's host compiler [default: g++]
+    #[arg(long, value_name = "PROGRAM")]
+    pub host_compiler: Option<String>,
 }
 
 pub struct Settings {
@@ -51,6 +60,7 @@ pub struct Agent {
     offer: Offer,
     client: Client,
     toolkits: Vec<Toolkit>,
+    toolkit_folder: PathBuf,
     gpus: Vec<Device>,
     secret: Vec<PathBuf>,
     shelf: Shelf,
@@ -61,7 +71,7 @@ impl Agent {
     pub fn new(settings: Settings, client: Client) -> anyhow::Result<Self> {
         let Settings { home, options, mut secret, mut gpus } = settings;
         farm_sandbox::protect_this_process();
-        let toolkits = toolkit::provide(&home, &options.cuda)?;
+        let toolkits = toolkit::provide(&home, &options)?;
         gpus.retain(|device| {
             let fit = toolkits.iter().any(|toolkit| device.can_run(&toolkit.toolchain));
             if !fit {
@@ -90,6 +100,7 @@ impl Agent {
             offer,
             client,
             toolkits,
+            toolkit_folder: toolkit::folder(&home),
             gpus,
             secret,
             shelf,
@@ -122,6 +133,7 @@ impl Agent {
                     .collect();
                 build::build(&mut workspace, build, &trees?).await?
             }
+            (Job::Explain(explain), _) => explain::explain(&mut workspace, explain).await?,
             (_, None) if job.uses_gpu() => bail!("a GPU job came without a GPU"),
             (Job::Execute(execute), _) => execute::execute(&mut workspace, execute).await?,
             (Job::Time(time), _) => time::time(&mut workspace, time).await?,

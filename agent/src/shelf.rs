@@ -57,11 +57,15 @@ impl Shelf {
         };
         tokio::task::spawn_blocking(|| drop(evicted));
         let unpack = || async {
-            let (content, folder) = (patiently(|| self.client.get(archive)).await?, self.new_folder()?);
+            let (content, folder) = (self.get(archive).await?, self.new_folder()?);
             let work = move || farm_archive::unpack(&content, folder.path()).map(|()| Arc::new(folder));
             anyhow::Ok(tokio::task::spawn_blocking(work).await??)
         };
         cell.get_or_try_init(unpack).await.cloned()
+    }
+
+    pub async fn get(&self, blob: &Digest) -> anyhow::Result<Vec<u8>> {
+        patiently(|| self.client.get(blob)).await
     }
 
     pub async fn put(&self, content: &[u8]) -> anyhow::Result<Digest> {

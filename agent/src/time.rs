@@ -1,14 +1,14 @@
 //! Times base and head in pairs of fresh processes, in random order, until every row has a verdict.
 
-use crate::{execute::judge, workspace::Workspace};
+use crate::{execute::judge, launch::launch, workspace::Workspace};
 use anyhow::Context;
 use farm_core::{
-    Finding, Kind,
-    commands::PROGRAM,
-    job::{Executed, Product, Time, Timed},
-    timing::{MAX_PAIRS, Pair, Row, Verdict, median, samples::Samples},
+    Check, Finding, Kind,
+    job::{Executed, Product, Program, Time, Timed},
+    text::counted,
+    timing::{MAX_PAIRS, Row, comparison::Comparison, median, samples::Samples},
 };
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 const RESULTS: &str = "results.json";
 const ROWS: &str = "rows.txt";
@@ -31,64 +31,66 @@ struct Timer<'a, 'b> {
 }
 
 pub(crate) async fn time(workspace: &mut Workspace<'_>, job: &Time) -> anyhow::Result<Product> {
-    workspace.link("head", &job.head.archive).await?;
     let mut timer = Timer { workspace, timed: Timed::default(), discards: 0 };
     if let Some(base) = &job.base {
-        timer.workspace.link("base", &base.archive).await?;
-        timer.compare(job).await?;
+        timer.compare(job, [base, &job.head]).await?;
     }
     // A base that cannot be timed still leaves head's own times to report.
     if job.base.is_none() || timer.timed.rows.is_empty() && timer.timed.base != Executed::default() {
-        timer.alone().await?;
+        timer.alone(&job.head).await?;
     }
     Ok(Product::Timed(timer.timed))
 }
 
 impl Timer<'_, '_> {
-    async fn compare(&mut self, job: &Time) -> anyhow::Result<()> {
-        let Some([base, head]) = self.round(["base", "head"], None).await? else { return Ok(()) };
-        let mut rows: Vec<(String, Vec<Pair>)> = Vec::new();
-        for (name, time) in &head.rows {
-            match base.get(name) {
-                Some(base) => rows.push((name.clone(), vec![Pair { base, head: *time }])),
-                None => self.timed.rows.push(Row::alone(name, *time)),
-            }
-        }
-        let gone = base.rows.iter().filter(|(name, _)| head.get(name).is_none());
-        self.timed.gaps.extend(gone.map(|(name, _)| format!("head no longer measures {name}")));
-        let count = rows.len();
+    async fn compare(&mut self, job: &Time, sides: [&Program; 2]) -> anyhow::Result<()> {
+        let started = Instant::now();
+        let Some([base, head]) = self.round(sides, None).await? else { return Ok(()) };
+        let mut comparison = Comparison::new(job.policy, &base, &head);
+        self.timed.gaps.extend(comparison.lost.iter().map(|name| format!("head no longer measures {name}")));
+        self.remark_on(&head);
         for _ in 1..MAX_PAIRS {
-            let is_open =
-                |(_, pairs): &&mut (String, Vec<Pair>)| job.policy.verdict(pairs, count) == Verdict::Undecided;
-            let open: Vec<_> = rows.iter_mut().filter(is_open).collect();
+            let open: String = comparison.open().iter().map(|name| format!("{name}\n")).collect();
             if open.is_empty() {
                 break;
+            } else if let Some(budget) = job.budget.filter(|&budget| started.elapsed().as_secs() >= budget.into()) {
+                self.timed.gaps.push(format!("timing hit the run's budget of {}", counted(budget, "GPU second")));
+                break;
             }
-            let names: String = open.iter().map(|(name, _)| format!("{name}\n")).collect();
-            let Some([base, head]) = self.round(["base", "head"], Some(&names)).await? else { break };
-            for (name, pairs) in open {
-                pairs.extend(base.get(name).zip(head.get(name)).map(|(base, head)| Pair { base, head }));
-            }
+            let Some([base, head]) = self.round(sides, Some(&open)).await? else { break };
+            comparison.add(&base, &head);
         }
-        self.timed.rows.extend(rows.iter().map(|(name, pairs)| job.policy.row(name, pairs, count)));
+        self.timed.rows = comparison.rows();
         Ok(())
     }
 
-    async fn alone(&mut self) -> anyhow::Result<()> {
+    async fn alone(&mut self, program: &Program) -> anyhow::Result<()> {
         let mut processes = Vec::new();
         while processes.len() < ALONE {
-            let Some([samples]) = self.round(["head"], None).await? else { return Ok(()) };
+            let Some([samples]) = self.round([program], None).await? else { return Ok(()) };
             processes.push(samples);
         }
+        self.remark_on(&processes[0]);
         let row = |name: &str| Row::alone(name, median(processes.iter().filter_map(|samples| samples.get(name))));
-        self.timed.rows.extend(processes[0].rows.iter().map(|(name, _)| row(name)));
+        self.timed.rows = processes[0].rows().iter().map(|(name, _)| row(name)).collect();
         Ok(())
     }
 
-    /// One undisturbed process of each side. `None` when timing cannot go on, with the reason noted.
+    fn remark_on(&mut self, samples: &Samples) {
+        if let Some((name, reason)) = samples.skipped.first() {
+            self.timed
+                .remarks
+                .push(format!("{} not timed, such as {name}: {reason}", counted(samples.skipped.len(), "row")));
+        }
+        if samples.unverified > 0 {
+            self.timed.remarks.push(format!("the profiler did not verify {}", counted(samples.unverified, "row")));
+        }
+    }
+
+    /// One undisturbed process of each side, head being the last. `None` when timing cannot go on, with the reason noted.
     async fn round<const N: usize>(
         &mut self,
-        sides: [&str; N],
+        sides: [&Program; N],
         rows: Option<&str>,
     ) -> anyhow::Result<Option<[Samples; N]>> {
         'again: loop {
@@ -96,12 +98,20 @@ impl Timer<'_, '_> {
             rand::seq::SliceRandom::shuffle(&mut order[..], &mut rand::rng());
             let (mut all, mut failed) = (std::array::from_fn(|_| Samples::default()), false);
             for index in order {
-                match self.process(sides[index], rows).await? {
-                    Measured::Samples(samples) => all[index] = samples,
-                    Measured::Failed(executed) => {
-                        *(if sides[index] == "base" { &mut self.timed.base } else { &mut self.timed.head }) = executed;
-                        failed = true;
+                let measured = self.process(sides[index], rows).await?;
+                let verdict = if index + 1 == N { &mut self.timed.head } else { &mut self.timed.base };
+                match measured {
+                    Measured::Samples(samples) => {
+                        let new: Vec<_> = samples
+                            .failures
+                            .iter()
+                            .filter(|failure| !failure.is_in(&verdict.findings))
+                            .cloned()
+                            .collect();
+                        verdict.findings.extend(new);
+                        all[index] = samples;
                     }
+                    Measured::Failed(executed) => (*verdict, failed) = (executed, true),
                     Measured::Disturbed(reason) if self.discards == MAX_DISCARDS => {
                         self.timed.gaps.push(format!("timing was given up, because {reason} again and again"));
                         return Ok(None);
@@ -118,17 +128,15 @@ impl Timer<'_, '_> {
         }
     }
 
-    async fn process(&mut self, side: &str, rows: Option<&str>) -> anyhow::Result<Measured> {
+    async fn process(&mut self, program: &Program, rows: Option<&str>) -> anyhow::Result<Measured> {
         let workspace = &mut *self.workspace;
         let (config, monitor) =
             (&workspace.target.case.config, &workspace.device.context("timing needs a GPU")?.monitor);
-        workspace.clear()?;
-        let command = [format!("{side}/{PROGRAM}")].into_iter().chain(config.time_args.iter().cloned()).collect();
-        let mut spec = workspace.spec(command, config.limits.run_seconds);
-        spec.env.push(("FARM_RESULTS".into(), RESULTS.into()));
+        let mut spec = launch(workspace, program, Check::Time).await?;
+        spec.env.push(("FARM_RESULTS".into(), workspace.path(RESULTS).display().to_string()));
         if let Some(rows) = rows {
             std::fs::write(workspace.path(ROWS), rows)?;
-            spec.env.push(("FARM_ROWS".into(), ROWS.into()));
+            spec.env.push(("FARM_ROWS".into(), workspace.path(ROWS).display().to_string()));
         }
         if let Some(reason) = monitor.disturbance(0)? {
             return Ok(Measured::Disturbed(reason));
@@ -146,10 +154,14 @@ impl Timer<'_, '_> {
         if let Some(reason) = disturbed.or(monitor.disturbance(1)?) {
             return Ok(Measured::Disturbed(reason));
         }
-        let mut executed = judge(&spec, &finished);
+        let mut executed = judge(workspace, &spec, &finished);
         if executed == Executed::default() {
-            let problem = match Samples::parse(&workspace.read_text(RESULTS).unwrap_or_default()) {
-                Ok(samples) if !samples.rows.is_empty() => return Ok(Measured::Samples(samples)),
+            let folder = if config.form() == farm_core::case::Form::Command { farm_core::commands::TREE } else { "." };
+            let file = config.results.as_ref().map_or(RESULTS.into(), |file| format!("{folder}/{file}"));
+            let problem = match Samples::parse(&workspace.read_text(file).unwrap_or_default()) {
+                Ok(samples) if !samples.rows().is_empty() || !samples.failures.is_empty() => {
+                    return Ok(Measured::Samples(samples));
+                }
                 Ok(_) => "Ended without measuring anything".to_owned(),
                 Err(error) => format!("Wrote unreadable timings: {error}"),
             };

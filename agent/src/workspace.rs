@@ -29,7 +29,8 @@ pub(crate) struct Workspace<'a> {
     agent: &'a Agent,
     stop: CancellationToken,
     folder: TempDir,
-    linked: Vec<(String, Unpacked)>,
+    /// The folders outside its own that the job may read.
+    linked: Vec<Unpacked>,
     log: String,
     seconds: f64,
     _gpu_lock: Option<File>,
@@ -59,12 +60,40 @@ impl<'a> Workspace<'a> {
 
     /// Makes an archive's files readable under `name`, and returns where they really are.
     pub async fn link(&mut self, name: &str, archive: &Digest) -> anyhow::Result<PathBuf> {
-        let unpacked = self.stop.run_until_cancelled(self.agent.shelf.unpacked(archive)).await;
-        let unpacked = unpacked.context("the job was stopped")??;
+        let unpacked = self.unless_stopped(self.agent.shelf.unpacked(archive)).await?;
         let path = unpacked.path().to_owned();
         symlink(&path, self.path(name))?;
-        self.linked.push((name.to_owned(), unpacked));
+        self.linked.push(unpacked);
         Ok(path)
+    }
+
+    /// Gives the job its own copy of an archive's files, which it may change.
+    pub async fn copy(&mut self, name: &str, archive: &Digest) -> anyhow::Result<()> {
+        let (content, folder) = (self.unless_stopped(self.agent.shelf.get(archive)).await?, self.path(name));
+        self.blocking(move || Ok(farm_archive::unpack(&content, &folder)?)).await
+    }
+
+    /// A new folder that the agent fills and the job only reads.
+    pub fn read_only_folder(&mut self) -> io::Result<PathBuf> {
+        let folder = self.agent.shelf.new_folder()?;
+        let path = folder.path().to_owned();
+        self.linked.push(folder.into());
+        Ok(path)
+    }
+
+    pub fn toolkits(&self) -> &Path {
+        &self.agent.toolkit_folder
+    }
+
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> anyhow::Result<T> + Send + 'static,
+    ) -> anyhow::Result<T> {
+        self.unless_stopped(async { tokio::task::spawn_blocking(work).await? }).await
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+        self.stop.run_until_cancelled(work).await.context("the job was stopped")?
     }
 
     /// Whether a file outside the job belongs to the system or the toolchain, and so is no secret.
@@ -72,10 +101,10 @@ impl<'a> Workspace<'a> {
         path.starts_with("/usr/include") || path.starts_with("/usr/lib") || path.starts_with(&self.toolkit.root)
     }
 
-    /// Starts over in an empty folder, so that one process cannot prepare anything for the next.
-    pub fn clear(&mut self) -> io::Result<()> {
-        self.folder = self.agent.shelf.new_folder()?;
-        self.linked.iter().try_for_each(|(name, unpacked)| symlink(unpacked.path(), self.path(name)))
+    /// Starts over with an empty folder and the case alone.
+    pub async fn clear(&mut self) -> anyhow::Result<()> {
+        (self.folder, self.linked) = (self.agent.shelf.new_folder()?, Vec::new());
+        self.link(CASE, &self.target.case.files).await.map(drop)
     }
 
     pub fn spec(&self, command: Vec<String>, seconds: u32) -> Spec {
@@ -85,7 +114,7 @@ impl<'a> Workspace<'a> {
             command,
             env: vec![("HOME".into(), folder.clone()), ("TMPDIR".into(), folder), ("LC_ALL".into(), "C".into())],
             folder: self.folder.path().into(),
-            readable: self.linked.iter().map(|(_, unpacked)| unpacked.path().into()).collect(),
+            readable: self.linked.iter().map(|unpacked| unpacked.path().into()).collect(),
             secret: self.agent.secret.clone(),
             unconfined: !self.agent.offer.sandboxed,
             limits: Limits {
@@ -96,6 +125,10 @@ impl<'a> Workspace<'a> {
             ..Spec::default()
         };
         self.toolkit.grant(&mut spec);
+        if self.target.case.config.is_in_tree() {
+            spec.may_make_executable = true;
+            spec.env.extend(self.toolkit.variables(self.target.arch));
+        }
         match self.device {
             Some(device) => device.grant(&mut spec),
             None => spec.env.push(("CUDA_VISIBLE_DEVICES".into(), String::new())),
@@ -157,7 +190,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub async fn put(&self, content: &[u8]) -> anyhow::Result<Digest> {
-        self.stop.run_until_cancelled(self.agent.shelf.put(content)).await.context("the job was stopped")?
+        self.unless_stopped(self.agent.shelf.put(content)).await
     }
 
     pub async fn into_outcome(self, product: Product) -> anyhow::Result<Outcome> {

@@ -3,7 +3,7 @@
 use crate::{Config, Controller, Error, Result};
 use farm_core::{
     Case, Digest,
-    case::{Files, MANIFEST, MAX_BYTES},
+    case::{Files, Form, MANIFEST, MAX_BYTES, PROJECT_SUPPRESSIONS},
     request::{CaseChoice, Request, Selected},
     text::suggestion,
 };
@@ -20,14 +20,23 @@ struct Entry {
 pub(crate) struct Catalogue(BTreeMap<String, Entry>);
 
 impl Entry {
-    fn new(name: &str, mut files: Files) -> Result<Self> {
+    fn new(name: &str, mut files: Files, config: &Config) -> Result<Self> {
+        let bad = |problem: String| Error::BadInput(format!("case `{name}`: {problem}"));
+        let case = Case::parse(name, &files, Digest::of(b"")).map_err(|error| bad(error.problem))?;
+        let project = config.projects.get(&case.config.project);
+        if case.config.form() == Form::Python && project.is_some_and(|project| project.python.is_none()) {
+            return Err(bad("a Python case needs a Python project, such as cute-dsl".into()));
+        }
+        if let Some(path) = project.and_then(|project| project.sanitizer.suppressions.as_ref()) {
+            let content = std::fs::read(path)
+                .map_err(|error| bad(format!("cannot read its project's suppressions {path}: {error}")))?;
+            files.insert(PROJECT_SUPPRESSIONS.into(), content);
+        }
         for (path, content) in farm_kernels::headers() {
             files.entry(path).or_insert(content);
         }
-        let archive = farm_archive::pack(&files).map_err(|error| Error::BadInput(format!("case `{name}`: {error}")))?;
-        let case =
-            Case::parse(name, &files, Digest::of(&archive)).map_err(|error| Error::BadInput(error.to_string()))?;
-        Ok(Self { case: Arc::new(case), archive })
+        let archive = farm_archive::pack(&files).map_err(|error| bad(error.to_string()))?;
+        Ok(Self { case: Arc::new(Case { files: Digest::of(&archive), ..case }), archive })
     }
 }
 
@@ -46,9 +55,13 @@ impl Catalogue {
                 }
             }
         }
+        for (name, case) in &config.cases {
+            let manifest = toml::to_string(case).map_err(|error| Error::Failed(error.to_string()))?;
+            cases.insert(name.clone(), [(MANIFEST.into(), manifest.into_bytes())].into());
+        }
         cases
             .into_iter()
-            .map(|(name, files)| Ok((name.clone(), Entry::new(&name, files)?)))
+            .map(|(name, files)| Ok((name.clone(), Entry::new(&name, files, config)?)))
             .collect::<Result<_>>()
             .map(Self)
     }
@@ -101,6 +114,7 @@ impl Controller {
                     let entry = Entry::new(
                         name,
                         farm_archive::read(&archive, MAX_BYTES).map_err(|error| bad(error.to_string()))?,
+                        &self.settings.config,
                     )?;
                     if entry.case.config.project != project {
                         return Err(other_project(&entry.case));

@@ -16,10 +16,22 @@ pub struct Config {
     pub(crate) projects: BTreeMap<String, Project>,
     /// Folders of further cases, relative to the file.
     pub(crate) catalogues: Vec<PathBuf>,
+    /// Cases that need no files of their own: the CMake targets and commands of a tree.
+    pub(crate) cases: BTreeMap<String, farm_core::case::Config>,
+    /// The GPU seconds after which a run starts no more GPU jobs.
+    pub(crate) gpu_budget_seconds: u32,
+    /// What trees, programs and logs may take on disk.
+    pub(crate) cache_mib: u64,
     /// How long an agent may be silent before its jobs go to others.
     lease_seconds: NonZeroU32,
     /// How long jobs wait when no agent that could do them is left.
     agent_wait_seconds: NonZeroU32,
+}
+
+/// The projects as written, so that a file can change some keys of a built-in one.
+#[derive(Default, Deserialize)]
+struct ProjectTables {
+    projects: BTreeMap<String, toml::Table>,
 }
 
 impl Default for Config {
@@ -28,6 +40,9 @@ impl Default for Config {
         Self {
             projects: BTreeMap::new(),
             catalogues: Vec::new(),
+            cases: BTreeMap::new(),
+            gpu_budget_seconds: 3600,
+            cache_mib: 20 << 10,
             lease_seconds: seconds(20),
             agent_wait_seconds: seconds(600),
         }
@@ -38,19 +53,23 @@ impl Config {
     /// Reads `file`, or else `config.toml` in `home` if there is one.
     pub fn load(file: Option<&Path>, home: &Path) -> Result<Self> {
         let usual = home.join("config.toml");
-        let mut config = match file.or(usual.exists().then_some(&usual)) {
-            None => Self::default(),
-            Some(path) => {
-                let bad = |problem: String| Error::BadInput(format!("the configuration {}: {problem}", path.display()));
-                let text = std::fs::read(path).map_err(|error| bad(error.to_string()))?;
-                Self::parse(&text, path.parent().unwrap_or(home)).map_err(bad)?
-            }
+        let built_in = farm_kernels::PROJECTS.as_bytes();
+        let Some(path) = file.or(usual.exists().then_some(&usual)) else {
+            return Self::parse(built_in, home).map_err(Error::Failed);
         };
-        let built_in = Self::parse(farm_kernels::PROJECTS.as_bytes(), home).map_err(Error::Failed)?;
-        for (name, project) in built_in.projects {
-            config.projects.entry(name).or_insert(project);
+        let bad = |problem: String| Error::BadInput(format!("the configuration {}: {problem}", path.display()));
+        let text = std::fs::read(path).map_err(|error| bad(error.to_string()))?;
+        // Read as it stands first, so that an error has its line.
+        toml::from_slice::<Self>(&text).map_err(|error| bad(error.to_string()))?;
+        let mut merged: toml::Table = toml::from_slice(&text).map_err(|error| bad(error.to_string()))?;
+        let [own, built_in] =
+            [&text[..], built_in].map(|text| toml::from_slice::<ProjectTables>(text).unwrap_or_default().projects);
+        let mut projects = built_in;
+        for (name, keys) in own {
+            projects.entry(name.to_lowercase()).or_default().extend(keys);
         }
-        Ok(config)
+        merged.insert("projects".into(), projects.into());
+        Self::parse(merged.to_string().as_bytes(), path.parent().unwrap_or(home)).map_err(bad)
     }
 
     fn parse(text: &[u8], folder: &Path) -> std::result::Result<Self, String> {
@@ -60,9 +79,11 @@ impl Config {
         for (name, project) in std::mem::take(&mut config.projects) {
             let name = name.to_lowercase();
             let mut project = project.checked(&name).map_err(|problem| format!("in [projects.{name}], {problem}"))?;
-            if let Some(repo) = project.repo.as_mut().filter(|repo| repo.starts_with('.') || folder.join(repo).is_dir())
-            {
-                *repo = folder.join(&repo).to_string_lossy().into_owned();
+            let repos =
+                project.repo.iter_mut().chain(project.dependencies.values_mut().map(|dependency| &mut dependency.repo));
+            let folders = repos.filter(|repo| repo.starts_with('.') || folder.join(repo).is_dir());
+            for path in folders.chain(&mut project.sanitizer.suppressions) {
+                *path = folder.join(&path).to_string_lossy().into_owned();
             }
             config.projects.insert(name, project);
         }
@@ -77,7 +98,7 @@ impl Config {
         Duration::from_secs(self.agent_wait_seconds.get().into())
     }
 
-    pub(crate) fn project(&self, name: &str) -> Result<&Project> {
+    pub fn project(&self, name: &str) -> Result<&Project> {
         self.projects.get(&name.to_lowercase()).ok_or_else(|| {
             let known = Vec::from_iter(self.projects.keys().cloned()).join(", ");
             Error::BadInput(format!("unknown project `{name}`: use one of {known}, or add yours to the configuration"))

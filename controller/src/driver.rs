@@ -5,7 +5,7 @@ use crate::{Controller, Result, next_change, reuse::Reuse};
 use farm_core::{
     Digest, Source,
     commands::TREE,
-    job::{Job, Outcome},
+    job::{Job, Outcome, Product},
     plan::{self, Outcomes, Step},
     request::Run,
 };
@@ -27,6 +27,7 @@ struct Driver<'a> {
     reuse: Reuse<'a>,
     /// The archive of each tree, or why there is none.
     archives: HashMap<Digest, std::result::Result<Digest, String>>,
+    gpu_seconds: f64,
     planned: bool,
 }
 
@@ -34,7 +35,8 @@ impl Controller {
     #[tracing::instrument(skip_all, fields(run = %id))]
     pub(crate) async fn drive(self: Arc<Self>, id: RunId, run: Run) {
         let (outcomes, reuse, archives) = (Outcomes::new(), Reuse::new(&self), HashMap::new());
-        let mut driver = Driver { controller: &self, id, run: &run, outcomes, reuse, archives, planned: false };
+        let mut driver =
+            Driver { controller: &self, id, run: &run, outcomes, reuse, archives, gpu_seconds: 0.0, planned: false };
         let (mut changes, mut failures) = (self.changes.subscribe(), 0);
         loop {
             match driver.advance().await {
@@ -63,6 +65,7 @@ impl Driver<'_> {
             if !self.outcomes.contains_key(&row.key) {
                 let (job, outcome) = store.outcome(row).await?;
                 self.reuse.remember(&job, &outcome).await?;
+                self.gpu_seconds += if job.uses_gpu() && !outcome.reused { outcome.seconds } else { 0.0 };
                 self.outcomes.insert(row.key.clone(), outcome);
                 self.planned = false;
             }
@@ -79,12 +82,21 @@ impl Driver<'_> {
             Step::Jobs(wanted) => {
                 let known: HashSet<_> = jobs.iter().map(|row| &row.key).collect();
                 let (under_way, new): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(key, _)| known.contains(key));
+                for (key, _) in under_way.iter().filter(|(_, job)| self.is_over_budget(job)) {
+                    if store.settle_queued(self.id, key, &Outcome::undone(Product::OverBudget)).await? {
+                        self.controller.changed();
+                    }
+                }
                 let jobs = |keyed: Vec<(Digest, Job)>| keyed.into_iter().map(|(_, job)| job).collect();
                 self.queue(jobs(under_way), jobs(new)).await?;
                 self.planned = true;
                 Ok(RunState::Running)
             }
         }
+    }
+
+    fn is_over_budget(&self, job: &Job) -> bool {
+        job.uses_gpu() && self.run.options.gpu_budget.is_some_and(|budget| self.gpu_seconds >= budget.into())
     }
 
     async fn queue(&mut self, under_way: Vec<Job>, new: Vec<Job>) -> Result<()> {
@@ -94,6 +106,7 @@ impl Driver<'_> {
         let mut jobs = Vec::new();
         for job in new {
             let outcome = if options.no_skip { None } else { self.reuse.recall(&job).await? };
+            let outcome = outcome.or(self.is_over_budget(&job).then(|| Outcome::undone(Product::OverBudget)));
             if outcome.is_none() && matches!(job, Job::Build(_)) && !options.no_skip {
                 // The same case is being built at another revision, and may show this build to be
                 // needless. Wait for that, unless a core would idle meanwhile.
@@ -142,7 +155,10 @@ impl Driver<'_> {
 /// What an agent must unpack for the job, by folder name.
 fn trees_of(new: &NewJob) -> Vec<(String, &Source)> {
     match &new.job {
-        Job::Build(build) if new.outcome.is_none() => vec![(TREE.to_owned(), &build.source)],
+        Job::Build(build) if new.outcome.is_none() => {
+            let dependencies = build.dependencies.iter().map(|(name, source)| (name.clone(), source));
+            dependencies.chain([(TREE.to_owned(), &build.source)]).collect()
+        }
         _ => Vec::new(),
     }
 }

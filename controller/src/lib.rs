@@ -15,12 +15,13 @@ pub use config::Config;
 pub use farm_github::Settings as GitHubSettings;
 
 use catalogue::Catalogue;
+use farm_core::toolchain::Wish;
 use farm_github::GitHub;
 use farm_proto::Token;
 use farm_sources::{GitToken, Sources};
 use farm_store::{Millis, RunId, Store};
 use std::{path::PathBuf, sync::Arc, time::Duration};
-use tokio::sync::{Notify, watch};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 #[derive(Debug, thiserror::Error)]
@@ -72,7 +73,8 @@ pub struct Controller {
     catalogue: Catalogue,
     github: tokio::sync::OnceCell<GitHub>,
     changes: watch::Sender<()>,
-    agent_wanted: Notify,
+    /// The toolchain that the latest valid request asked for.
+    wish: watch::Sender<Option<Wish>>,
     stopping: CancellationToken,
 }
 
@@ -96,7 +98,7 @@ impl Controller {
             catalogue: Catalogue::load(&settings.config)?,
             github: Default::default(),
             changes: watch::Sender::new(()),
-            agent_wanted: Notify::new(),
+            wish: watch::Sender::new(None),
             stopping: CancellationToken::new(),
             store,
             settings,
@@ -108,8 +110,8 @@ impl Controller {
     }
 
     /// Resolves once a valid request waits for an agent, so that bad input installs no toolkit.
-    pub async fn agent_wanted(&self) {
-        self.agent_wanted.notified().await;
+    pub async fn agent_wanted(&self) -> Wish {
+        self.wish.subscribe().wait_for(Option::is_some).await.ok().and_then(|wish| wish.clone()).unwrap_or_default()
     }
 
     /// Stops all work. Unfinished runs stay in the store.
@@ -119,6 +121,7 @@ impl Controller {
     }
 
     async fn submit(self: &Arc<Self>, request: farm_core::request::Request) -> Result<RunId> {
+        self.store.evict(self.settings.config.cache_mib.saturating_mul(1 << 20), Millis::now()).await?;
         let run = self.resolve(request).await?;
         let id = self.store.create_run(&self.owner.name, &run, Millis::now()).await?;
         tracing::info!(run = %id, title = run.title(), "run submitted");

@@ -1,31 +1,10 @@
 //! What agents have to offer, and the queues through which jobs find them.
 
-use crate::{Capability, Digest};
+use crate::{
+    Capability, Digest,
+    toolchain::{Toolchain, Wish},
+};
 use serde::{Deserialize, Serialize};
-
-/// Both sides of a comparison are built by one and the same toolchain.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub struct Toolchain {
-    /// nvcc's version, such as `13.0.88`.
-    pub cuda: String,
-    /// The host compiler's version line.
-    pub host: String,
-}
-
-impl Toolchain {
-    /// `13.0` for nvcc 13.0.88.
-    pub fn release(&self) -> &str {
-        self.cuda.rsplit_once('.').map_or(&self.cuda, |(release, _)| release)
-    }
-
-    pub fn version(&self) -> Vec<u32> {
-        self.cuda.split('.').map_while(|part| part.parse().ok()).collect()
-    }
-
-    pub fn is(&self, wanted: &str) -> bool {
-        wanted == self.cuda || wanted == self.release()
-    }
-}
 
 /// GPUs that are equal in this give equal results.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -113,7 +92,7 @@ pub struct Fleet {
 pub enum NoFleet {
     #[error("no agent that can build is connected: start one with `farm-agent --controller URL`")]
     NoBuilder,
-    #[error("no agent has CUDA {0}: start one with `farm-agent --cuda {0}`, or see `farmctl agents`")]
+    #[error("no agent has this toolchain: start one with `farm-agent {0}`, or see `farmctl agents`")]
     NoToolkit(String),
     #[error(
         "no agent can sandbox jobs (see `farmctl doctor`). If you trust this code as you would your own, \
@@ -124,19 +103,19 @@ pub enum NoFleet {
 
 impl Fleet {
     /// Picks the toolchain with the most cores behind it, and the GPUs that can run its programs.
-    pub fn choose(offers: &[Offer], cuda: Option<&str>, trusted: bool) -> Result<Self, NoFleet> {
+    pub fn choose(offers: &[Offer], wish: &Wish, trusted: bool) -> Result<Self, NoFleet> {
         let eligible: Vec<_> = offers.iter().filter(|offer| trusted || offer.sandboxed).collect();
         let slots = |toolchain: &Toolchain| -> u32 {
             eligible.iter().filter(|offer| offer.toolchains.contains(toolchain)).map(|offer| offer.build_slots).sum()
         };
         let builders = eligible.iter().filter(|offer| offer.build_slots > 0);
-        let matching = builders.flat_map(|offer| &offer.toolchains).filter(|t| cuda.is_none_or(|wanted| t.is(wanted)));
+        let matching = builders.flat_map(|offer| &offer.toolchains).filter(|toolchain| wish.is_met_by(toolchain));
         // Reversed, so that among equals an agent's first toolkit wins.
         let Some(toolchain) = matching.rev().max_by_key(|toolchain| slots(toolchain)) else {
-            return Err(match cuda {
-                _ if eligible.is_empty() && !offers.is_empty() => NoFleet::NoSandbox,
-                Some(cuda) if !offers.is_empty() => NoFleet::NoToolkit(cuda.into()),
-                _ => NoFleet::NoBuilder,
+            return Err(match () {
+                () if eligible.is_empty() && !offers.is_empty() => NoFleet::NoSandbox,
+                () if !offers.is_empty() => NoFleet::NoToolkit(wish.flags().join(" ")),
+                () => NoFleet::NoBuilder,
             });
         };
         let runners = eligible.iter().filter(|offer| offer.toolchains.iter().any(|t| t.is(toolchain.release())));
@@ -156,6 +135,10 @@ impl Fleet {
 mod tests {
     use super::*;
 
+    fn cuda(version: &str) -> Wish {
+        Wish { cuda: Some(version.into()), ..Wish::default() }
+    }
+
     fn offer(cuda: &str, gpu: Option<(u32, bool)>, sandboxed: bool) -> Offer {
         let gpu = gpu.map(|(number, shared)| Gpu {
             kind: GpuKind {
@@ -165,24 +148,24 @@ mod tests {
             },
             shared,
         });
-        let toolchains = vec![Toolchain { cuda: cuda.into(), host: "g++ 12".into() }];
+        let toolchains = vec![Toolchain { cuda: cuda.into(), host: Default::default(), compiler: None }];
         Offer { build_slots: 2, toolchains, gpus: gpu.into_iter().collect(), sandboxed }
     }
 
     #[test]
     fn gpus_count_only_with_the_chosen_toolkit() {
         let offers = [offer("13.0.88", Some((100, false)), true), offer("12.9.86", Some((90, false)), true)];
-        let fleet = Fleet::choose(&offers, Some("13.0"), false).unwrap();
+        let fleet = Fleet::choose(&offers, &cuda("13.0"), false).unwrap();
         assert_eq!(fleet.gpu_for(Capability(100)).unwrap().kind.short_name(), "H100");
         assert_eq!((fleet.gpu_for(Capability(90)), fleet.gpu_for(Capability(120))), (None, None));
-        assert!(matches!(Fleet::choose(&offers, Some("13.1"), false), Err(NoFleet::NoToolkit(_))));
+        assert!(matches!(Fleet::choose(&offers, &cuda("13.1"), false), Err(NoFleet::NoToolkit(_))));
     }
 
     #[test]
     fn an_agent_without_a_sandbox_gets_only_trusted_work() {
         let bare = [offer("13.0.88", None, false)];
-        assert!(matches!(Fleet::choose(&bare, None, false), Err(NoFleet::NoSandbox)));
-        let fleet = Fleet::choose(&bare, None, true).unwrap();
+        assert!(matches!(Fleet::choose(&bare, &Wish::default(), false), Err(NoFleet::NoSandbox)));
+        let fleet = Fleet::choose(&bare, &Wish::default(), true).unwrap();
         assert_eq!(bare[0].all_queues(), [Need::Core(&fleet.toolchain).queue(true)]);
     }
 

@@ -2,12 +2,15 @@
 
 use crate::{
     Arch, Case, Check, Digest, Finding, Project, Source,
-    fleet::{GpuKind, Need, Toolchain},
+    fleet::{GpuKind, Need},
+    kernel::Kernel,
+    sass::SassChange,
     source::Tier,
     timing::{Policy, Row},
+    toolchain::Toolchain,
 };
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -15,6 +18,7 @@ pub enum Job {
     Build(Build),
     Execute(Execute),
     Time(Time),
+    Explain(Explain),
 }
 
 /// What is built, and by what.
@@ -30,6 +34,8 @@ pub struct Target {
 pub struct Build {
     pub target: Target,
     pub source: Source,
+    #[serde(default)]
+    pub dependencies: BTreeMap<String, Source>,
 }
 
 /// One run of a program, bare or under a sanitizer.
@@ -51,6 +57,18 @@ pub struct Time {
     pub head: Program,
     pub gpu: GpuKind,
     pub policy: Policy,
+    /// No pair starts after this many seconds.
+    pub budget: Option<u32>,
+}
+
+/// Disassembles kernels at base and head, and compares them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explain {
+    pub target: Target,
+    /// Base and head, whose archives here hold their cubins.
+    pub sides: [Program; 2],
+    /// Each kernel's symbol on either side.
+    pub kernels: Vec<[String; 2]>,
 }
 
 /// A built program, and whose it is.
@@ -72,7 +90,8 @@ impl Job {
         match self {
             Job::Build(Build { target, .. })
             | Job::Execute(Execute { target, .. })
-            | Job::Time(Time { target, .. }) => target,
+            | Job::Time(Time { target, .. })
+            | Job::Explain(Explain { target, .. }) => target,
         }
     }
 
@@ -95,7 +114,10 @@ impl Job {
     pub fn recipe(&self) -> Digest {
         let Target { project, case, arch, toolchain } = self.target();
         let inputs = match self {
-            Job::Build(_) => serde_json::json!("build"),
+            Job::Build(job) => {
+                serde_json::json!(job.dependencies.values().map(|source| &source.tree).collect::<Vec<_>>())
+            }
+            Job::Explain(job) => serde_json::json!(job.sides.each_ref().map(|side| &side.fingerprint)),
             Job::Execute(job) => serde_json::json!([job.program.fingerprint, job.check, job.gpu, job.round]),
             Job::Time(job) => {
                 serde_json::json!([
@@ -113,6 +135,7 @@ impl Job {
         match self {
             Job::Build(job) => job.source.tier.clone(),
             Job::Execute(job) => job.program.tier.clone(),
+            Job::Explain(job) => job.sides[0].tier.and(&job.sides[1].tier),
             Job::Time(job) => job.base.as_ref().map_or(Tier::MERGED, |base| base.tier.clone()).and(&job.head.tier),
         }
     }
@@ -126,6 +149,7 @@ impl Job {
             }
             Job::Execute(job) => (job.check.to_string(), job.program.label.clone()),
             Job::Time(job) => (Check::Time.to_string(), job.head.label.clone()),
+            Job::Explain(job) => ("disassemble".into(), job.sides[1].label.clone()),
         };
         format!("{action} {} {} at {revision}", self.target().case.name, self.target().arch)
     }
@@ -150,6 +174,9 @@ pub enum Product {
     Built(Built),
     Executed(Executed),
     Timed(Timed),
+    Explained(Vec<SassChange>),
+    /// The run had used up its GPU budget.
+    OverBudget,
     /// The farm could not do the job. This is never the revision's fault.
     Fault(String),
 }
@@ -169,18 +196,8 @@ pub struct Code {
     /// Absent for a source without `main`.
     pub program: Option<Digest>,
     pub uses_gpu: bool,
+    pub cubins: Option<Digest>,
     pub kernels: Vec<Kernel>,
-}
-
-/// What ptxas says of one kernel.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Kernel {
-    /// The linker's name, with versions masked.
-    pub symbol: String,
-    pub registers: u32,
-    pub spill_bytes: u32,
-    pub stack_bytes: u32,
-    pub shared_bytes: u32,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -199,11 +216,19 @@ pub struct Timed {
     pub head: Executed,
     /// What could not be measured, and why.
     pub gaps: Vec<String>,
+    /// What the reader should know of the rows.
+    #[serde(default)]
+    pub remarks: Vec<String>,
 }
 
 impl Outcome {
+    /// For a job that no agent finished.
+    pub fn undone(product: Product) -> Self {
+        Self { product, log: None, seconds: 0.0, reused: false }
+    }
+
     pub fn fault(reason: impl Into<String>) -> Self {
-        Self { product: Product::Fault(reason.into()), log: None, seconds: 0.0, reused: false }
+        Self::undone(Product::Fault(reason.into()))
     }
 
     /// Whether doing the job again would give the same. A limit that was hit may be the machine's doing.
@@ -213,7 +238,8 @@ impl Outcome {
             Product::Built(built) => steady(&built.findings) && built.reads.is_some(),
             Product::Executed(executed) => steady(&executed.findings) && executed.skipped.is_none(),
             Product::Timed(timed) => [&timed.base, &timed.head] == [&Executed::default(); 2] && timed.gaps.is_empty(),
-            Product::Fault(_) => false,
+            Product::Explained(_) => true,
+            Product::Fault(_) | Product::OverBudget => false,
         }
     }
 
@@ -222,7 +248,7 @@ impl Outcome {
         let mut blobs: Vec<_> = self.log.iter().collect();
         if let Product::Built(built) = &self.product {
             blobs.extend(&built.reads);
-            blobs.extend(built.code.iter().flat_map(|code| &code.program));
+            blobs.extend(built.code.iter().flat_map(|code| code.program.iter().chain(&code.cubins)));
         }
         blobs
     }

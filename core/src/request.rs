@@ -1,8 +1,15 @@
 //! What a person asks for, and the same once every name in it is pinned down.
 
-use crate::{Arch, Case, Digest, Project, Source, fleet::Fleet, job::Target, timing::Threshold};
+use crate::{
+    Arch, Case, Digest, Project, Source,
+    case::Form,
+    fleet::Fleet,
+    job::{Build, Target},
+    timing::Threshold,
+    toolchain::Wish,
+};
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 /// The revision that stands for the uncommitted state of a local checkout.
 pub const WORKTREE: &str = "worktree";
@@ -17,7 +24,8 @@ pub struct Request {
     pub cases: Vec<CaseChoice>,
     #[serde(default)]
     pub tags: Vec<String>,
-    pub cuda: Option<String>,
+    #[serde(flatten)]
+    pub toolchain: Wish,
     #[serde(default)]
     pub options: Options,
 }
@@ -50,6 +58,15 @@ pub struct Options {
     /// Build and measure everything, whatever is cached or unchanged.
     pub no_skip: bool,
     pub threshold: Threshold,
+    /// No GPU job starts once the run has used this many seconds. The controller's own when absent.
+    pub gpu_budget: Option<u32>,
+}
+
+impl Options {
+    pub fn budget_spent(&self) -> String {
+        let seconds = crate::text::counted(self.gpu_budget.unwrap_or_default(), "GPU second");
+        format!("the run hit its budget of {seconds}; raise it with --gpu-budget")
+    }
 }
 
 /// A request with nothing left to look up.
@@ -58,6 +75,9 @@ pub struct Run {
     pub project: Arc<Project>,
     pub cases: Vec<Selected>,
     pub subject: Subject,
+    /// The project's dependencies, if a case needs them.
+    #[serde(default)]
+    pub dependencies: BTreeMap<String, Source>,
     pub fleet: Fleet,
     pub options: Options,
     /// What the reader should know about how the request was understood.
@@ -90,6 +110,12 @@ pub struct PullRequestRef {
 impl Run {
     pub fn target(&self, case: &Arc<Case>, arch: Arch) -> Target {
         Target { project: self.project.clone(), case: case.clone(), arch, toolchain: self.fleet.toolchain.clone() }
+    }
+
+    pub fn build(&self, target: &Target, source: &Source) -> Build {
+        let needed = target.case.config.form() == Form::CMake;
+        let dependencies = if needed { self.dependencies.clone() } else { BTreeMap::new() };
+        Build { target: target.clone(), source: source.clone(), dependencies }
     }
 
     pub fn title(&self) -> String {

@@ -48,6 +48,24 @@ pub fn short_symbol(symbol: &str) -> String {
     if parts.is_empty() { name } else { short_name(&parts.join("::")) }
 }
 
+/// A short name with the built-in types among its template arguments, which tell its instances apart.
+pub fn instance_name(symbol: &str) -> String {
+    static TYPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\b((un)?signed )?(char|short|int|long long|long|__int128|float|double|__half|half_t|bfloat16_t)\b")
+            .unwrap()
+    });
+    let (name, mut types) = (demangled(symbol), Vec::new());
+    let arguments = name.split_once('<').map_or("", |(_, arguments)| arguments);
+    // A type in parentheses is the cast of a constant.
+    for found in TYPE.find_iter(arguments).filter(|found| !arguments[found.end()..].starts_with(')')) {
+        if types.len() < 3 && !types.contains(&found.as_str()) {
+            types.push(found.as_str());
+        }
+    }
+    let short = crate::text::one_line(&short_symbol(symbol), 120);
+    if types.is_empty() { short } else { format!("{short}<{}>", types.join(", ")) }
+}
+
 /// `void cub::CUB_1_NS::Tile<T>::Wait<U>(int)` becomes `Tile::Wait`.
 pub fn short_name(function: &str) -> String {
     let mut outer = Vec::with_capacity(64);

@@ -59,7 +59,17 @@ pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
     let digits = count.to_string();
     let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!("{} {noun}{}", groups.join(","), if count == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        groups.join(","),
+        if count == 1 {
+            ""
+        } else if noun.ends_with('s') {
+            "es"
+        } else {
+            "s"
+        }
+    )
 }
 
 #[cfg(test)]

@@ -26,7 +26,9 @@ fn report(text: &str, findings: usize) -> Report {
 /// The elements and HTML of the rendered comment, and its text outside code.
 fn rendered(report: &Report) -> (Vec<String>, String) {
     let (markdown, mut shape, mut prose, mut in_code) = (report.to_markdown(), Vec::new(), String::new(), false);
-    for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH) {
+    for event in
+        Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_MATH)
+    {
         match event {
             Event::Text(text) => prose.push_str(if in_code { "" } else { &text }),
             Event::Code(_) => shape.push("code".into()),

@@ -3,12 +3,13 @@
 use farm_core::{
     Arch, Capability, Case, Digest, Finding, Kind, Project, Report, Source,
     finding::Status,
-    fleet::{Fleet, Gpu, GpuKind, Toolchain},
+    fleet::{Fleet, Gpu, GpuKind},
     job::{Built, Code, Executed, Job, Outcome, Product},
     plan::{Outcomes, Step, next},
     report::{Cause, Verdict},
     request::{Options, Run, Selected, Subject},
     source::{Origin, Tier},
+    toolchain::Toolchain,
 };
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use std::sync::Arc;
@@ -25,13 +26,14 @@ fn run(cases: usize) -> Run {
         Selected { case: Arc::new(Case::parse(&format!("case{number}"), &files, Digest::of(b"")).unwrap()), path: None }
     };
     let kind = GpuKind { capability: Capability(90), model: "H100".into(), driver: "580".into() };
-    let toolchain = Toolchain { cuda: "13.0.88".into(), host: "g++".into() };
+    let toolchain = Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None };
     Run {
         project: Arc::new(Project::default()),
         cases: (0..cases).map(case).collect(),
         subject: Subject::Check { base: Some(source("base")), head: source("head") },
         fleet: Fleet { toolchain, build_slots: 2, gpus: vec![Gpu { kind, shared: false }] },
         options: Options::default(),
+        dependencies: Default::default(),
         notes: vec![],
         comment_on: None,
     }
@@ -39,7 +41,8 @@ fn run(cases: usize) -> Run {
 
 fn built(program: &str) -> Product {
     let digest = Digest::of(program.as_bytes());
-    let code = Code { fingerprint: digest.clone(), program: Some(digest), uses_gpu: true, kernels: vec![] };
+    let code =
+        Code { fingerprint: digest.clone(), program: Some(digest), uses_gpu: true, cubins: None, kernels: vec![] };
     Product::Built(Built { code: Some(code), ..Built::default() })
 }
 

@@ -2,7 +2,7 @@
 
 use farm_cli::Common;
 use farm_controller::server::Listen;
-use farm_core::Arch;
+use farm_core::{Arch, timing::Threshold};
 use std::path::PathBuf;
 
 const STATUSES: &str = "Exit status: 0 clean, 1 regression or finding, 2 bad usage or input, 3 incomplete.";
@@ -72,6 +72,32 @@ pub enum Command {
         #[command(flatten)]
         work: Work,
     },
+    /// Print each distinct finding in sanitizer or compiler output
+    #[command(
+        after_help = "Examples:\n  farmctl triage ci.log memcheck.xml\n  compute-sanitizer ./app 2>&1 | farmctl triage -"
+    )]
+    Triage {
+        /// Text or XML; `-` is standard input
+        #[arg(required = true, value_name = "LOG")]
+        logs: Vec<PathBuf>,
+    },
+    /// Give timing verdicts on result files, one for each process, paired in order
+    #[command(after_help = "Example:\n  farmctl compare --base base-*.json --head head-*.json")]
+    Compare {
+        /// nvbench JSON, cutlass_profiler CSV, or the timing header's output
+        #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
+        base: Vec<PathBuf>,
+        #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
+        head: Vec<PathBuf>,
+        #[command(flatten)]
+        sensitivity: Sensitivity,
+    },
+    /// Write a working case to start from
+    New {
+        folder: PathBuf,
+        #[arg(long, short, default_value = "cccl")]
+        project: String,
+    },
     /// Start a controller and an agent that others can connect to
     Serve {
         #[command(flatten)]
@@ -123,7 +149,7 @@ pub enum Question {
 /// What `check` and `run` share.
 #[derive(clap::Args)]
 pub struct Work {
-    /// cccl, cutlass, or one from the configuration
+    /// cccl, cutlass, cute-dsl, or one from the configuration
     #[arg(long, short)]
     pub project: String,
     /// A clone, a git URL or OWNER/NAME [default: the project's]
@@ -147,6 +173,32 @@ pub struct Work {
     /// Build and measure everything, whatever is cached or unchanged
     #[arg(long)]
     pub no_skip: bool,
+    /// Start no GPU job once this much GPU time is used [default: the configuration's, 3600]
+    #[arg(long, value_name = "SECONDS")]
+    pub gpu_budget: Option<u32>,
+    #[command(flatten)]
+    pub sensitivity: Sensitivity,
     #[command(flatten)]
     pub agent: farm_agent::Options,
+}
+
+#[derive(clap::Args)]
+pub struct Sensitivity {
+    /// The least change in time that matters
+    #[arg(long, value_name = "PERCENT", default_value = "2", value_parser = amount)]
+    threshold: f64,
+    /// The same in microseconds; a change must exceed both
+    #[arg(long, value_name = "US", default_value = "0.5", value_parser = amount)]
+    threshold_us: f64,
+}
+
+impl Sensitivity {
+    pub fn threshold(&self) -> Threshold {
+        Threshold { relative: self.threshold / 100.0, microseconds: self.threshold_us }
+    }
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().trim_end_matches('%').parse().ok();
+    number.filter(|number| (0.0..1e9).contains(number)).ok_or("write a number such as 2 or 0.5")
 }

@@ -32,9 +32,9 @@ pub async fn doctor(global: &Global) -> anyhow::Result<ExitCode> {
     check(
         "compiler",
         State::Broken,
-        toolkit::host_compiler().map(|(_, version)| version).map_err(|error| error.to_string()),
+        toolkit::find_compiler("g++").map(|(_, compiler)| compiler.version).map_err(|error| error.to_string()),
     );
-    let toolkits = toolkit::present(&home).into_iter().flatten();
+    let toolkits = toolkit::present(&home, &Default::default()).into_iter().flatten();
     let toolkits: Vec<_> = toolkits.map(|kit| format!("{} in {}", kit.toolchain.cuda, kit.root.display())).collect();
     let later =
         format!("none yet: the first run installs {} into {}", toolkit::PINNED, toolkit::folder(&home).display());

@@ -43,15 +43,15 @@ impl Farm {
 
     /// Runs the embedded agent, from when a valid request needs it until `stop`.
     pub async fn work(&self, global: &Global, options: Options, stop: CancellationToken) -> anyhow::Result<()> {
-        match &self.embedded {
-            Some(controller) if stop.run_until_cancelled(controller.agent_wanted()).await.is_some() => {
-                run_agent(global, options, self.client.clone(), stop).await
+        let wanted = async {
+            match &self.embedded {
+                Some(controller) => controller.agent_wanted().await,
+                None => std::future::pending().await,
             }
-            _ => {
-                stop.cancelled().await;
-                Ok(())
-            }
-        }
+        };
+        let Some(wish) = stop.run_until_cancelled(wanted).await else { return Ok(()) };
+        let options = Options { compiler: wish.compiler, host_compiler: wish.host_compiler, ..options };
+        run_agent(global, options, self.client.clone(), stop).await
     }
 
     /// Words a failed call, and sorts it into the user's mistakes and the farm's.

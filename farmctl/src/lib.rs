@@ -3,6 +3,7 @@
 mod args;
 mod doctor;
 mod farm;
+mod files;
 mod lists;
 mod output;
 mod request;
@@ -28,6 +29,12 @@ pub fn main() -> ExitCode {
             }
             Command::Run { rev, work } => watch::start(&global, work, Goal::Run { revision: rev }).await,
             Command::Serve { listen, agent } => farm::serve(&global, &listen, agent).await,
+            Command::Triage { logs } => files::triage(&logs, global.format),
+            Command::Compare { base, head, sensitivity } => files::compare(&base, &head, &sensitivity, global.format),
+            Command::New { folder, project } => {
+                let config = farm_controller::Config::load(global.config.as_deref(), &global.common.home()?)?;
+                files::new_case(&folder, config.project(&project)?)
+            }
             Command::Doctor => doctor::doctor(&global).await,
             Command::Ask(question) => {
                 let farm = Farm::open(&global).await?;

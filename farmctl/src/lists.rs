@@ -45,21 +45,20 @@ async fn cases(farm: &Farm, project: Option<String>, format: Format) -> anyhow::
                 json!(config.project),
                 json!(config.arch),
                 json!(config.tags),
+                json!(config.expected.map(|expected| expected.state)),
                 json!(config.description),
             ]);
         }
     }
     ensure!(!rows.is_empty(), "the catalogue has no case for that project: `farmctl cases` lists them all");
-    Ok(output::table(["name", "project", "arch", "tags", "description"], rows, "", format)?)
+    Ok(output::table(["name", "project", "arch", "tags", "expected", "description"], rows, "", format)?)
 }
 
 fn export(folder: &Path) -> anyhow::Result<()> {
-    let is_free = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
-    ensure!(is_free, "{} is there already: name a new folder", folder.display());
-    for (name, files) in farm_kernels::cases().into_iter().chain([("include".into(), farm_kernels::headers())]) {
-        farm_archive::unpack(&farm_archive::pack(&files)?, &folder.join(name))
-            .with_context(|| format!("cannot write to {}", folder.display()))?;
-    }
+    let folders = farm_kernels::cases().into_iter().chain([("include".into(), farm_kernels::headers())]);
+    let files = folders
+        .flat_map(|(name, files)| files.into_iter().map(move |(path, content)| (format!("{name}/{path}"), content)));
+    crate::files::write_new(folder, &files.collect())?;
     eprintln!("Wrote the catalogue to {}", folder.display());
     Ok(())
 }

@@ -6,6 +6,7 @@ use farm_core::{
     case::{Config, Files, MANIFEST, MAX_BYTES},
     request::{CaseChoice, Goal, Options, Request},
     text::stays_inside,
+    toolchain::Wish,
 };
 use regex::bytes::Regex;
 use std::path::Path;
@@ -38,10 +39,12 @@ pub async fn request(farm: &Farm, work: &Work, goal: Goal) -> anyhow::Result<Req
         require: work.require.clone(),
         trusted: work.trusted,
         no_skip: work.no_skip,
-        ..Options::default()
+        threshold: work.sensitivity.threshold(),
+        gpu_budget: work.gpu_budget,
     };
-    let (project, tags, cuda) = (work.project.to_lowercase(), work.tags.clone(), work.agent.cuda.first().cloned());
-    Ok(Request { project, repo, goal, cases, tags, cuda, options })
+    let farm_agent::Options { cuda, compiler, host_compiler, .. } = work.agent.clone();
+    let toolchain = Wish { cuda: cuda.into_iter().next(), compiler, host_compiler };
+    Ok(Request { project: work.project.to_lowercase(), repo, goal, cases, tags: work.tags.clone(), toolchain, options })
 }
 
 /// The name and files of the case at `path`, or `None` if that is a name from the catalogue.

@@ -82,7 +82,7 @@ pub(crate) fn prepare(spec: &Spec) -> io::Result<Confinement> {
             io::Error::other(format!("cannot protect /proc/sys from a job of root ({error}): run as another user"))
         })?;
     }
-    let filters = vec![denied_calls(spec.may_connect)?, ignored_calls()?];
+    let filters = vec![denied_calls(spec.may_connect)?, ignored_calls(spec.may_make_executable)?];
     Ok(Confinement(Some((file_rules(spec).map_err(io::Error::other)?, filters))))
 }
 
@@ -90,6 +90,7 @@ impl Confinement {
     pub fn enter(self) -> io::Result<()> {
         SigSet::all().thread_unblock()?;
         setsid()?;
+        nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
         setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
         setrlimit(Resource::RLIMIT_FSIZE, MAX_FILE_BYTES, MAX_FILE_BYTES).ok();
         // If memory runs out between two of the warden's looks, the job goes and not the agent.
@@ -169,11 +170,13 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(())
 }
 
+/// The rule that matches a call by one of its arguments.
+fn when(index: u8, operator: SeccompCmpOp, value: i32) -> SeccompRule {
+    let condition = SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value as u64);
+    SeccompRule::new(vec![condition.expect("the index is small")]).expect("it has a condition")
+}
+
 fn denied_calls(may_connect: bool) -> io::Result<BpfProgram> {
-    let when = |index, operator, value: i32| {
-        let condition = SeccompCondition::new(index, SeccompCmpArgLen::Dword, operator, value as u64);
-        SeccompRule::new(vec![condition.expect("the index is small")]).expect("it has a condition")
-    };
     // CUDA listens on local sockets. A datagram socket could send without connecting.
     let datagram = |kind| when(1, SeccompCmpOp::MaskedEq(0xf), kind);
     let sockets = vec![when(0, SeccompCmpOp::Ne, libc::AF_UNIX), datagram(libc::SOCK_DGRAM), datagram(libc::SOCK_RAW)];
@@ -200,14 +203,20 @@ fn denied_calls(may_connect: bool) -> io::Result<BpfProgram> {
 
 /// Landlock lets a file's owner change its mode, owner, times and attributes anywhere.
 /// Tools expect these calls to succeed, so they do, without any effect.
-fn ignored_calls() -> io::Result<BpfProgram> {
+fn ignored_calls(may_make_executable: bool) -> io::Result<BpfProgram> {
     use libc::*;
-    // fchmodat2, setxattrat, removexattrat and file_setattr have these numbers everywhere.
-    let mut calls = vec![452, 463, 466, 469, SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat];
-    calls.extend([SYS_setxattr, SYS_lsetxattr, SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr]);
+    // setxattrat, removexattrat, file_setattr and fchmodat2 have these numbers everywhere.
+    let mut calls = vec![463, 466, 469, SYS_fchown, SYS_fchownat, SYS_utimensat, SYS_setxattr, SYS_lsetxattr];
+    calls.extend([SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr]);
+    let mut with_mode_at = vec![(452, 2), (SYS_fchmodat, 2), (SYS_fchmod, 1)];
     #[cfg(target_arch = "x86_64")]
-    calls.extend([SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat]);
-    filter(calls.into_iter().map(|call| (call, vec![])).collect(), 0)
+    {
+        calls.extend([SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat]);
+        with_mode_at.push((SYS_chmod, 1));
+    }
+    let other_mode = |index| Vec::from_iter(may_make_executable.then(|| when(index, SeccompCmpOp::Ne, 0o700)));
+    let chmods = with_mode_at.into_iter().map(|(call, index)| (call, other_mode(index)));
+    filter(calls.into_iter().map(|call| (call, vec![])).chain(chmods).collect(), 0)
 }
 
 fn filter(rules: Vec<(i64, Vec<SeccompRule>)>, errno: i32) -> io::Result<BpfProgram> {

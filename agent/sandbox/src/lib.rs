@@ -33,6 +33,8 @@ pub struct Spec {
     pub devices: Vec<PathBuf>,
     /// For a trusted tool that talks to its child over a socket. Start that child through [`inner`].
     pub may_connect: bool,
+    /// For builds that run what they link. It allows mode 0700 alone, which opens a file to nobody else.
+    pub may_make_executable: bool,
     /// Limits alone, for trusted code on a kernel without [`Support`].
     pub unconfined: bool,
     pub limits: Limits,

@@ -6,6 +6,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader},
+    os::unix::fs::symlink,
     path::Path,
     process::{Command, Stdio},
     time::Duration,
@@ -18,23 +19,46 @@ pub(super) fn is_complete(root: &Path) -> bool {
     root.join(COMPLETE).exists()
 }
 
-pub(super) fn install(toolkits: &Path, version: &str) -> anyhow::Result<()> {
-    let root = toolkits.join(version);
-    fs::create_dir_all(toolkits).with_context(|| format!("cannot create {}: set FARM_TOOLKITS", toolkits.display()))?;
-    let turn = File::open(toolkits)?;
-    turn.lock()?;
-    if is_complete(&root) {
+/// Fills `root` once, however many processes ask.
+fn once(root: &Path, what: &str, fill: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
+    if is_complete(root) {
         return Ok(());
     }
-    fs::remove_dir_all(&root).ok();
-    eprintln!("Installing CUDA {version} into {} (once, about 350 MB)", root.display());
-    let release = version.split('.').take(2).collect::<Vec<_>>().join(".");
-    if version.starts_with("12.") {
-        from_conda(&root, version, &release)?
-    } else {
-        from_wheels(&root, version, &release)?
+    let parent = root.parent().unwrap_or(root);
+    fs::create_dir_all(parent).with_context(|| format!("cannot create {}: set FARM_TOOLKITS", parent.display()))?;
+    let turn = File::create(root.with_added_extension("lock"))?;
+    turn.lock()?;
+    if !is_complete(root) {
+        fs::remove_dir_all(root).ok();
+        eprintln!("Installing {what} into {} (once, about 350 MB)", root.display());
+        fill()?;
+        fs::write(root.join(COMPLETE), "")?;
     }
-    Ok(fs::write(root.join(COMPLETE), "")?)
+    Ok(())
+}
+
+pub(super) fn toolkit(root: &Path, version: &str, host_compiler: &Path) -> anyhow::Result<()> {
+    let release = version.split('.').take(2).collect::<Vec<_>>().join(".");
+    once(root, &format!("CUDA {version}"), || {
+        if version.starts_with("12.") {
+            return from_conda(root, version, &release);
+        }
+        from_wheels(root, version, &release)?;
+        complete_sanitizer(root, host_compiler)
+    })
+}
+
+/// Installs a Python package and what it needs. Only wheels are taken, since they run no code when installed.
+pub(crate) fn package(root: &Path, requirement: &str) -> anyhow::Result<()> {
+    once(root, requirement, || run(pip(root).arg(requirement), ProgressBar::hidden(), PIP_ADVICE))
+}
+
+const PIP_ADVICE: &str = "install Python with pip";
+
+fn pip(target: &Path) -> Command {
+    let mut pip = Command::new("python3");
+    pip.args(["-m", "pip", "install", "--disable-pip-version-check", "--only-binary=:all:", "--target"]).arg(target);
+    pip
 }
 
 fn from_wheels(root: &Path, version: &str, release: &str) -> anyhow::Result<()> {
@@ -45,27 +69,30 @@ fn from_wheels(root: &Path, version: &str, release: &str) -> anyhow::Result<()> 
     wheels.extend(["runtime", "cccl", "sanitizer-api"].map(|name| format!("nvidia-cuda-{name}=={release}.*")));
     wheels.extend(["cuobjdump", "nvdisasm"].map(|name| format!("nvidia-cuda-{name}=={readers}.*")));
     let scratch = tempfile::tempdir_in(root.parent().unwrap_or(root))?;
-    let mut pip = Command::new("python3");
-    pip.args(["-m", "pip", "install", "--disable-pip-version-check", "--no-deps", "--only-binary=:all:", "--target"]);
-    with_progress(pip.arg(scratch.path()).args(&wheels), wheels.len() as u64 + 1, "install Python with pip")?;
+    run(pip(scratch.path()).arg("--no-deps").args(&wheels), ProgressBar::new(wheels.len() as u64 + 1), PIP_ADVICE)?;
     let major = release.split('.').next().unwrap_or_default();
     fs::rename(scratch.path().join(format!("nvidia/cu{major}")), root)?;
-    complete_sanitizer(root, scratch.path())
+    // nvcc and CMake expect the names that an installed toolkit has.
+    symlink("lib", root.join("lib64")).ok();
+    symlink(format!("libcudart.so.{major}"), root.join("lib/libcudart.so")).ok();
+    Ok(())
 }
 
 /// As the wheel has it, compute-sanitizer starts no program: it looks for its libraries and a launcher beside itself.
-fn complete_sanitizer(root: &Path, scratch: &Path) -> anyhow::Result<()> {
+fn complete_sanitizer(root: &Path, host_compiler: &Path) -> anyhow::Result<()> {
     for library in fs::read_dir(root.join("lib"))?.flatten() {
         let (name, beside) = (library.file_name(), root.join("bin").join(library.file_name()));
-        let is_its_own = ["libInterceptor", "libTreeLauncher", "libsanitizer"].iter().any(|own| name.to_string_lossy().starts_with(own));
+        let is_its_own = ["libInterceptor", "libTreeLauncher", "libsanitizer"]
+            .iter()
+            .any(|own| name.to_string_lossy().starts_with(own));
         if is_its_own && !beside.exists() {
             fs::hard_link(library.path(), beside)?;
         }
     }
-    let (launcher, source) = (root.join("bin/TreeLauncherSubreaper"), scratch.join("launcher.cpp"));
+    let (launcher, source) = (root.join("bin/TreeLauncherSubreaper"), root.join("launcher.cpp"));
     if !launcher.exists() {
         fs::write(&source, include_str!("launcher.cpp"))?;
-        let built = Command::new(super::host_compiler()?.0).arg(source).arg("-o").arg(launcher).output()?;
+        let built = Command::new(host_compiler).arg(source).arg("-o").arg(launcher).output()?;
         ensure!(built.status.success(), "the C++ compiler fails: {}", String::from_utf8_lossy(&built.stderr));
     }
     Ok(())
@@ -76,20 +103,20 @@ fn from_conda(root: &Path, version: &str, release: &str) -> anyhow::Result<()> {
     let mut create = Command::new(conda.unwrap_or("micromamba"));
     create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(root);
     create.args([format!("cuda-version={release}"), format!("cuda-nvcc-impl={version}")]);
-    create.args(["cuda-cudart-dev", "cuda-cudart-static", "cuda-cuobjdump", "cuda-sanitizer-api"]);
-    with_progress(
+    create.args(["cuda-cudart-dev", "cuda-cudart-static", "cuda-cuobjdump", "cuda-nvdisasm", "cuda-sanitizer-api"]);
+    run(
         &mut create,
-        1,
+        ProgressBar::new(1),
         "CUDA 12 comes from conda-forge, so install micromamba, or point CUDA_HOME at a toolkit",
     )
 }
 
-fn with_progress(command: &mut Command, steps: u64, advice: &str) -> anyhow::Result<()> {
+fn run(command: &mut Command, bar: ProgressBar, advice: &str) -> anyhow::Result<()> {
     let errors = tempfile::NamedTempFile::new()?;
     let started = command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(errors.reopen()?).spawn();
     let mut child = started.with_context(|| format!("cannot run {:?}: {advice}", command.get_program()))?;
     let style = ProgressStyle::with_template("{spinner} [{bar:24}] {elapsed} {wide_msg}")?.progress_chars("=> ");
-    let bar = ProgressBar::new(steps).with_style(style);
+    let bar = bar.with_style(style);
     bar.enable_steady_tick(Duration::from_millis(100));
     for line in BufReader::new(child.stdout.take().expect("it is piped")).lines().map_while(Result::ok) {
         if line.starts_with("Collecting ") || line.starts_with("Installing ") {

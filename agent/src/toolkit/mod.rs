@@ -1,9 +1,13 @@
 //! CUDA toolkits and the host compiler: those on this machine, or else installed ones.
 
-mod install;
+pub(crate) mod install;
 
+use crate::Options;
 use anyhow::{Context, bail};
-use farm_core::fleet::Toolchain;
+use farm_core::{
+    Arch,
+    toolchain::{Compiler, Dialect, Toolchain},
+};
 use farm_sandbox::Spec;
 use std::{
     env,
@@ -20,7 +24,9 @@ const OLDEST_DEFAULT: [u32; 2] = [12, 8];
 pub struct Toolkit {
     pub toolchain: Toolchain,
     pub root: PathBuf,
-    pub host_compiler: PathBuf,
+    host_compiler: PathBuf,
+    /// What compiles CUDA, if not nvcc.
+    compiler: Option<PathBuf>,
 }
 
 /// Checks a version as typed.
@@ -36,19 +42,23 @@ pub fn folder(home: &Path) -> PathBuf {
     moved.and_then(|path| std::path::absolute(path).ok()).unwrap_or_else(|| home.join("toolkits"))
 }
 
-/// The path and version line of `FARM_CXX`, or else of g++.
-pub fn host_compiler() -> anyhow::Result<(PathBuf, String)> {
-    let name = env::var("FARM_CXX").unwrap_or_else(|_| "g++".into());
-    let path = which::which(&name).ok().with_context(|| {
-        format!("there is no C++ compiler `{name}` on PATH: install g++ (apt install g++), or name one in FARM_CXX")
-    })?;
+pub fn find_compiler(name: &str) -> anyhow::Result<(PathBuf, Compiler)> {
+    let advice = if name == "g++" {
+        "install g++ (apt install g++), or name another with --host-compiler"
+    } else {
+        "install it"
+    };
+    let path = which::which(name).ok().with_context(|| format!("there is no compiler `{name}` on PATH: {advice}"))?;
     let version = version_text(&path).with_context(|| format!("{} --version fails: reinstall it", path.display()))?;
-    Ok((path, version.trim().lines().next().unwrap_or_default().to_owned()))
+    let version = version.trim().lines().next().unwrap_or_default().to_owned();
+    Ok((std::path::absolute(path)?, Compiler { name: name.into(), version }))
 }
 
 /// The toolkits at hand, the machine's own first. This asks each for its version only when it is reached.
-pub fn present(home: &Path) -> anyhow::Result<impl Iterator<Item = Toolkit> + use<>> {
-    let (host_compiler, host) = host_compiler()?;
+pub fn present(home: &Path, options: &Options) -> anyhow::Result<impl Iterator<Item = Toolkit> + use<>> {
+    let (host_compiler, host) = find_compiler(options.host_compiler.as_deref().unwrap_or("g++"))?;
+    let (path, compiler) =
+        options.compiler.as_deref().filter(|name| *name != "nvcc").map(find_compiler).transpose()?.unzip();
     let named = ["CUDA_HOME", "CUDA_PATH"].into_iter().filter_map(env::var_os).map(PathBuf::from);
     let on_path =
         which::which("nvcc").ok().and_then(|nvcc| Some(nvcc.canonicalize().ok()?.parent()?.parent()?.to_owned()));
@@ -61,24 +71,28 @@ pub fn present(home: &Path) -> anyhow::Result<impl Iterator<Item = Toolkit> + us
     let roots = named.chain(on_path).chain(usual).chain(installed).filter_map(|root| root.canonicalize().ok());
     Ok(roots.filter(move |root| seen.insert(root.clone())).filter_map(move |root| {
         let cuda = version_text(&root.join("bin/nvcc"))?.split_once(", V")?.1.split_whitespace().next()?.to_owned();
-        Some(Toolkit { toolchain: Toolchain { cuda, host: host.clone() }, root, host_compiler: host_compiler.clone() })
+        let toolchain = Toolchain { cuda, host: host.clone(), compiler: compiler.clone() };
+        Some(Toolkit { toolchain, root, host_compiler: host_compiler.clone(), compiler: path.clone() })
     }))
 }
 
 /// One toolkit for each wanted version, or the default one.
-pub(crate) fn provide(home: &Path, wanted: &[String]) -> anyhow::Result<Vec<Toolkit>> {
+pub(crate) fn provide(home: &Path, options: &Options) -> anyhow::Result<Vec<Toolkit>> {
+    let wanted = &options.cuda;
     let provide = |version: Option<&str>| {
         let fits = |toolkit: &Toolkit| match version {
             Some(version) => toolkit.toolchain.is(version),
             None if install::is_complete(&toolkit.root) => toolkit.toolchain.is(PINNED),
             None => toolkit.toolchain.version()[..] >= OLDEST_DEFAULT[..],
         };
-        if let Some(toolkit) = present(home)?.find(fits) {
+        if let Some(toolkit) = present(home, options)?.find(fits) {
             return Ok(toolkit);
         }
         let version = version.unwrap_or(PINNED);
-        install::install(&folder(home), version).with_context(|| format!("cannot install CUDA {version}"))?;
-        match present(home)?.find(fits) {
+        let (host, _) = find_compiler(options.host_compiler.as_deref().unwrap_or("g++"))?;
+        install::toolkit(&folder(home).join(version), version, &host)
+            .with_context(|| format!("cannot install CUDA {version}"))?;
+        match present(home, options)?.find(fits) {
             Some(toolkit) => Ok(toolkit),
             None => {
                 bail!("the nvcc of CUDA {version} does not run here: remove {} and try again", folder(home).display())
@@ -97,9 +111,29 @@ impl Toolkit {
         self.root.join("bin").join(name).to_string_lossy().into_owned()
     }
 
-    /// nvcc, with the host compiler that the toolchain names.
-    pub(crate) fn nvcc(&self) -> Vec<String> {
-        vec![self.tool("nvcc"), "-ccbin".into(), self.host_compiler.to_string_lossy().into_owned()]
+    /// The CUDA compiler, told where the rest of the toolchain is.
+    pub(crate) fn compiler(&self) -> Vec<String> {
+        let (program, root) =
+            (self.compiler.as_ref().map_or(self.tool("nvcc"), |path| path.display().to_string()), self.root.display());
+        match self.toolchain.dialect() {
+            Dialect::Nvcc => vec![program, "-ccbin".into(), self.host_compiler.display().to_string()],
+            Dialect::Clang => vec![program, format!("--cuda-path={root}"), "-Wno-unknown-cuda-version".into()],
+            Dialect::Nvcxx => vec![program],
+        }
+    }
+
+    /// What tells CMake, and scripts, which toolchain to use.
+    pub(crate) fn variables(&self, arch: Arch) -> [(String, String); 5] {
+        let (host, root) = (self.host_compiler.display().to_string(), self.root.display().to_string());
+        let cuda = self.compiler().swap_remove(0);
+        [
+            ("CXX", host.clone()),
+            ("CUDAHOSTCXX", host),
+            ("CUDACXX", cuda),
+            ("CUDA_HOME", root),
+            ("CUDAARCHS", arch.code()),
+        ]
+        .map(|(name, value)| (name.into(), value))
     }
 
     pub(crate) fn grant(&self, spec: &mut Spec) {
@@ -107,12 +141,14 @@ impl Toolkit {
         spec.env
             .push(("PATH".into(), format!("{}:{}:/usr/local/bin:/usr/bin:/bin", self.tool(""), host_bin.display())));
         spec.readable.push(self.root.clone());
-        spec.readable.extend(installation_of(&self.host_compiler));
-        // Containers find the driver's libraries this way.
-        if let Ok(libraries) = env::var("LD_LIBRARY_PATH") {
-            spec.readable.extend(env::split_paths(&libraries).filter(|path| path.is_absolute()));
-            spec.env.push(("LD_LIBRARY_PATH".into(), libraries));
-        }
+        spec.readable
+            .extend(self.compiler.iter().chain([&self.host_compiler]).flat_map(|program| installation_of(program)));
+        // Containers find the driver's libraries through this variable.
+        let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
+        let inherited: Vec<_> = env::split_paths(&inherited).filter(|path| path.is_absolute()).collect();
+        let libraries = env::join_paths(inherited.iter().chain([&self.root.join("lib64")])).unwrap_or_default();
+        spec.env.push(("LD_LIBRARY_PATH".into(), libraries.to_string_lossy().into_owned()));
+        spec.readable.extend(inherited);
     }
 }
 

@@ -59,12 +59,16 @@ impl Sources {
         let wheel = self.wheel(package, version)?;
         let paths =
             wheel.file_names().filter(|name| !name.ends_with('/')).filter_map(|name| package.repository_path(name));
-        Ok(paths.map(|path| (path, format!("{}=={version}", package.name))).collect())
+        Ok(paths
+            .chain(package.requirements.clone())
+            .map(|path| (path, format!("{}=={version}", package.name)))
+            .collect())
     }
 
     pub(crate) fn wheel_files(&self, package: &Package, version: &str) -> Result<BTreeMap<String, Vec<u8>>> {
         let mut wheel = self.wheel(package, version)?;
-        let mut files = BTreeMap::new();
+        let pin = format!("{}=={version}\n", package.name);
+        let mut files = BTreeMap::from_iter(package.requirements.clone().map(|path| (path, pin.into_bytes())));
         for index in 0..wheel.len() {
             let mut entry = wheel.by_index(index).map_err(std::io::Error::from)?;
             if let Some(path) = package.repository_path(entry.name()).filter(|_| entry.is_file()) {

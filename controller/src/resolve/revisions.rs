@@ -17,6 +17,8 @@ pub(super) struct Revisions {
     pub location: std::result::Result<Location, String>,
     /// The tier of whatever turns out not to be merged.
     pub unmerged: Tier,
+    /// A selected case that needs more of the tree than its headers.
+    pub in_tree: Option<String>,
     repo: Option<Repo>,
 }
 
@@ -33,7 +35,7 @@ fn is_worktree(revision: &str) -> bool {
 
 impl Revisions {
     pub fn new(project: Arc<Project>, location: std::result::Result<Location, String>) -> Self {
-        Self { project, location, unmerged: Tier::unmerged("by-hand"), repo: None }
+        Self { project, location, unmerged: Tier::unmerged("by-hand"), in_tree: None, repo: None }
     }
 
     /// Opens the repository if any of the revisions is in it, and fetches them.
@@ -51,9 +53,19 @@ impl Revisions {
         self.repo.as_ref().expect("`prepare` saw a git revision")
     }
 
+    pub fn folders(&self) -> Vec<String> {
+        if self.in_tree.is_some() { self.project.folders_with_tree() } else { self.project.folders().to_vec() }
+    }
+
     pub fn source(&self, sources: &Sources, revision: &str) -> Result<Source> {
-        let folders = self.project.folders();
+        let folders = &self.folders();
         Ok(match release_in(revision) {
+            Some(_) if let Some(case) = &self.in_tree => {
+                let advice = "name commits, or choose other cases with --case or --tag";
+                return Err(Error::BadInput(format!(
+                    "the case `{case}` needs the repository's files, which a release lacks: {advice}"
+                )));
+            }
             Some(version) => sources.release(&self.project, version)?,
             None if is_worktree(revision) => self.repo().snapshot(folders, self.unmerged.clone())?,
             None => {

@@ -3,7 +3,11 @@
 use crate::{Millis, Result, Store};
 use farm_core::Digest;
 use object_store::{ObjectStoreExt, path::Path};
-use sqlx::query;
+use sqlx::{query, query_as, query_scalar};
+use std::time::Duration;
+
+/// A request's files are stored a moment before its run is, so this much of the past is kept too.
+const GRACE: Duration = Duration::from_secs(600);
 
 fn location(digest: &str) -> Path {
     Path::from_iter([&digest[..2], digest])
@@ -27,6 +31,33 @@ impl Store {
             Err(object_store::Error::NotFound { .. }) => Ok(None),
             Err(error) => Err(error.into()),
         }
+    }
+
+    /// Deletes the least recently used blobs until `max_bytes` are left, but none that a running run may need.
+    pub async fn evict(&self, max_bytes: u64, now: Millis) -> Result<()> {
+        let total: i64 = query_scalar("SELECT coalesce(sum(bytes), 0) FROM blobs").fetch_one(&self.pool).await?;
+        let mut excess = (total as u64).saturating_sub(max_bytes);
+        if excess == 0 {
+            return Ok(());
+        }
+        let oldest = "SELECT coalesce(min(created_ms), $1) FROM runs WHERE state = 'running'";
+        let needed_since = Millis(query_scalar(oldest).bind(now.0).fetch_one(&self.pool).await?).before(GRACE);
+        let unused = "SELECT digest, bytes, used_ms FROM blobs WHERE used_ms < $1 ORDER BY used_ms";
+        let unused: Vec<(String, i64, i64)> = query_as(unused).bind(needed_since.0).fetch_all(&self.pool).await?;
+        let mut evicted_until = 0;
+        for (digest, bytes, used) in unused {
+            // Another process may have used it meanwhile.
+            let delete = query("DELETE FROM blobs WHERE digest = $1 AND used_ms = $2").bind(&digest).bind(used);
+            if delete.execute(&self.pool).await?.rows_affected() == 1 {
+                self.objects.delete(&location(&digest)).await.ok();
+                (excess, evicted_until) = (excess.saturating_sub(bytes as u64), used);
+            }
+            if excess == 0 {
+                break;
+            }
+        }
+        query("DELETE FROM cache WHERE used_ms < $1").bind(evicted_until).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// Marks a blob as used. False if it is not there.

@@ -49,7 +49,10 @@ async fn every_job_ends_once_whatever_agents_do() {
                     }
                 }
                 _ => {
-                    let Some(lease) = store.claim(agent, &[agent.into()], Millis(now), Millis(now + 30)).await.unwrap() else { continue };
+                    let Some(lease) = store.claim(agent, &[agent.into()], Millis(now), Millis(now + 30)).await.unwrap()
+                    else {
+                        continue;
+                    };
                     let Job::Execute(job) = serde_json::from_str(&lease.job_json).unwrap() else { panic!() };
                     assert_eq!(agent, ["even", "odd"][job.round as usize % 2]);
                     leases.push((agent, lease.attempt, job.round));

@@ -19,6 +19,7 @@ static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
         // nvcc's front end, and nvc++.
         (Kind::CompileError, r"(?<file>[^ \t(]+)\((?<line>[0-9]+)\): (?:catastrophic |internal )?[eE]rror(?: #[0-9A-Z-]+)?: (?<message>.+)"),
         (Kind::CompileError, r#""(?<file>[^"]+)", line (?<line>[0-9]+): (?:catastrophic )?error(?: #[0-9A-Z-]+)?: (?<message>.+)"#),
+        (Kind::CompileError, r"(?<message>CMake Error at (?<file>[^ \t:]+):(?<line>[0-9]+) \(\w+\))"),
         // g++ and clang.
         (Kind::CompileError, r"(?<file>[^ \t:]+):(?<line>[0-9]+):(?:[0-9]+:)? (?:fatal |internal compiler )?error: (?<message>.+)"),
     ]

@@ -1,10 +1,14 @@
 //! Turns what compilers, sanitizers and programs print into distinct findings.
 
 pub mod compiler;
+pub mod dsl;
+pub mod junit;
 pub mod program;
 pub mod ptxas;
 mod record;
 pub mod sanitizer;
+mod sanitizer_xml;
+pub mod triage;
 
 use crate::Finding;
 use std::collections::HashMap;

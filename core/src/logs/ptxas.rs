@@ -1,6 +1,6 @@
 //! Reads each kernel's resources from `ptxas -v`.
 
-use crate::job::Kernel;
+use crate::kernel::Kernel;
 
 pub fn kernels(log: &str) -> Vec<Kernel> {
     let mut kernels: Vec<Kernel> = Vec::new();
@@ -16,11 +16,11 @@ pub fn kernels(log: &str) -> Vec<Kernel> {
         if let Some((_, symbol)) = line.split_once("Function properties for ") {
             in_kernel = symbol.trim() == kernel.symbol;
         } else if in_kernel && line.contains(" bytes stack frame") {
-            kernel.stack_bytes = number_before(line, " bytes stack frame");
-            kernel.spill_bytes = number_before(line, " bytes spill stores");
+            kernel.uses.stack_bytes = number_before(line, " bytes stack frame");
+            kernel.uses.spill_bytes = number_before(line, " bytes spill stores");
         } else if line.starts_with("ptxas info") && line.contains(": Used ") {
-            kernel.registers = number_before(line, " registers");
-            kernel.shared_bytes = number_before(line, " bytes smem");
+            kernel.uses.registers = number_before(line, " registers");
+            kernel.uses.shared_bytes = number_before(line, " bytes smem");
         }
     }
     kernels
@@ -43,6 +43,9 @@ ptxas info    : Used 70 registers, used 1 barriers, 23040 bytes smem
 ptxas info    : Function properties for _Z5blenddd
     328 bytes stack frame, 324 bytes spill stores, 324 bytes spill loads";
         let [kernel] = &kernels(log)[..] else { panic!() };
-        assert_eq!((kernel.registers, kernel.spill_bytes, kernel.stack_bytes, kernel.shared_bytes), (70, 8, 16, 23040));
+        assert_eq!(
+            (kernel.uses.registers, kernel.uses.spill_bytes, kernel.uses.stack_bytes, kernel.uses.shared_bytes),
+            (70, 8, 16, 23040)
+        );
     }
 }

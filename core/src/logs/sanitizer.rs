@@ -76,6 +76,12 @@ impl SanitizerLog {
         }
     }
 
+    /// For a run whose records come from XML.
+    pub(super) fn begin_run(&mut self) {
+        self.end_record();
+        self.run = Run::default();
+    }
+
     fn continue_record(&mut self, text: &str) {
         let Some(record) = &mut self.record else { return };
         if let Some(frame) = text.strip_prefix("Host Frame:") {

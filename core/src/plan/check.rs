@@ -1,11 +1,12 @@
 //! Plans `check` and `run`: every case, for every architecture, at base and head.
 
-use super::{Ledger, Missing, ask, reproduce, sides};
+use super::{Ledger, Missing, ask, changes, expectations, reproduce, sides};
 use crate::{
     Check, Finding, Report, Source,
     finding::{Status, difference},
     fleet::Gpu,
-    job::{Build, Built, Code, Execute, Program, Target, Time},
+    job::{Built, Code, Execute, Job, Program, Target, Time},
+    kernel,
     report::{Cause, Covered, NotRun, Reported, State, Timing},
     request::{Run, Selected},
     timing::{FALSE_ALARM_RATE, Policy, Verdict},
@@ -38,8 +39,7 @@ pub(super) fn report(run: &Run, base: Option<&Source>, head: &Source, ledger: &m
     // changes nothing which its base read is then settled from the cache before its turn comes.
     targets.sort_by_key(|(_, target)| run.fleet.gpu_for(target.arch.capability()).is_none());
     let mut build_all = |source: &Source| -> Vec<_> {
-        let build = |target: &Target| Build { target: target.clone(), source: source.clone() };
-        targets.iter().map(|(_, target)| ask!(ledger, Build(build(target)) -> Built)).collect()
+        targets.iter().map(|(_, target)| ask!(ledger, Build(run.build(target, source)) -> Built)).collect()
     };
     let (bases, heads) = (base.map(&mut build_all), build_all(head));
     let is_timed = |target: &Target| {
@@ -58,6 +58,7 @@ pub(super) fn report(run: &Run, base: Option<&Source>, head: &Source, ledger: &m
         let covered = exam.covered;
         report.covered.push(covered);
     }
+    expectations::apply(run, &mut report);
     report.judged(run)
 }
 
@@ -97,6 +98,9 @@ impl Exam<'_> {
         if same {
             self.covered.state = State::Unchanged;
         }
+        if let Some((base, base_code)) = self.base.zip(base_code).filter(|_| !same) {
+            self.compare_code(ledger, [(base, base_code), (self.head, head_code)]);
+        }
         let Some(head_program) = program(self.head, head_code) else {
             return self.not_run_all(&checks, "the source has no `main`", Cause::Unfinished);
         };
@@ -112,6 +116,16 @@ impl Exam<'_> {
                 (_, gpu) => self.execute(ledger, check, gpu, base_program.as_ref(), &head_program),
             }
         }
+    }
+
+    fn compare_code(&mut self, ledger: &mut Ledger, sides: [(&Source, &Code); 2]) {
+        let (target, pairs) = (self.target, kernel::changed(&sides[0].1.kernels, &sides[1].1.kernels));
+        for finding in kernel::regressions(&pairs, target.arch.capability(), &target.case.config.limits) {
+            self.found(Check::Build, Status::New, finding);
+        }
+        self.report.changes.extend(changes::of_kernels(ledger, target, sides, &pairs));
+        let seconds = sides.map(|(source, _)| ledger.seconds(&Job::Build(self.run.build(target, source))));
+        self.report.notes.extend(changes::of_compile_time(target, seconds));
     }
 
     fn execute(
@@ -135,7 +149,14 @@ impl Exam<'_> {
             return self.not_run(Check::Time, "the GPU is shared or sliced", Cause::Hardware);
         }
         let (target, policy) = (self.target.clone(), self.policy);
-        let job = Time { target, base: base.cloned(), head: head.clone(), gpu: gpu.kind.clone(), policy };
+        let job = Time {
+            target,
+            base: base.cloned(),
+            head: head.clone(),
+            gpu: gpu.kind.clone(),
+            policy,
+            budget: self.run.options.gpu_budget,
+        };
         let timed = match ask!(ledger, Time(job) -> Timed) {
             Ok(timed) => timed,
             Err(missing) => return self.missed(Check::Time, missing),
@@ -144,6 +165,9 @@ impl Exam<'_> {
         for gap in &timed.gaps {
             self.not_run(Check::Time, gap, Cause::Unfinished);
         }
+        self.report.notes.extend(
+            timed.remarks.iter().map(|remark| format!("{} on {}: {remark}.", self.covered.case, self.covered.arch)),
+        );
         for row in &timed.rows {
             let changed = matches!(row.verdict, Verdict::Slower | Verdict::Faster);
             self.report.timings.push(Timing {
@@ -151,7 +175,7 @@ impl Exam<'_> {
                 arch: self.covered.arch.to_string(),
                 gpu: gpu.kind.short_name(),
                 row: row.clone(),
-                reproduce: changed.then(|| self.commands(Check::Time, self.head)),
+                reproduce: changed.then(|| self.commands(Check::Time, true, self.head)),
             });
         }
     }
@@ -189,17 +213,20 @@ impl Exam<'_> {
             return;
         }
         let source = self.base.filter(|_| status == Status::Fixed).unwrap_or(self.head);
-        let reproduce = Some(self.commands(check, source));
+        let reproduce =
+            Some(self.commands(check, finding.kind == crate::Kind::Resources || check == Check::Time, source));
         self.report.findings.push(Reported { case, arch, check: Some(check), status, finding, reproduce });
     }
 
-    fn commands(&self, check: Check, source: &Source) -> crate::report::Commands {
-        reproduce::commands(self.run, self.selected, self.target, check, source)
+    fn commands(&self, check: Check, relative: bool, source: &Source) -> crate::report::Commands {
+        reproduce::commands(self.run, self.selected, self.target, check, relative, source)
     }
 
     fn missed(&mut self, check: Check, missing: Missing) {
-        if let Missing::Fault(reason) = missing {
-            self.not_run(check, reason, Cause::Farm);
+        match missing {
+            Missing::Pending => {}
+            Missing::Fault(reason) => self.not_run(check, reason, Cause::Farm),
+            Missing::OverBudget => self.not_run(check, &self.run.options.budget_spent(), Cause::Unfinished),
         }
     }
 

@@ -3,7 +3,9 @@
 //! Planners read as if every outcome were at hand. They ask the [`Ledger`] for each job; one that has
 //! no outcome yet is noted as wanted, and whatever depends on it waits for the next pass.
 
+mod changes;
 mod check;
+mod expectations;
 mod reproduce;
 mod sides;
 
@@ -49,6 +51,7 @@ struct Ledger<'a> {
 enum Missing<'a> {
     Pending,
     Fault(&'a str),
+    OverBudget,
 }
 
 /// Picks the product that belongs to a kind of job.
@@ -63,6 +66,11 @@ macro_rules! ask {
 use ask;
 
 impl<'a> Ledger<'a> {
+    /// How long a job took, if this run did it.
+    fn seconds(&self, job: &Job) -> Option<f64> {
+        self.outcomes.get(&job.key()).filter(|outcome| !outcome.reused).map(|outcome| outcome.seconds)
+    }
+
     fn ask(&mut self, job: Job) -> Result<&'a Product, Missing<'a>> {
         let key = job.key();
         let first_time = self.asked.insert(key.clone());
@@ -75,6 +83,7 @@ impl<'a> Ledger<'a> {
         }
         match &outcome.product {
             Product::Fault(reason) => Err(Missing::Fault(reason)),
+            Product::OverBudget => Err(Missing::OverBudget),
             product => Ok(product),
         }
     }

@@ -2,22 +2,35 @@
 
 use crate::{
     Check, Source,
-    commands::{PROGRAM, TREE, compile_flags, sanitizer_flags, shell_line},
+    case::Form,
+    commands::{
+        PROGRAM, TREE, arguments, cmake_commands, compile_flags, libraries, resource_flags, sanitizer_flags,
+        shell_line, words,
+    },
     job::Target,
     report::Commands,
     request::{Run, Selected, Subject},
     source::Origin,
 };
 
-pub(super) fn commands(run: &Run, selected: &Selected, target: &Target, check: Check, source: &Source) -> Commands {
-    Commands { farm: farmctl(run, selected, target, check, source), plain: plain(run, selected, target, check, source) }
+pub(super) fn commands(
+    run: &Run,
+    selected: &Selected,
+    target: &Target,
+    check: Check,
+    relative: bool,
+    source: &Source,
+) -> Commands {
+    Commands {
+        farm: farmctl(run, selected, target, relative, source),
+        plain: plain(run, selected, target, check, source),
+    }
 }
 
-fn farmctl(run: &Run, selected: &Selected, target: &Target, check: Check, source: &Source) -> String {
+fn farmctl(run: &Run, selected: &Selected, target: &Target, relative: bool, source: &Source) -> String {
     let (action, revisions) = match &run.subject {
-        Subject::Check { base: Some(base), head } if check == Check::Time => {
-            ("check", vec![("--base", base), ("--head", head)])
-        }
+        // A slowdown or a rise in resources exists only between two revisions.
+        Subject::Check { base: Some(base), head } if relative => ("check", vec![("--base", base), ("--head", head)]),
         _ => ("run", vec![("--rev", source)]),
     };
     let mut words = ["farmctl", action, "--project", &run.project.name].map(String::from).to_vec();
@@ -34,53 +47,96 @@ fn farmctl(run: &Run, selected: &Selected, target: &Target, check: Check, source
     }
     flag("--case", selected.path.as_ref().unwrap_or(&selected.case.name));
     flag("--arch", &target.arch.to_string());
-    flag("--cuda", target.toolchain.release());
-    shell_line(words)
+    shell_line([words, target.toolchain.wish().flags()].concat())
 }
 
 fn plain(run: &Run, selected: &Selected, target: &Target, check: Check, source: &Source) -> String {
     let gpu = run.fleet.gpu_for(target.arch.capability()).filter(|_| check.needs_gpu());
     let gpu = gpu.map_or("no GPU needed".into(), |gpu| format!("{}, driver {}", gpu.kind.model, gpu.kind.driver));
-    let mut lines = vec![format!("# CUDA {}, {}, {gpu}", target.toolchain.cuda, target.toolchain.host)];
-    let includes = fetch(target, source, &mut lines);
-    let config = &selected.case.config;
+    let compiler = target.toolchain.compiler.as_ref().unwrap_or(&target.toolchain.host);
+    let mut lines = vec![format!("# CUDA {}, {}, {gpu}", target.toolchain.cuda, compiler.version)];
+    let (config, tree) = (&selected.case.config, fetch(target, source, &mut lines));
     let folder = match &selected.path {
         Some(path) => path.strip_suffix(&format!("/{}", config.source)).unwrap_or(path).to_owned(),
-        None => {
-            lines.push(format!(
-                "# kernels/ is Kernelfarm's; {} writes it",
-                shell_line(["farmctl", "cases", "--export", "kernels"])
-            ));
-            format!("kernels/{}", selected.case.name)
-        }
+        None => format!("kernels/{}", selected.case.name),
     };
-    let mut nvcc = vec!["nvcc".to_owned()];
-    nvcc.extend(compile_flags(target, &includes, &folder));
-    if selected.path.is_none() || selected.case.measures {
-        nvcc.push("-Ikernels/include".into());
+    if !config.is_in_tree() && (selected.path.is_none() || selected.case.measures) {
+        lines.push("# kernels/ is Kernelfarm's: farmctl cases --export kernels".into());
     }
-    nvcc.push(format!("{folder}/{}", config.source));
-    let output: &[&str] = if check == Check::Build { &["-Xptxas", "-v", "-c"] } else { &["-o", PROGRAM] };
-    lines.push(shell_line(nvcc.iter().map(String::as_str).chain(output.iter().copied())));
-    if check != Check::Build {
-        let mut words = Vec::new();
-        if check.is_sanitizer() {
-            words.push("compute-sanitizer".into());
-            words.extend(sanitizer_flags(check));
+    let program = match config.form() {
+        Form::Source => {
+            let mut compile = vec![target.toolchain.compiler_name().to_owned()];
+            compile.extend(compile_flags(target, &includes(target, source, &tree), &folder));
+            compile.extend(["-Ikernels/include".into(), format!("{folder}/{}", config.source)]);
+            let output = match check {
+                Check::Build => [resource_flags(target), words("-c")],
+                _ => [libraries(target), vec!["-o".into(), PROGRAM.into()]],
+            };
+            lines.push(shell_line([compile, output.concat()].concat()));
+            vec![format!("./{PROGRAM}")]
         }
-        words.push(format!("./{PROGRAM}"));
-        words.extend(if check == Check::Time { config.time_args.clone() } else { config.args.clone() });
-        lines.push(shell_line(words));
+        Form::CMake => {
+            lines.extend(cmake_commands(target, &tree, Vec::new()).map(shell_line));
+            lines.push(format!(r#"cp "$(find build -type f -name {})" {PROGRAM}"#, shell_line(&config.target)));
+            vec![format!("./{PROGRAM}")]
+        }
+        Form::Command => [words("env -C"), vec![tree], config.command.clone()].concat(),
+        Form::Python => python(target, source, &tree, &format!("{folder}/{}", config.source), &mut lines),
+    };
+    if check != Check::Build || config.form() == Form::Python {
+        let suppressions = target.project.sanitizer.suppressions.as_deref();
+        let tool = check
+            .is_sanitizer()
+            .then(|| [words("compute-sanitizer"), sanitizer_flags(target, check, &folder, suppressions)].concat());
+        lines.push(shell_line([tool.unwrap_or_default(), program, arguments(target, check, None)].concat()));
     }
     lines.join("\n")
 }
 
-/// Adds the lines that bring the revision's headers, and returns their include folders.
-fn fetch(target: &Target, source: &Source, lines: &mut Vec<String>) -> Vec<String> {
+/// Adds the lines that install the wheel and lay a commit over it, and returns the script's command.
+fn python(target: &Target, source: &Source, tree: &str, script: &str, lines: &mut Vec<String>) -> Vec<String> {
+    let (python, package) = (target.project.python.clone().unwrap_or_default(), target.project.packages.first());
+    let wheel = match (&source.origin, python.wheels.get(&source.label()), package) {
+        (Origin::Release { version, .. }, _, Some(package)) | (_, Some(version), Some(package)) => {
+            vec![format!("{}=={version}", package.name)]
+        }
+        _ => vec![
+            "-r".into(),
+            format!("{tree}/{}", package.and_then(|package| package.requirements.as_deref()).unwrap_or_default()),
+        ],
+    };
+    lines.push(format!("python3 -m venv --clear farm-venv && farm-venv/bin/pip install {}", shell_line(wheel)));
+    if let Origin::Commit { .. } = source.origin {
+        let locate = format!(
+            "import importlib.util as u; print(u.find_spec('{}').submodule_search_locations[0])",
+            python.module
+        );
+        lines.push(format!("module=$({})", shell_line(["farm-venv/bin/python", "-c", &locate])));
+        let copy = |(from, to): (&String, &String)| {
+            format!(r#"cp -rT {} "$module"/{}"#, shell_line([format!("{tree}/{from}")]), shell_line([to]))
+        };
+        lines.extend(python.layout.iter().map(copy));
+    }
+    let env =
+        python.env.iter().map(|(name, value)| format!("{name}={}", value.replace("{arch}", &target.arch.to_string())));
+    ["env".into()].into_iter().chain(env).chain(["farm-venv/bin/python".into(), script.into()]).collect()
+}
+
+fn includes(target: &Target, source: &Source, tree: &str) -> Vec<String> {
+    let folders = target.project.include.iter().filter_map(|folder| match &source.origin {
+        Origin::Release { package, .. } => package.wheel_include(folder),
+        Origin::Commit { .. } => Some(folder),
+    });
+    let mut includes: Vec<_> = folders.map(|folder| format!("{tree}/{folder}")).collect();
+    includes.dedup();
+    includes
+}
+
+/// Adds the lines that bring the revision's files, and returns their folder.
+fn fetch(target: &Target, source: &Source, lines: &mut Vec<String>) -> String {
     let tree = format!("{TREE}-{}", source.label());
-    let within = |root: &str| target.project.include.iter().map(|folder| format!("{root}/{folder}")).collect();
     match &source.origin {
-        Origin::Commit { repo, uncommitted: true, .. } => within(repo),
+        Origin::Commit { repo, uncommitted: true, .. } => return repo.clone(),
         Origin::Commit { repo, commit, folders, .. } => {
             let mut clone = repo.as_str();
             if !repo.starts_with('/') {
@@ -95,8 +151,8 @@ fn fetch(target: &Target, source: &Source, lines: &mut Vec<String>) -> Vec<Strin
                 format!("{archive} | tar x")
             });
             lines.extend(archives);
-            within(&tree)
         }
+        Origin::Release { .. } if target.case.config.form() == Form::Python => {}
         Origin::Release { package, version } => {
             lines.push(shell_line([
                 "pip",
@@ -106,10 +162,7 @@ fn fetch(target: &Target, source: &Source, lines: &mut Vec<String>) -> Vec<Strin
                 &tree,
                 &format!("{}=={version}", package.name),
             ]));
-            let folders = target.project.include.iter().filter_map(|folder| package.wheel_include(folder));
-            let mut includes: Vec<_> = folders.map(|folder| format!("{tree}/{folder}")).collect();
-            includes.dedup();
-            includes
         }
     }
+    tree
 }

@@ -35,6 +35,7 @@ impl Report {
         let changed: Vec<_> = new.iter().chain(&fixed).collect();
         let (shown, more) = changed.split_at(changed.len().min(SCREENFUL));
         blocks.extend(shown.iter().map(|group| finding(group)));
+        blocks.extend(self.news.iter().take(limit.min(SCREENFUL)).map(|news| format!("**News:** {}", plain(news))));
         let (urgent, minor): (Vec<_>, Vec<_>) =
             self.gaps().into_iter().partition(|(cause, _)| *cause <= Cause::Unfinished);
         let lines = |gaps: Vec<(Cause, String)>| gaps.into_iter().map(|(_, line)| plain(&line)).collect();
@@ -63,6 +64,11 @@ impl Report {
             )
         });
         fold("Reproduce".into(), paragraphs(scripts));
+        let changes = self.changes_as_markdown(limit.min(2 * SCREENFUL));
+        fold(
+            format!("What changed in {}", counted(self.changes.len(), "kernel")),
+            paragraphs(changes).map(|text| text + &left_out(self.changes.len(), limit.min(2 * SCREENFUL))),
+        );
         fold(counted(existing.len(), "known failure"), list(existing.iter().map(finding).collect(), limit));
         let same: Vec<_> = self.rows(Verdict::Same).collect();
         let cost = self.toolchain.as_ref().map(|_| format!("Cost: {}.", self.spending()));
@@ -119,7 +125,7 @@ fn list(entries: Vec<String>, limit: usize) -> Option<String> {
 
 fn left_out(count: usize, limit: usize) -> String {
     if count > limit {
-        format!("\n\nAnd {} more: `farmctl show` lists them all.", count - limit)
+        format!("\n\nAnd {} more: `farmctl show --format json` lists them all.", count - limit)
     } else {
         String::new()
     }

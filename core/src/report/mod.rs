@@ -1,5 +1,6 @@
 //! What a run found. Its JSON form is part of the fixed interface.
 
+mod kernels;
 pub mod markdown;
 mod text;
 mod wording;
@@ -7,10 +8,12 @@ mod wording;
 use crate::{
     Arch, Check, Finding, Source,
     finding::Status,
-    fleet::Toolchain,
     job::{Job, Outcome, Product, Target},
+    kernel::Resources,
     request::Run,
+    sass::SassChange,
     timing::{self, Row},
+    toolchain::Toolchain,
 };
 use serde::{Deserialize, Serialize};
 
@@ -24,6 +27,9 @@ pub struct Report {
     pub toolchain: Option<Toolchain>,
     pub findings: Vec<Reported>,
     pub timings: Vec<Timing>,
+    pub changes: Vec<KernelChange>,
+    /// Known failures that have stopped failing.
+    pub news: Vec<String>,
     pub not_run: Vec<NotRun>,
     pub covered: Vec<Covered>,
     pub notes: Vec<String>,
@@ -72,6 +78,18 @@ pub struct Timing {
     #[serde(flatten)]
     pub row: Row,
     pub reproduce: Option<Commands>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelChange {
+    pub case: String,
+    pub arch: String,
+    pub kernel: String,
+    /// With its template arguments, as far as they fit.
+    pub instance: String,
+    pub base: Resources,
+    pub head: Resources,
+    pub sass: Option<SassChange>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -174,6 +192,7 @@ impl Report {
         self.not_run.sort_by_key(|gap| (gap.cause, arch_order(&gap.arch), gap.case.clone()));
         self.covered.sort_by_key(|covered| (covered.case.clone(), covered.arch));
         self.sort_timings();
+        self.sort_changes();
         let mut incomplete = self.not_run.iter().any(|gap| gap.cause <= Cause::Unfinished) || !self.something_ran();
         for required in &run.options.require {
             let is_required = |arch: Arch| arch.capability() == required.capability();

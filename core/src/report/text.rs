@@ -24,6 +24,8 @@ impl Report {
         for (status, heading) in if self.compares() { &compared[..] } else { &alone[..] } {
             blocks.extend(section(heading, self.groups(*status).iter().map(finding)));
         }
+        blocks.extend(section("News", self.news.iter().cloned()));
+        blocks.extend(section("What changed in the kernels", self.changes_as_text()));
         blocks.extend(section("Not run", self.gaps().into_iter().map(|(_, line)| line)));
         blocks.extend(section("Notes", self.notes.iter().cloned()));
         let repeats = self.reproductions().into_iter().map(|(_, commands)| commands.farm.clone());

@@ -55,6 +55,7 @@ impl Report {
             (new, if self.compares() { "new finding" } else { "finding" }),
             (fixed, "fixed finding"),
             (self.rows(Faster).count(), "speedup"),
+            (if fixed == 0 { self.news.len() } else { 0 }, "unexpected success"),
             (existing, if self.compares() { "existing finding" } else { "known failure" }),
             (if self.compares() { self.rows(Undecided).count() } else { 0 }, "undecided timing"),
         ];
@@ -136,7 +137,12 @@ impl Report {
                 if cases.len() > 2 { counted(cases.len(), "case") } else { Vec::from_iter(cases).join(" and ") };
             let checks: Vec<_> = checks.iter().map(Check::to_string).collect();
             let blame = if gap.cause == Cause::Farm { "a fault of the farm: " } else { "" };
-            (gap.cause, format!("{} of {cases} on {}: {blame}{}", checks.join(", "), arches.join(" "), gap.reason))
+            let what = if gap.arch.is_empty() {
+                cases
+            } else {
+                format!("{} of {cases} on {}", checks.join(", "), arches.join(" "))
+            };
+            (gap.cause, format!("{what}: {blame}{}", gap.reason))
         });
         lines.collect()
     }

@@ -5,6 +5,8 @@
 //! pair. If the true change is within the threshold the game is at best fair, so by Ville's inequality
 //! the stake ever grows `1 / rate` times with probability at most `rate`.
 
+pub mod comparison;
+pub mod files;
 pub mod samples;
 
 use serde::{Deserialize, Serialize};

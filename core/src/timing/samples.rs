@@ -1,55 +1,189 @@
-//! What one process measured.
+//! What one process measured, read from the timing header's JSON lines, nvbench's JSON or cutlass_profiler's CSV.
 
 use super::median;
-use crate::text::one_line;
+use crate::{Finding, Kind, text::one_line};
 use serde::Deserialize;
+use serde_json::Value;
+use std::collections::HashMap;
 
 /// More rows than this in one result are refused.
 pub const MAX_ROWS: usize = 10_000;
+pub const MAX_BYTES: u64 = 256 << 20;
 
-/// Each row's median time in microseconds, in the order measured.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Samples {
-    pub rows: Vec<(String, f64)>,
+    /// Each row's time in microseconds, in the order measured.
+    rows: Vec<(String, f64)>,
+    index: HashMap<String, usize>,
+    /// Rows that threw, or gave a wrong result. The process may still have exited with 0.
+    pub failures: Vec<Finding>,
+    /// Rows that were not measured, with the reason.
+    pub skipped: Vec<(String, String)>,
+    /// Rows whose results nothing checked.
+    pub unverified: usize,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct BadSamples(String);
 
+fn bad(problem: impl ToString) -> BadSamples {
+    BadSamples(one_line(&problem.to_string(), 300))
+}
+
 impl Samples {
-    pub fn get(&self, name: &str) -> Option<f64> {
-        self.rows.iter().find(|(row, _)| row == name).map(|(_, time)| *time)
+    pub fn rows(&self) -> &[(String, f64)] {
+        &self.rows
     }
 
-    /// Reads the timing header's JSON lines.
+    pub fn get(&self, name: &str) -> Option<f64> {
+        self.index.get(name).map(|&index| self.rows[index].1)
+    }
+
     pub fn parse(text: &str) -> Result<Self, BadSamples> {
-        #[derive(Deserialize)]
-        struct Line {
-            name: String,
-            us: Vec<f64>,
-        }
-        let mut samples = Self::default();
-        for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
-            let line: Line =
-                serde_json::from_str(line).map_err(|error| BadSamples(format!("line {}: {error}", index + 1)))?;
-            samples.add(&line.name, line.us)?;
+        let (text, mut samples) = (text.trim_start_matches('\u{feff}'), Self::default());
+        // A title, or a program's own output, may stand above the data.
+        let is_heading =
+            |line: &str| ["operation", "runtime"].iter().all(|column| line.to_lowercase().contains(column));
+        let title =
+            text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('{') && !is_heading(line));
+        let data = text[title.map(str::len).sum()..].trim_start();
+        if data.starts_with('{') {
+            samples.read_json(data)?;
+        } else if !data.is_empty() {
+            samples.read_profiler(data)?;
+        } else if !text.trim().is_empty() {
+            return Err(bad("it is neither nvbench's JSON, cutlass_profiler's CSV nor the timing header's JSON lines"));
         }
         Ok(samples)
     }
 
-    fn add(&mut self, name: &str, times: Vec<f64>) -> Result<(), BadSamples> {
+    fn read_json(&mut self, text: &str) -> Result<(), BadSamples> {
+        #[derive(Deserialize)]
+        struct Document {
+            name: Option<String>,
+            #[serde(default)]
+            us: Vec<f64>,
+            benchmarks: Option<Vec<Benchmark>>,
+        }
+        for document in serde_json::Deserializer::from_str(text).into_iter() {
+            match document.map_err(|error| bad(format!("its JSON is broken: {error}")))? {
+                Document { benchmarks: Some(benchmarks), .. } => {
+                    benchmarks.iter().try_for_each(|one| self.read_nvbench(one))?
+                }
+                Document { name: Some(name), us, .. } => self.add(&name, us)?,
+                _ => return Err(bad("its JSON has neither `benchmarks` nor `name` and `us`")),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_nvbench(&mut self, benchmark: &Benchmark) -> Result<(), BadSamples> {
+        for state in &benchmark.states {
+            let name = format!("{} {}", benchmark.name, state.name.trim_start_matches("Device=0").trim_start());
+            let seconds = |tag: &str| {
+                let summary = state.summaries.iter().flatten().find(|summary| summary["tag"] == tag)?;
+                let value = &summary["data"].as_array()?.iter().find(|entry| entry["name"] == "value")?["value"];
+                value.as_str().map_or(value.as_f64(), |text| text.parse().ok())
+            };
+            // Older files have no median.
+            let tags = [
+                "nv/cold/time/gpu/median",
+                "nv/cold/time/gpu/mean",
+                "nv/batch/time/gpu/mean",
+                "nv/cpu_only/time/cpu/mean",
+            ];
+            match (state.skip_reason.as_deref(), tags.into_iter().find_map(seconds)) {
+                (Some(reason), _) if reason.starts_with("Unexpected error") => self.fail(&name, reason),
+                (None, Some(seconds)) => self.add(&name, vec![seconds * 1e6])?,
+                (reason, _) => {
+                    self.skipped.push((one_line(&name, 300), one_line(reason.unwrap_or("it has no time"), 200)))
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn read_profiler(&mut self, text: &str) -> Result<(), BadSamples> {
+        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
+        let columns: Vec<_> = reader.headers().map_err(bad)?.iter().map(str::to_lowercase).collect();
+        let column = |name: &str| {
+            columns.iter().position(|own| own == name).ok_or_else(|| bad(format!("it has no column `{name}`")))
+        };
+        let (operation, disposition, status, runtime) =
+            (column("operation")?, column("disposition")?, column("status")?, column("runtime")?);
+        let arguments = status + 1..column("bytes").unwrap_or(runtime);
+        let mut seen = HashMap::new();
+        for record in reader.records() {
+            let record = record.map_err(bad)?;
+            let field = |index| record.get(index).unwrap_or_default();
+            if record.iter().all(str::is_empty) || field(runtime).eq_ignore_ascii_case("runtime") {
+                continue;
+            }
+            // The operation's name holds its types and tiles already; what varies between rows is the problem.
+            let is_size = |&index: &usize| {
+                columns[index].len() == 1
+                    || !matches!(field(index), "" | "0" | "1") && PROBLEM.contains(&&*columns[index])
+            };
+            let sizes = arguments.clone().filter(is_size).filter(|&index| field(index).parse::<f64>().is_ok());
+            let provider =
+                column("provider").ok().map(field).filter(|provider| !provider.eq_ignore_ascii_case("cutlass"));
+            let words = provider.into_iter().chain([field(operation)]).map(String::from);
+            let mut name = words
+                .chain(sizes.map(|index| format!("{}={}", columns[index], field(index))))
+                .collect::<Vec<_>>()
+                .join(" ");
+            let repeats = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
+            if repeats > 1 {
+                name += &format!(" ({repeats})");
+            }
+            let (disposition, milliseconds) = (field(disposition).to_lowercase(), field(runtime).parse::<f64>());
+            match (disposition.as_str(), milliseconds) {
+                ("failed" | "incorrect", _) => self.fail(&name, &disposition),
+                (_, Err(_)) => {
+                    return Err(bad(format!("the row `{name}` has no number under Runtime; is the file cut off?")));
+                }
+                ("passed" | "not_verified", Ok(time)) if time > 0.0 => {
+                    self.unverified += usize::from(disposition != "passed");
+                    self.add(&name, vec![time * 1e3])?;
+                }
+                _ => self
+                    .skipped
+                    .push((one_line(&name, 300), one_line(&format!("{disposition}, {}", field(status)), 200))),
+            }
+        }
+        Ok(())
+    }
+
+    fn fail(&mut self, name: &str, reason: &str) {
+        self.failures.push(Finding::new(Kind::Failure, &format!("{}: {reason}", name.trim()), name));
+    }
+
+    pub fn add(&mut self, name: &str, times: Vec<f64>) -> Result<(), BadSamples> {
         let name = one_line(name, 300);
-        if times.is_empty() || times.iter().any(|time| !time.is_finite() || *time <= 0.0) {
-            return Err(BadSamples(format!("the row `{name}` needs times above zero")));
-        }
-        if self.rows.len() == MAX_ROWS {
-            return Err(BadSamples(format!("there are more than {MAX_ROWS} rows")));
-        }
-        if self.get(&name).is_some() {
-            return Err(BadSamples(format!("the row `{name}` appears twice")));
+        if times.is_empty() || times.iter().any(|time| !(1e-9..1e15).contains(time)) {
+            return Err(bad(format!("the row `{name}` needs times above zero")));
+        } else if self.rows.len() == MAX_ROWS {
+            return Err(bad(format!("there are more than {MAX_ROWS} rows")));
+        } else if self.index.insert(name.clone(), self.rows.len()).is_some() {
+            return Err(bad(format!("the row `{name}` appears twice; one file holds one process")));
         }
         self.rows.push((name, median(times)));
         Ok(())
     }
+}
+
+const PROBLEM: [&str; 4] = ["beta", "split_k_slices", "batch_count", "swizzle_size"];
+
+#[derive(Deserialize)]
+struct Benchmark {
+    name: String,
+    states: Vec<State>,
+}
+
+#[derive(Deserialize)]
+struct State {
+    name: String,
+    summaries: Option<Vec<Value>>,
+    skip_reason: Option<String>,
 }

@@ -27,7 +27,11 @@ fn a_fault_is_new_then_existing_then_fixed() {
 #[test]
 fn a_compile_error_is_new_only_where_it_happens_and_its_commands_repeat_it() {
     let world = World::new();
-    world.case("kernel", "#include <toy/toy.h>\n__global__ void kernel() {}", "arch = [\"sm_89\", \"sm_90a\", \"sm_100f\", \"sm_120\"]");
+    world.case(
+        "kernel",
+        "#include <toy/toy.h>\n__global__ void kernel() {}",
+        "arch = [\"sm_89\", \"sm_90a\", \"sm_100f\", \"sm_120\"]",
+    );
     world.header("#if __CUDA_ARCH__ >= 1000\n__device__ int broken = undeclared;\n#endif\n");
     let report = world.check("--case kernel", 1);
     let expected = ["sm_100f", "sm_120"].map(|arch| format!("new {arch} compile-error include/toy/toy.h 2"));
@@ -50,7 +54,10 @@ fn errors_of_ptxas_and_the_linker_and_a_register_limit_are_findings() {
     world.case("linker", "void missing();\nint main() { missing(); }", "");
     world.case("registers", "__global__ void kernel(int* p) { *p += 1; }", "[limits]\nregisters = 2");
     let report = world.json("run --project toy --rev HEAD --case ptxas --case linker --case registers", 1);
-    assert_eq!(listed(&report, "findings", "case kind"), ["linker link-error", "ptxas ptxas-error", "registers resources"]);
+    assert_eq!(
+        listed(&report, "findings", "case kind"),
+        ["linker link-error", "ptxas ptxas-error", "registers resources"]
+    );
 }
 
 #[test]
@@ -115,6 +122,9 @@ fn serve_takes_runs_and_answers_questions_about_them() {
 fn the_catalogue_is_exported_but_never_over_other_files() {
     let world = World::new();
     assert_eq!(world.farmctl("cases --export kernels").status, 0);
-    assert!(world.path("kernels/include/farm/timing.cuh").exists() && world.path("kernels/cub-scan-regcount/case.toml").exists());
+    assert!(
+        world.path("kernels/include/farm/timing.cuh").exists()
+            && world.path("kernels/cub-scan-regcount/case.toml").exists()
+    );
     assert_eq!(world.farmctl("cases --export kernels").status, 2);
 }

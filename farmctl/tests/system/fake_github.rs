@@ -41,7 +41,10 @@ impl FakeGitHub {
         let (hub, runtime) = (Shared::default(), tokio::runtime::Runtime::new().unwrap());
         let routes = Router::new()
             .route("/user", get(async || Json(json!({ "login": BOT }))))
-            .route("/repos/acme/toy/pulls/1", get(async |State(hub): State<Shared>| Json(hub.lock().unwrap().pull.clone())))
+            .route(
+                "/repos/acme/toy/pulls/1",
+                get(async |State(hub): State<Shared>| Json(hub.lock().unwrap().pull.clone())),
+            )
             .route("/repos/acme/toy/issues/1/comments", get(list).post(create))
             .route("/repos/acme/toy/issues/comments/{id}", patch(edit))
             .fallback(async || error(StatusCode::NOT_FOUND))
@@ -54,7 +57,14 @@ impl FakeGitHub {
     }
 
     pub fn comments_of(&self, login: &str) -> Vec<String> {
-        self.hub.lock().unwrap().comments.iter().filter(|(author, _)| author == login).map(|(_, body)| body.clone()).collect()
+        self.hub
+            .lock()
+            .unwrap()
+            .comments
+            .iter()
+            .filter(|(author, _)| author == login)
+            .map(|(_, body)| body.clone())
+            .collect()
     }
 }
 
@@ -95,7 +105,11 @@ async fn create(State(hub): State<Shared>, Json(content): Json<HashMap<String, S
     (StatusCode::CREATED, Json(comment(&hub, hub.comments.len() - 1))).into_response()
 }
 
-async fn edit(State(hub): State<Shared>, Path(id): Path<usize>, Json(content): Json<HashMap<String, String>>) -> Response {
+async fn edit(
+    State(hub): State<Shared>,
+    Path(id): Path<usize>,
+    Json(content): Json<HashMap<String, String>>,
+) -> Response {
     let mut hub = hub.lock().unwrap();
     if hub.comments[id].0 != BOT {
         return error(StatusCode::FORBIDDEN);

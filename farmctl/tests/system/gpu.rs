@@ -46,7 +46,9 @@ pub fn toolkit_root(world: &World) -> PathBuf {
 pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
     let mut world = World::new();
     let toolkit = toolkit_root(&world).display().to_string();
-    let copy = format!("cp -al {toolkit} cuda || cp -aT {toolkit} cuda; rm -f cuda/bin/compute-sanitizer; cp -r {RECORDINGS} cuda/recordings");
+    let copy = format!(
+        "cp -al {toolkit} cuda || cp -aT {toolkit} cuda; rm -f cuda/bin/compute-sanitizer; cp -r {RECORDINGS} cuda/recordings"
+    );
     assert_eq!(finish(world.command("sh", &format!("-c '{copy}'"))).status, 0);
     world.write("sanitizer", SANITIZER);
     assert_eq!(finish(world.command("install", "sanitizer cuda/bin/compute-sanitizer")).status, 0);
@@ -79,7 +81,8 @@ fn a_case_that_never_touches_the_gpu_or_crashes_under_the_sanitizer_is_not_clean
     world.case("idle-memcheck", &prints("no-cuda"), "checks = [\"memcheck\"]");
     world.case("idle-time", &ON_GPU.replace("FARM_RESULTS", "NOTHING"), "checks = [\"time\"]");
     world.case("segv", &prints("segv"), "checks = [\"memcheck\"]");
-    let report = world.json("run --project toy --rev HEAD --case idle-run --case idle-memcheck --case idle-time --case segv", 1);
+    let report =
+        world.json("run --project toy --rev HEAD --case idle-run --case idle-memcheck --case idle-time --case segv", 1);
     let expected = ["idle-memcheck nothing-ran", "idle-run nothing-ran", "idle-time nothing-ran", "segv crash"];
     assert_eq!(listed(&report, "findings", "case kind"), expected);
 }
@@ -89,12 +92,17 @@ fn a_sanitizer_that_does_not_work_is_tried_three_times_and_not_blamed_on_the_rev
     let (world, _farm) = gpu_world("", "");
     world.case("bench", ON_GPU, "checks = [\"synccheck\"]");
     let report = world.json("run --project toy --rev HEAD --case bench", 3);
-    assert_eq!(listed(&report, "not_run", "cause reason"), ["farm compute-sanitizer ended without a summary (3 attempts)"]);
+    assert_eq!(
+        listed(&report, "not_run", "cause reason"),
+        ["farm compute-sanitizer ended without a summary (3 attempts)"]
+    );
 }
 
 #[test]
 fn a_shared_or_always_throttled_gpu_gives_no_timing() {
-    for (looks, flags, status, cause) in [("", "shared", 0, "hardware"), (&*"throttled\n".repeat(99), "", 3, "unfinished")] {
+    for (looks, flags, status, cause) in
+        [("", "shared", 0, "hardware"), (&*"throttled\n".repeat(99), "", 3, "unfinished")]
+    {
         let (world, _farm) = gpu_world(looks, flags);
         world.case("bench", ON_GPU, "checks = [\"time\"]");
         world.header(&behaviour("clean", 807));

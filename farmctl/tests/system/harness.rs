@@ -18,7 +18,8 @@ pub const ASKS: &str = r#"#include <toy/toy.h>
 #include <cstdio>
 int main() { if (answer() != 42) { std::printf("FAIL: the answer is %d\n", answer()); return 1; } }"#;
 
-pub static SANDBOXED: LazyLock<bool> = LazyLock::new(|| farm_agent::Support::of_this_kernel() != farm_agent::Support::None);
+pub static SANDBOXED: LazyLock<bool> =
+    LazyLock::new(|| farm_agent::Support::of_this_kernel() != farm_agent::Support::None);
 
 pub struct World {
     folder: tempfile::TempDir,
@@ -148,7 +149,8 @@ impl World {
     pub fn job_processes(&self) -> Vec<String> {
         let jobs = self.path("home/agents");
         let processes = fs::read_dir("/proc").unwrap().flatten();
-        let working = processes.filter(|entry| fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&jobs)));
+        let working =
+            processes.filter(|entry| fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&jobs)));
         working.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }
 }
@@ -211,7 +213,10 @@ pub fn listed(report: &Value, list: &str, fields: &str) -> Vec<String> {
     let text = |value: &Value| value.as_str().map_or(value.to_string(), String::from);
     let entries = if list.is_empty() { report } else { &report[list] };
     let entries = entries.as_array().unwrap_or_else(|| panic!("no `{list}` in {report:#}"));
-    entries.iter().map(|entry| fields.split(' ').map(|field| text(&entry[field])).collect::<Vec<_>>().join(" ")).collect()
+    entries
+        .iter()
+        .map(|entry| fields.split(' ').map(|field| text(&entry[field])).collect::<Vec<_>>().join(" "))
+        .collect()
 }
 
 #[track_caller]

@@ -23,7 +23,10 @@ fn each_misbehaviour_is_named_and_the_agent_goes_on() {
     ];
     let mut line = "run --project toy --rev HEAD --jobs 1".to_owned();
     for (name, body, _) in cases {
-        let limits = format!("[limits]\noutput_mib = 1\nmemory_mib = 300\nrun_seconds = {}", if name == "hangs" { 1 } else { 60 });
+        let limits = format!(
+            "[limits]\noutput_mib = 1\nmemory_mib = 300\nrun_seconds = {}",
+            if name == "hangs" { 1 } else { 60 }
+        );
         world.case(name, &format!("{HEADERS}int main() {{ {body} }}"), &limits);
         line += &format!(" --case {name}");
     }
@@ -88,7 +91,13 @@ fn a_case_reaches_no_token_no_listener_and_no_other_file() {
     let (stream, datagram) = (sockets.path().join("stream"), sockets.path().join("datagram"));
     let _local = (UnixListener::bind(&stream).unwrap(), UnixDatagram::bind(&datagram).unwrap());
     let ports = [tcp.local_addr(), udp.local_addr()].map(|address| address.unwrap().port());
-    let args = format!("args = [{:?}, \"{}\", \"{}\", \"{}\", {stream:?}, {datagram:?}]", world.path(""), agent.child.id(), ports[0], ports[1]);
+    let args = format!(
+        "args = [{:?}, \"{}\", \"{}\", \"{}\", {stream:?}, {datagram:?}]",
+        world.path(""),
+        agent.child.id(),
+        ports[0],
+        ports[1]
+    );
     world.case("probes", &format!("{HEADERS}{PROBE}"), &args);
     world.case("includes", &format!("#include {:?}", world.path("token")), "");
 

@@ -33,7 +33,12 @@ fn main() -> ExitCode {
             files: vec![file],
             monitor: Box::new(Replay(Mutex::new(looks.into_iter()))),
         };
-        let settings = Settings { home: env::var("FARM_HOME")?.into(), options: Options::default(), secret: vec![], gpus: vec![device] };
+        let settings = Settings {
+            home: env::var("FARM_HOME")?.into(),
+            options: Options::default(),
+            secret: vec![],
+            gpus: vec![device],
+        };
         let client = Client::new(&env::var("FARM_SERVER")?, Token::configured(None)?)?;
         Agent::new(settings, client)?.serve(farm_cli::stop_when_interrupted()).await?;
         Ok(ExitCode::SUCCESS)

@@ -1,14 +1,14 @@
-//! Builds one source file with nvcc.
+//! Builds one source file.
 
-use super::{Made, compile, dependencies, fingerprint::Fingerprint};
-use crate::workspace::Workspace;
+use super::{Made, compile, cubin, dependencies, fingerprint::Fingerprint};
+use crate::{explain::CUBIN, workspace::Workspace};
 use anyhow::Context;
 use farm_core::{
-    Finding, Kind,
-    commands::{CASE, PROGRAM, code_flags, compile_flags, tree_includes},
-    job::{Code, Kernel},
+    Digest, Finding, Kind,
+    commands::{CASE, PROGRAM, code_flags, compile_flags, libraries, resource_flags, tree_includes, words},
+    job::Code,
     logs::ptxas,
-    symbols::short_symbol,
+    toolchain::Dialect,
 };
 use object::{Object, ObjectSymbol};
 use std::path::Path;
@@ -18,11 +18,13 @@ const RULE: &str = "case.d";
 
 pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow::Result<Made> {
     let target = workspace.target;
-    let mut command = workspace.toolkit.nvcc();
+    let mut command = workspace.toolkit.compiler();
     command.extend(compile_flags(target, &tree_includes(target), CASE));
     command.push(format!("{CASE}/{}", target.case.config.source));
+    command.extend(resource_flags(target));
+    command.extend(words(&format!("-MD -MF {RULE} -c -o {OBJECT}")));
     // What is kept includes the cubin, which saves a call of cuobjdump.
-    command.extend(["-Xptxas", "-v", "-MD", "-MF", RULE, "--keep", "-c", "-o", OBJECT].map(String::from));
+    command.extend((target.toolchain.dialect() == Dialect::Nvcc).then(|| "--keep".into()));
     let spec = workspace.spec(command, target.case.config.limits.build_seconds);
     let compiled = compile(workspace, &spec, Kind::CompileError).await?;
     let (reads, foreign) = dependencies::examine(workspace, tree, workspace.read_text(RULE).as_deref());
@@ -30,7 +32,7 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
         (Some(foreign), _) => (vec![foreign], None),
         (None, Err(findings)) => (findings, None),
         (None, Ok(log)) => match link(workspace, &log).await? {
-            Ok(code) => (over_limit(workspace, &code.kernels), Some(code)),
+            Ok(code) => (Vec::new(), Some(code)),
             Err(findings) => (findings, None),
         },
     };
@@ -47,40 +49,39 @@ async fn link(workspace: &mut Workspace<'_>, log: &str) -> anyhow::Result<Result
     let module_id = workspace.names_ending(".module_id")?.first().and_then(|name| workspace.read_text(name));
     let mut fingerprint = Fingerprint::new(module_id.as_deref().unwrap_or_default());
     fingerprint.add(&content)?;
+    let (mut kernels, mut cubins) = (ptxas::kernels(log), None);
     for name in workspace.names_ending(".cubin")? {
-        fingerprint.add(&workspace.read(&name).context("nvcc's cubin is unreadable")?)?;
+        let cubin = workspace.read(&name).context("nvcc's cubin is unreadable")?;
+        fingerprint.add(&cubin)?;
+        cubin::describe(&cubin, &mut kernels);
+        cubins = Some(put_file(workspace, CUBIN, &cubin).await?);
     }
     if fingerprint.files() == 1 {
-        // Flags such as -dlto leave no cubin, and then only the whole object can tell.
+        // Other compilers, and flags such as -dlto, leave no cubin, and then only the whole object can tell.
         fingerprint.add_opaque(&content);
     }
-    let mut kernels = ptxas::kernels(log);
-    kernels.iter_mut().for_each(|kernel| kernel.symbol = fingerprint.masked_name(&kernel.symbol));
+    kernels.iter_mut().for_each(|kernel| kernel.key = fingerprint.masked_name(&kernel.symbol));
 
     let mut program = None;
     if has_main {
-        let mut command = workspace.toolkit.nvcc();
+        let mut command = workspace.toolkit.compiler();
         command.push(OBJECT.into());
         command.extend(code_flags(workspace.target));
-        command.extend([format!("-L{}/lib", workspace.toolkit.root.display()), "-o".into(), PROGRAM.into()]);
+        command.extend(["-o".into(), PROGRAM.into()]);
+        command.extend(["lib64", "lib"].map(|folder| format!("-L{}/{folder}", workspace.toolkit.root.display())));
+        command.extend(libraries(workspace.target));
         let spec = workspace.spec(command, workspace.target.case.config.limits.build_seconds);
         if let Err(findings) = compile(workspace, &spec, Kind::LinkError).await? {
             return Ok(Err(findings));
         }
-        let mut archive = farm_archive::Writer::new()?;
-        archive.add(PROGRAM, &workspace.read(PROGRAM).context("nvcc succeeded and wrote no program")?, true)?;
-        program = Some(workspace.put(&archive.finish()?).await?);
+        let content = workspace.read(PROGRAM).context("the linker succeeded and wrote no program")?;
+        program = Some(put_file(workspace, PROGRAM, &content).await?);
     }
-    Ok(Ok(Code { fingerprint: fingerprint.finish(), program, uses_gpu, kernels }))
+    Ok(Ok(Code { fingerprint: fingerprint.finish(), program, uses_gpu, cubins, kernels }))
 }
 
-fn over_limit(workspace: &Workspace, kernels: &[Kernel]) -> Vec<Finding> {
-    let Some(limit) = workspace.target.case.config.limits.registers else { return Vec::new() };
-    let mut distinct = farm_core::logs::Distinct::default();
-    for kernel in kernels.iter().filter(|kernel| kernel.registers > limit) {
-        let (name, title) =
-            (short_symbol(&kernel.symbol), format!("{} registers, over the limit of {limit}", kernel.registers));
-        distinct.add(Finding::new(Kind::Resources, &title, &format!("registers of {name}")).in_function(&name));
-    }
-    distinct.into_findings()
+async fn put_file(workspace: &Workspace<'_>, name: &str, content: &[u8]) -> anyhow::Result<Digest> {
+    let mut archive = farm_archive::Writer::new()?;
+    archive.add(name, content, true)?;
+    workspace.put(&archive.finish()?).await
 }

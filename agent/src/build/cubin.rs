@@ -1,0 +1,35 @@
+//! What a cubin says of a kernel beyond what ptxas prints.
+
+use farm_core::{Digest, kernel::Kernel};
+use object::{Object, ObjectSection};
+
+/// The format of an attribute that has a length, and the attribute for launch bounds.
+const SIZED: u8 = 4;
+const MAX_THREADS: u8 = 5;
+
+pub(super) fn describe(cubin: &[u8], kernels: &mut [Kernel]) {
+    let Ok(file) = object::File::parse(cubin) else { return };
+    for kernel in kernels {
+        let section = |prefix| file.section_by_name(&format!("{prefix}.{}", kernel.symbol))?.data().ok();
+        if let Some(text) = section(".text") {
+            (kernel.threads, kernel.code) =
+                (section(".nv.info").and_then(max_threads), Digest::of(text).as_str()[..16].into());
+        }
+    }
+}
+
+fn max_threads(mut info: &[u8]) -> Option<u32> {
+    while let [format, attribute, low, high, rest @ ..] = info {
+        let (value, tail) =
+            rest.split_at_checked(if *format == SIZED { u16::from_le_bytes([*low, *high]).into() } else { 0 })?;
+        if (*format, *attribute) == (SIZED, MAX_THREADS) {
+            return value
+                .as_chunks()
+                .0
+                .iter()
+                .try_fold(1u32, |threads, extent| threads.checked_mul(u32::from_le_bytes(*extent)));
+        }
+        info = tail;
+    }
+    None
+}

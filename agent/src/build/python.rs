@@ -1,0 +1,78 @@
+//! "Builds" a Python case. One that only compiles kernels is run here, with no GPU.
+
+use super::Made;
+use crate::{
+    python::{IMPORTS, NoWheel, Packages, settings},
+    workspace::{Workspace, mishap},
+};
+use farm_core::{
+    Digest, Finding, Kind,
+    job::{Build, Code},
+    logs::dsl::failures_of_script,
+    reads::Reads,
+    source::Origin,
+    text::file_name,
+};
+use farm_sandbox::End;
+use std::path::Path;
+
+pub(super) async fn build(
+    workspace: &mut Workspace<'_>,
+    job: &Build,
+    tree: &Path,
+    archive: &Digest,
+) -> anyhow::Result<Made> {
+    let (case, (_, _, requirements)) = (&job.target.case, settings(&job.target)?);
+    let packages = match Packages::prepare(workspace, tree, &job.source.label()).await {
+        Err(error) if error.is::<NoWheel>() => {
+            return Ok(Made::failed(vec![Finding::new(Kind::NothingRan, &error.to_string(), "wheel")]));
+        }
+        packages => packages?,
+    };
+    let runs_later = !case.checks(None).is_empty();
+    let spec =
+        packages.spec(workspace, (!runs_later).then(|| case.config.args.clone()), case.config.limits.build_seconds)?;
+    let finished = workspace.run(&spec).await?;
+    let mut findings = match (mishap(&spec, &finished), finished.end) {
+        (None, End::Exited(status)) => failures_of_script(&finished.output, status),
+        (mishap, _) => return Ok(Made::failed(mishap.into_iter().collect())),
+    };
+
+    let imports = workspace.read_text(IMPORTS).unwrap_or_default();
+    let own: Vec<_> = imports.lines().filter(|file| Path::new(file).starts_with(&packages.module)).collect();
+    let mut reads = Reads { files: [requirements.to_owned()].into(), ..Reads::default() };
+    reads.names.extend(own.iter().map(|file| file_name(file).to_owned()));
+    reads.files.extend(own.iter().filter_map(|file| packages.overlaid.get(Path::new(file))).cloned());
+    workspace.note(&format!(
+        "[{} files were imported from the revision, {} from the wheel]",
+        reads.files.len() - 1,
+        own.len() + 1 - reads.files.len()
+    ));
+    let is_commit = matches!(job.source.origin, Origin::Commit { .. });
+    let is_root = |file: &&str| Path::new(file) == packages.module.join("__init__.py");
+    let proven = own
+        .iter()
+        .copied()
+        .find(is_root)
+        .is_some_and(|root| !is_commit || packages.overlaid.contains_key(Path::new(root)));
+    if findings.is_empty() && !proven {
+        findings.push(Finding::new(Kind::ForeignHeader, "The module was not imported from this revision", "module"));
+    }
+    if !findings.is_empty() {
+        // A module that fails to load is missing from the list.
+        return Ok(Made::failed(findings));
+    }
+    // What a script imports when it really runs is not known here.
+    let reads = if runs_later { Reads::everything() } else { reads };
+    let read = |file: &String| Digest::of(&std::fs::read(tree.join(file)).unwrap_or_default());
+    let fingerprint =
+        if runs_later { archive.clone() } else { Digest::of_value(&reads.files.iter().map(read).collect::<Vec<_>>()) };
+    let code = Code {
+        fingerprint,
+        program: runs_later.then(|| archive.clone()),
+        uses_gpu: true,
+        cubins: None,
+        kernels: Vec::new(),
+    };
+    Ok(Made { findings, code: Some(code), reads })
+}

@@ -1,0 +1,39 @@
+//! The command that starts a built case, whatever its form.
+
+use crate::{build::LIBRARIES, python::Packages, workspace::Workspace};
+use farm_core::{
+    Check,
+    case::Form,
+    commands::{PROGRAM, TEST_REPORT, TREE, arguments, words},
+    job::Program,
+};
+use farm_sandbox::Spec;
+
+/// Starts from an empty folder, so that one process can prepare nothing for the next.
+pub(crate) async fn launch(workspace: &mut Workspace<'_>, program: &Program, check: Check) -> anyhow::Result<Spec> {
+    workspace.clear().await?;
+    let (target, report) = (workspace.target, workspace.path(TEST_REPORT));
+    let (config, arguments) = (&target.case.config, arguments(target, check, report.to_str()));
+    let seconds = config.limits.run_seconds;
+    Ok(match config.form() {
+        Form::Source | Form::CMake => {
+            let built = workspace.link("built", &program.archive).await?;
+            let mut spec = workspace.spec([vec![format!("built/{PROGRAM}")], arguments].concat(), seconds);
+            for (_, path) in spec.env.iter_mut().filter(|(name, _)| name == "LD_LIBRARY_PATH") {
+                *path = format!("{}:{path}", built.join(LIBRARIES).display());
+            }
+            spec
+        }
+        Form::Command => {
+            workspace.copy(TREE, &program.archive).await?;
+            workspace.spec(
+                [words("/usr/bin/env -C"), vec![TREE.into()], config.command.clone(), arguments].concat(),
+                seconds,
+            )
+        }
+        Form::Python => {
+            let tree = workspace.link(TREE, &program.archive).await?;
+            Packages::prepare(workspace, &tree, &program.label).await?.spec(workspace, Some(arguments), seconds)?
+        }
+    })
+}

@@ -1,0 +1,127 @@
+//! A case: sources, and a `case.toml` that says what to do with them.
+
+mod check;
+mod config;
+
+pub use check::Check;
+pub use config::{Config, Expectation, Expected, Form, Framework, Limits, Sanitizer};
+
+use crate::{Arch, Digest};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+pub const MANIFEST: &str = "case.toml";
+/// Among a case's files, the suppressions of its project.
+pub const PROJECT_SUPPRESSIONS: &str = "project-suppressions.xml";
+/// What a case's folder may hold.
+pub const MAX_BYTES: u64 = 16 << 20;
+
+/// A case's files, by path within its folder.
+pub type Files = BTreeMap<String, Vec<u8>>;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub name: String,
+    /// The archive of its files.
+    pub files: Digest,
+    pub config: Config,
+    /// Whether it calls the timing header, or names a result file.
+    pub measures: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("case `{case}`: {problem}")]
+pub struct BadCase {
+    pub case: String,
+    pub problem: String,
+}
+
+impl Case {
+    pub fn parse(name: &str, files: &Files, archive: Digest) -> Result<Self, BadCase> {
+        let bad = |problem: String| BadCase { case: name.to_owned(), problem };
+        let manifest = files.get(MANIFEST).ok_or_else(|| bad(format!("its folder has no {MANIFEST}")))?;
+        let config: Config =
+            toml::from_slice(manifest).map_err(|error| bad(format!("{MANIFEST} is not valid. {error}")))?;
+        let config = config.checked(files).map_err(|problem| bad(format!("in {MANIFEST}, {problem}")))?;
+        let calls_timer = |text: &Vec<u8>| memchr::memmem::find(text, b"farm::measure").is_some();
+        let measures = config.results.is_some() || files.get(&config.source).is_some_and(calls_timer);
+        Ok(Self { name: name.to_owned(), files: archive, config, measures })
+    }
+
+    /// What to do after building. `uses_gpu` is `None` when there is no program to run.
+    pub fn checks(&self, uses_gpu: Option<bool>) -> Vec<Check> {
+        match (&self.config.checks, uses_gpu) {
+            (Some(checks), _) => checks.iter().copied().filter(|&check| check != Check::Build).collect(),
+            (None, None) => vec![],
+            (None, Some(false)) => vec![Check::HostRun],
+            (None, Some(true)) => {
+                [Check::Run].into_iter().chain(Check::SANITIZERS).chain(self.measures.then_some(Check::Time)).collect()
+            }
+        }
+    }
+
+    /// What to build for, given `--arch`. A plain `sm_90` selects the case's own `sm_90a`.
+    pub fn arches(&self, wanted: &[Arch]) -> Vec<Arch> {
+        let mut arches = Vec::new();
+        for &own in &self.config.arch {
+            let same_chip = wanted.iter().filter(|arch| arch.capability() == own.capability());
+            arches.extend(same_chip.map(|&arch| if arch.is_plain() { own } else { arch }));
+            arches.extend(wanted.is_empty().then_some(own));
+        }
+        arches.sort();
+        arches.dedup();
+        arches
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(manifest: &str) -> Result<Case, BadCase> {
+        let files = [(MANIFEST.into(), manifest.into()), ("repro.cu".into(), vec![])].into();
+        Case::parse("demo", &files, Digest::of(b""))
+    }
+
+    const SMALLEST: &str = "project = \"cccl\"\nsource = \"repro.cu\"\n";
+
+    #[test]
+    fn a_manifest_from_windows_equals_a_clean_one() {
+        let clean = format!("{SMALLEST}arch = [\"sm_90\"]\nchecks = [\"host-run\"]\n");
+        let saved = "\u{feff}# Title\r\n\r\nproject = \"CCCL\"\r\nsource = \"./repro.cu\"\r\n\
+                     arch = [\"SM_90\"]\r\nchecks = [\"Host_Run\"]\r\n";
+        assert_eq!(parse(saved).unwrap(), parse(&clean).unwrap());
+    }
+
+    #[test]
+    fn errors_name_their_cause() {
+        for (manifest, cause) in [
+            (format!("{SMALLEST}flag = []"), "unknown field `flag`"),
+            (format!("{SMALLEST}arch = [\"sm_91\"]"), "unknown architecture `sm_91`"),
+            (format!("{SMALLEST}checks = [\"memchek\"]"), "unknown check `memchek`"),
+            (format!("{SMALLEST}checks = []"), "`checks` is empty"),
+            (format!("{SMALLEST}flags = ["), "line 3"),
+            (format!("{SMALLEST}target = \"tests\""), "only one of"),
+            (format!("{SMALLEST}filter = \"a\""), "needs `framework`"),
+            (format!("{SMALLEST}[expected]\nstate = \"broken\""), "unknown state `broken`"),
+            (format!("{SMALLEST}[sanitizer]\nsuppressions = \"s.xml\""), "not in the case's folder"),
+            (SMALLEST.replace("repro.cu", "repro2.cu"), "Did you mean `repro.cu`?"),
+            (SMALLEST.replace("repro.cu", "../repro.cu"), "stay inside"),
+        ] {
+            let message = parse(&manifest).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn an_architecture_filter_respects_the_cases_own_form() {
+        let case = parse(&format!("{SMALLEST}arch = [\"sm_90a\", \"sm_100\"]")).unwrap();
+        let select = |wanted: &[&str]| {
+            let wanted: Vec<Arch> = wanted.iter().map(|arch| arch.parse().unwrap()).collect();
+            case.arches(&wanted).iter().map(Arch::to_string).collect::<Vec<_>>()
+        };
+        assert_eq!(select(&[]), ["sm_90a", "sm_100"]);
+        assert_eq!(select(&["sm_90", "sm_89"]), ["sm_90a"]);
+        assert_eq!(select(&["sm_100f"]), ["sm_100f"]);
+    }
+}

@@ -82,3 +82,25 @@ async fn a_renewed_lease_holds_and_a_cancelled_run_takes_no_result() {
     assert!(!store.end_attempt("a", attempt, Ok(&outcome(1))).await.unwrap());
     assert!(store.claim("a", &queues, Millis(22), Millis(40)).await.unwrap().is_none());
 }
+
+#[tokio::test]
+async fn the_least_recently_used_blobs_go_but_none_that_a_run_may_need() {
+    let home = tempfile::tempdir().unwrap();
+    let (store, run) = store_with_jobs(home.path(), 0).await;
+    let (hour, mut blobs) = (3_600_000, Vec::new());
+    for number in 0..4 {
+        blobs.push(store.put_blob(vec![number; 100], Millis(i64::from(number) * hour)).await.unwrap());
+    }
+    store.touch_blob(&blobs[0], Millis(5 * hour)).await.unwrap();
+    let left = async || {
+        store.evict(250, Millis(9 * hour)).await.unwrap();
+        let mut left = Vec::new();
+        for blob in &blobs {
+            left.push(store.blob(blob).await.unwrap().is_some());
+        }
+        left
+    };
+    assert_eq!(left().await, [true; 4]);
+    store.stop_run(run, "cancelled", Millis(hour)).await.unwrap();
+    assert_eq!(left().await, [true, false, false, true]);
+}

@@ -53,6 +53,8 @@ pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
     world.write("sanitizer", SANITIZER);
     assert_eq!(finish(world.command("install", "sanitizer cuda/bin/compute-sanitizer")).status, 0);
     world.write("gpu", looks);
+    world.write("home/known.xml", "<ComputeSanitizerOutput/>");
+    world.configure("[projects.toy.sanitizer]\nsuppressions = 'known.xml'\nflags = ['--check-device-heap', 'yes']");
     world.header(&behaviour("clean", 547));
     world.env.push(("CUDA_HOME", world.path("cuda").display().to_string()));
     let controller = world.controller();

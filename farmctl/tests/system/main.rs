@@ -3,10 +3,14 @@
 
 mod bad_input;
 mod check;
+mod dsl;
 mod fake_github;
+mod files;
 mod gpu;
 mod harness;
+mod in_tree;
 mod misbehaving;
 mod pull_request;
 mod recovery;
 mod revisions;
+mod skipping;

@@ -7,7 +7,7 @@ use crate::{
 use anyhow::{Context, bail};
 use farm_core::{
     Check, Finding, Kind,
-    case::{Form, PROJECT_SUPPRESSIONS},
+    case::{Form, SUPPRESSIONS},
     commands::{CASE, SKIP_STATUS, TEST_REPORT, sanitizer_flags},
     job::{Execute, Executed, Product},
     logs::{
@@ -70,10 +70,9 @@ pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> 
 }
 
 async fn sanitize(workspace: &mut Workspace<'_>, check: Check, mut spec: Spec) -> anyhow::Result<Executed> {
-    let suppressions =
-        workspace.target.project.sanitizer.suppressions.as_ref().map(|_| format!("{CASE}/{PROJECT_SUPPRESSIONS}"));
+    let suppressions = Some(format!("{CASE}/{SUPPRESSIONS}")).filter(|file| workspace.path(file).exists());
     let mut command = vec![workspace.toolkit.tool("compute-sanitizer")];
-    command.extend(sanitizer_flags(workspace.target, check, CASE, suppressions.as_deref()));
+    command.extend(sanitizer_flags(workspace.target, check, suppressions));
     command.extend(["--log-file", SANITIZER_LOG, "--print-limit", "10000", "--strip-paths", "no"].map(String::from));
     if check != Check::Memcheck {
         // Host stacks are most of a log's bytes, and say nothing about these tools' faults.

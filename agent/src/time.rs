@@ -15,7 +15,7 @@ const ROWS: &str = "rows.txt";
 /// How many pairs may be spoilt before the GPU counts as unfit.
 const MAX_DISCARDS: usize = 10;
 /// How many processes time a program that has no base.
-const ALONE: usize = 3;
+const ALONE: u32 = 3;
 
 /// What came of one process.
 enum Measured {
@@ -28,16 +28,17 @@ struct Timer<'a, 'b> {
     workspace: &'a mut Workspace<'b>,
     timed: Timed,
     discards: usize,
+    only: Option<&'a str>,
 }
 
 pub(crate) async fn time(workspace: &mut Workspace<'_>, job: &Time) -> anyhow::Result<Product> {
-    let mut timer = Timer { workspace, timed: Timed::default(), discards: 0 };
+    let mut timer = Timer { workspace, timed: Timed::default(), discards: 0, only: job.only.as_deref() };
     if let Some(base) = &job.base {
         timer.compare(job, [base, &job.head]).await?;
     }
     // A base that cannot be timed still leaves head's own times to report.
     if job.base.is_none() || timer.timed.rows.is_empty() && timer.timed.base != Executed::default() {
-        timer.alone(&job.head).await?;
+        timer.alone(&job.head, job.quick.unwrap_or(ALONE).max(1)).await?;
     }
     Ok(Product::Timed(timer.timed))
 }
@@ -64,9 +65,9 @@ impl Timer<'_, '_> {
         Ok(())
     }
 
-    async fn alone(&mut self, program: &Program) -> anyhow::Result<()> {
+    async fn alone(&mut self, program: &Program, count: u32) -> anyhow::Result<()> {
         let mut processes = Vec::new();
-        while processes.len() < ALONE {
+        for _ in 0..count {
             let Some([samples]) = self.round([program], None).await? else { return Ok(()) };
             processes.push(samples);
         }
@@ -134,7 +135,7 @@ impl Timer<'_, '_> {
             (&workspace.target.case.config, &workspace.device.context("timing needs a GPU")?.monitor);
         let mut spec = launch(workspace, program, Check::Time).await?;
         spec.env.push(("FARM_RESULTS".into(), workspace.path(RESULTS).display().to_string()));
-        if let Some(rows) = rows {
+        if let Some(rows) = rows.or(self.only) {
             std::fs::write(workspace.path(ROWS), rows)?;
             spec.env.push(("FARM_ROWS".into(), workspace.path(ROWS).display().to_string()));
         }
@@ -160,7 +161,7 @@ impl Timer<'_, '_> {
             let file = config.results.as_ref().map_or(RESULTS.into(), |file| format!("{folder}/{file}"));
             let problem = match Samples::parse(&workspace.read_text(file).unwrap_or_default()) {
                 Ok(samples) if !samples.rows().is_empty() || !samples.failures.is_empty() => {
-                    return Ok(Measured::Samples(samples));
+                    return Ok(Measured::Samples(if let Some(row) = self.only { samples.only(row) } else { samples }));
                 }
                 Ok(_) => "Ended without measuring anything".to_owned(),
                 Err(error) => format!("Wrote unreadable timings: {error}"),

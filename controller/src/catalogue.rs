@@ -3,7 +3,7 @@
 use crate::{Config, Controller, Error, Result};
 use farm_core::{
     Case, Digest,
-    case::{Files, Form, MANIFEST, MAX_BYTES, PROJECT_SUPPRESSIONS},
+    case::{Files, Form, MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
     request::{CaseChoice, Request, Selected},
     text::suggestion,
 };
@@ -27,10 +27,19 @@ impl Entry {
         if case.config.form() == Form::Python && project.is_some_and(|project| project.python.is_none()) {
             return Err(bad("a Python case needs a Python project, such as cute-dsl".into()));
         }
-        if let Some(path) = project.and_then(|project| project.sanitizer.suppressions.as_ref()) {
-            let content = std::fs::read(path)
-                .map_err(|error| bad(format!("cannot read its project's suppressions {path}: {error}")))?;
-            files.insert(PROJECT_SUPPRESSIONS.into(), content);
+        let read = |path| {
+            std::fs::read(path).map_err(|error| bad(format!("cannot read its project's suppressions {path}: {error}")))
+        };
+        let shared = project.and_then(|project| project.sanitizer.suppressions.as_ref()).map(read).transpose()?;
+        let suppressions: Vec<_> = shared
+            .iter()
+            .chain(case.config.sanitizer.suppressions.as_ref().map(|path| &files[path]))
+            .map(Vec::as_slice)
+            .collect();
+        if !suppressions.is_empty() {
+            let merged = merged_suppressions(suppressions)
+                .map_err(|problem| bad(format!("a suppression file is unusable: {problem}")))?;
+            files.insert(SUPPRESSIONS.into(), merged.into_bytes());
         }
         for (path, content) in farm_kernels::headers() {
             files.entry(path).or_insert(content);

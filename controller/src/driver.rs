@@ -5,9 +5,9 @@ use crate::{Controller, Result, next_change, reuse::Reuse};
 use farm_core::{
     Digest, Source,
     commands::TREE,
-    job::{Job, Outcome, Product},
-    plan::{self, Outcomes, Step},
-    request::Run,
+    job::{Built, Job, Outcome, Product},
+    plan::{self, Known, Step},
+    request::{Run, Subject},
 };
 use farm_store::{JobState, Millis, NewJob, RunId, RunState, Trees};
 use std::{
@@ -23,7 +23,7 @@ struct Driver<'a> {
     controller: &'a Controller,
     id: RunId,
     run: &'a Run,
-    outcomes: Outcomes,
+    known: Known,
     reuse: Reuse<'a>,
     /// The archive of each tree, or why there is none.
     archives: HashMap<Digest, std::result::Result<Digest, String>>,
@@ -34,9 +34,9 @@ struct Driver<'a> {
 impl Controller {
     #[tracing::instrument(skip_all, fields(run = %id))]
     pub(crate) async fn drive(self: Arc<Self>, id: RunId, run: Run) {
-        let (outcomes, reuse, archives) = (Outcomes::new(), Reuse::new(&self), HashMap::new());
+        let (known, reuse, archives) = (Known::default(), Reuse::new(&self), HashMap::new());
         let mut driver =
-            Driver { controller: &self, id, run: &run, outcomes, reuse, archives, gpu_seconds: 0.0, planned: false };
+            Driver { controller: &self, id, run: &run, known, reuse, archives, gpu_seconds: 0.0, planned: false };
         let (mut changes, mut failures) = (self.changes.subscribe(), 0);
         loop {
             match driver.advance().await {
@@ -62,26 +62,32 @@ impl Driver<'_> {
         let state = store.run(self.id).await?.map_or(RunState::Stopped, |run| run.state);
         let jobs = store.jobs(self.id).await?;
         for row in jobs.iter().filter(|row| row.state == JobState::Done) {
-            if !self.outcomes.contains_key(&row.key) {
+            if !self.known.outcomes.contains_key(&row.key) {
                 let (job, outcome) = store.outcome(row).await?;
                 self.reuse.remember(&job, &outcome).await?;
                 self.gpu_seconds += if job.uses_gpu() && !outcome.reused { outcome.seconds } else { 0.0 };
-                self.outcomes.insert(row.key.clone(), outcome);
+                if let (Subject::Bisect(_), Product::Built(Built { reads: Some(blob), .. })) =
+                    (&self.run.subject, &outcome.product)
+                {
+                    self.known.reads.extend(self.reuse.read_set(blob).await?.map(|reads| (blob.clone(), reads)));
+                }
+                self.known.outcomes.insert(row.key.clone(), outcome);
                 self.planned = false;
             }
         }
         if state != RunState::Running || self.planned {
             return Ok(state);
         }
-        match plan::next(self.run, &self.outcomes) {
+        match plan::next(self.run, &self.known) {
             Step::Done(report) => {
                 store.finish_run(self.id, self.run, &report, Millis::now()).await?;
                 tracing::info!(headline = report.headline(), "run finished");
                 Ok(RunState::Done)
             }
-            Step::Jobs(wanted) => {
-                let known: HashSet<_> = jobs.iter().map(|row| &row.key).collect();
-                let (under_way, new): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(key, _)| known.contains(key));
+            Step::Jobs(wanted, progress) => {
+                store.set_progress(self.id, &progress).await?;
+                let queued: HashSet<_> = jobs.iter().map(|row| &row.key).collect();
+                let (under_way, new): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(key, _)| queued.contains(key));
                 for (key, _) in under_way.iter().filter(|(_, job)| self.is_over_budget(job)) {
                     if store.settle_queued(self.id, key, &Outcome::undone(Product::OverBudget)).await? {
                         self.controller.changed();

@@ -73,8 +73,8 @@ pub struct Controller {
     catalogue: Catalogue,
     github: tokio::sync::OnceCell<GitHub>,
     changes: watch::Sender<()>,
-    /// The toolchain that the latest valid request asked for.
-    wish: watch::Sender<Option<Wish>>,
+    /// The toolchain, and the further toolkits, that the first valid request needs.
+    wanted: watch::Sender<Option<(Wish, Vec<String>)>>,
     stopping: CancellationToken,
 }
 
@@ -98,7 +98,7 @@ impl Controller {
             catalogue: Catalogue::load(&settings.config)?,
             github: Default::default(),
             changes: watch::Sender::new(()),
-            wish: watch::Sender::new(None),
+            wanted: watch::Sender::new(None),
             stopping: CancellationToken::new(),
             store,
             settings,
@@ -110,8 +110,14 @@ impl Controller {
     }
 
     /// Resolves once a valid request waits for an agent, so that bad input installs no toolkit.
-    pub async fn agent_wanted(&self) -> Wish {
-        self.wish.subscribe().wait_for(Option::is_some).await.ok().and_then(|wish| wish.clone()).unwrap_or_default()
+    pub async fn agent_wanted(&self) -> (Wish, Vec<String>) {
+        self.wanted
+            .subscribe()
+            .wait_for(Option::is_some)
+            .await
+            .ok()
+            .and_then(|wanted| wanted.clone())
+            .unwrap_or_default()
     }
 
     /// Stops all work. Unfinished runs stay in the store.

@@ -3,7 +3,7 @@
 use crate::{Controller, Error, Result};
 use farm_core::{
     Digest, Source,
-    job::{Job, Outcome, Product},
+    job::{Build, Built, Job, Outcome, Product},
     reads::Reads,
     source::Manifest,
 };
@@ -18,15 +18,25 @@ pub(crate) struct Reuse<'a> {
     keys: HashMap<(Digest, Digest), Digest>,
 }
 
+/// The key of this very job, which for a build includes its whole tree.
+fn exact_key(job: &Job) -> CacheKey {
+    let recipe = match job {
+        Job::Build(build) => Digest::of_value(&(job.recipe(), &build.source.tree)),
+        _ => job.recipe(),
+    };
+    CacheKey { recipe, tier: job.tier(), build: None }
+}
+
 impl<'a> Reuse<'a> {
     pub fn new(controller: &'a Controller) -> Self {
         Self { controller, manifests: HashMap::new(), read_sets: HashMap::new(), keys: HashMap::new() }
     }
 
     pub async fn recall(&mut self, job: &Job) -> Result<Option<Outcome>> {
-        let (store, mut key) =
-            (&self.controller.store, CacheKey { recipe: job.recipe(), tier: job.tier(), build: None });
-        let Job::Build(build) = job else { return Ok(store.recall(&key, Millis::now()).await?) };
+        let (store, mut key) = (&self.controller.store, exact_key(job));
+        let same = if job.may_be_reused() { store.recall(&key, Millis::now()).await? } else { None };
+        let (None, Job::Build(build @ Build { exact: false, .. })) = (&same, job) else { return Ok(same) };
+        key.recipe = job.recipe();
         for reads in store.read_sets(&key.recipe, &key.tier).await? {
             let Some(inputs) = self.inputs(&reads, &build.source).await? else { continue };
             key.build = Some((reads, inputs));
@@ -38,16 +48,18 @@ impl<'a> Reuse<'a> {
     }
 
     pub async fn remember(&mut self, job: &Job, outcome: &Outcome) -> Result<()> {
-        if outcome.reused || !outcome.is_repeatable() {
+        if outcome.reused || !outcome.is_repeatable() || !job.may_be_reused() {
             return Ok(());
         }
-        let mut key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: None };
-        if let (Job::Build(build), Product::Built(built)) = (job, &outcome.product) {
-            let Some(reads) = &built.reads else { return Ok(()) };
-            let Some(inputs) = self.inputs(reads, &build.source).await? else { return Ok(()) };
-            key.build = Some((reads.clone(), inputs));
+        let (store, mut key) = (&self.controller.store, exact_key(job));
+        store.remember(&key, outcome, Millis::now()).await?;
+        if let (Job::Build(build), Product::Built(Built { reads: Some(reads), .. })) = (job, &outcome.product)
+            && let Some(inputs) = self.inputs(reads, &build.source).await?
+        {
+            (key.recipe, key.build) = (job.recipe(), Some((reads.clone(), inputs)));
+            store.remember(&key, outcome, Millis::now()).await?;
         }
-        Ok(self.controller.store.remember(&key, outcome, Millis::now()).await?)
+        Ok(())
     }
 
     /// `None` once the blob has been evicted.

@@ -94,8 +94,8 @@ pub fn arguments(target: &Target, check: Check, report: Option<&str>) -> Vec<Str
     arguments
 }
 
-/// compute-sanitizer's flags for one of its tools. `project_file` is where the project's suppressions are.
-pub fn sanitizer_flags(target: &Target, check: Check, case_folder: &str, project_file: Option<&str>) -> Vec<String> {
+/// compute-sanitizer's flags for one of its tools.
+pub fn sanitizer_flags(target: &Target, check: Check, suppressions: Option<String>) -> Vec<String> {
     let (project, case) = (&target.project.sanitizer, &target.case.config.sanitizer);
     let own = [project.flags_for(check), case.flags_for(check)].concat();
     let mut flags = vec!["--tool".into(), check.to_string()];
@@ -104,11 +104,7 @@ pub fn sanitizer_flags(target: &Target, check: Check, case_folder: &str, project
             flags.extend([name.into(), value.into()]);
         }
     }
-    let suppressions = project_file
-        .map(String::from)
-        .into_iter()
-        .chain(case.suppressions.iter().map(|file| format!("{case_folder}/{file}")));
-    flags.extend(suppressions.flat_map(|file| ["--suppressions".into(), file]).chain(own));
+    flags.extend(suppressions.into_iter().flat_map(|file| ["--suppressions".into(), file]).chain(own));
     flags
 }
 

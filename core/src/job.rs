@@ -36,6 +36,9 @@ pub struct Build {
     pub source: Source,
     #[serde(default)]
     pub dependencies: BTreeMap<String, Source>,
+    /// Only a build of this very tree may answer it, not one that read the same files.
+    #[serde(default)]
+    pub exact: bool,
 }
 
 /// One run of a program, bare or under a sanitizer.
@@ -59,6 +62,10 @@ pub struct Time {
     pub policy: Policy,
     /// No pair starts after this many seconds.
     pub budget: Option<u32>,
+    /// The one row to measure.
+    pub only: Option<String>,
+    /// So many processes of head alone, whose times will be compared with others of this run. They are never reused.
+    pub quick: Option<u32>,
 }
 
 /// Disassembles kernels at base and head, and compares them.
@@ -124,7 +131,8 @@ impl Job {
                     job.base.as_ref().map(|base| &base.fingerprint),
                     job.head.fingerprint,
                     job.gpu,
-                    job.policy
+                    job.policy,
+                    job.only
                 ])
             }
         };
@@ -152,6 +160,10 @@ impl Job {
             Job::Explain(job) => ("disassemble".into(), job.sides[1].label.clone()),
         };
         format!("{action} {} {} at {revision}", self.target().case.name, self.target().arch)
+    }
+
+    pub fn may_be_reused(&self) -> bool {
+        !matches!(self, Job::Time(Time { quick: Some(_), .. }))
     }
 }
 

@@ -2,6 +2,7 @@
 //! which jobs a run needs and what its report looks like.
 
 pub mod arch;
+pub mod bisect;
 pub mod case;
 pub mod commands;
 pub mod digest;

@@ -36,6 +36,18 @@ pub enum Goal {
     Compare { base: String, head: String },
     PullRequest { number: u64, post: bool },
     Run { revision: String },
+    Bisect(Bisect),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bisect {
+    pub good: String,
+    pub bad: String,
+    pub pattern: Option<String>,
+    #[serde(default)]
+    pub narrow: bool,
+    /// With this revision, the ends are CUDA toolkits.
+    pub over_cuda_at: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,9 +106,14 @@ pub struct Selected {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Subject {
     /// Without a base, head is examined alone.
-    Check { base: Option<Source>, head: Source },
+    Check {
+        base: Option<Source>,
+        head: Source,
+    },
+    Bisect(crate::bisect::Bisection),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -115,7 +132,7 @@ impl Run {
     pub fn build(&self, target: &Target, source: &Source) -> Build {
         let needed = target.case.config.form() == Form::CMake;
         let dependencies = if needed { self.dependencies.clone() } else { BTreeMap::new() };
-        Build { target: target.clone(), source: source.clone(), dependencies }
+        Build { target: target.clone(), source: source.clone(), dependencies, exact: false }
     }
 
     pub fn title(&self) -> String {
@@ -123,6 +140,10 @@ impl Run {
         match &self.subject {
             Subject::Check { base: Some(base), head } => {
                 format!("check {project} {} against {}", head.label(), base.label())
+            }
+            Subject::Bisect(bisection) => {
+                let label = |point: Option<&crate::bisect::Point>| point.map(|point| point.label()).unwrap_or_default();
+                format!("bisect {project} {} to {}", label(bisection.points.first()), label(bisection.points.last()))
             }
             Subject::Check { base: None, head } => format!("run {project} {}", head.label()),
         }

@@ -13,6 +13,14 @@ pub struct Source {
     /// Equal for two revisions that agree in every folder that the run reads.
     pub tree: Digest,
     pub tier: Tier,
+    pub overlay: Option<Overlay>,
+}
+
+/// Files of another commit that replace a commit's own.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Overlay {
+    pub commit: String,
+    pub files: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,9 +75,18 @@ impl Source {
         }
     }
 
+    /// This commit with some files of `other`.
+    pub fn mixed_with(&self, other: &Source, files: Vec<String>) -> Source {
+        let (tree, tier) = (Digest::of_value(&(&self.tree, &other.tree, &files)), self.tier.and(&other.tier));
+        Source { origin: self.origin.clone(), tree, tier, overlay: Some(Overlay { commit: other.revision(), files }) }
+    }
+
     /// A name short enough for a headline.
     pub fn label(&self) -> String {
         match &self.origin {
+            Origin::Commit { commit, .. } if let Some(overlay) = &self.overlay => {
+                format!("{commit:.8}+{}", overlay.files.len())
+            }
             Origin::Commit { uncommitted: true, .. } => crate::request::WORKTREE.into(),
             Origin::Commit { commit, .. } => commit.chars().take(8).collect(),
             Origin::Release { version, .. } => version.clone(),

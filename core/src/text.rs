@@ -54,6 +54,11 @@ pub fn suggestion<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> 
     best.filter(|(score, _)| *score > 0.6).map(|(_, name)| format!(" Did you mean `{name}`?")).unwrap_or_default()
 }
 
+/// `[13, 0, 88]` for `13.0.88`, to sort versions by.
+pub fn version_numbers(version: &str) -> Vec<u32> {
+    version.split('.').map_while(|part| part.parse().ok()).collect()
+}
+
 /// "1 case", "2 cases", "3,800 times".
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);

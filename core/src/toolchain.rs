@@ -79,7 +79,7 @@ impl Toolchain {
     }
 
     pub fn version(&self) -> Vec<u32> {
-        self.cuda.split('.').map_while(|part| part.parse().ok()).collect()
+        crate::text::version_numbers(&self.cuda)
     }
 
     pub fn is(&self, wanted: &str) -> bool {

@@ -5,7 +5,7 @@ use farm_core::{
     finding::Status,
     fleet::{Fleet, Gpu, GpuKind},
     job::{Built, Code, Executed, Job, Outcome, Product},
-    plan::{Outcomes, Step, next},
+    plan::{Known, Step, next},
     report::{Cause, Verdict},
     request::{Options, Run, Selected, Subject},
     source::{Origin, Tier},
@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 fn source(name: &str) -> Source {
     let origin = Origin::Commit { repo: "/repo".into(), commit: name.into(), folders: vec![], uncommitted: false };
-    Source { origin, tree: Digest::of(name.as_bytes()), tier: Tier::MERGED }
+    Source { origin, tree: Digest::of(name.as_bytes()), tier: Tier::MERGED, overlay: None }
 }
 
 fn run(cases: usize) -> Run {
@@ -52,15 +52,15 @@ fn executed(races: bool) -> Product {
 }
 
 /// Finishes one wanted job at a time, chosen by `seed`.
-fn drive(run: &Run, seed: u64, farm: impl Fn(&Job) -> Product) -> (Report, Outcomes) {
-    let (mut outcomes, mut random) = (Outcomes::new(), StdRng::seed_from_u64(seed));
+fn drive(run: &Run, seed: u64, farm: impl Fn(&Job) -> Product) -> (Report, Known) {
+    let (mut known, mut random) = (Known::default(), StdRng::seed_from_u64(seed));
     loop {
-        match next(run, &outcomes) {
-            Step::Done(report) => return (*report, outcomes),
-            Step::Jobs(jobs) => {
+        match next(run, &known) {
+            Step::Done(report) => return (*report, known),
+            Step::Jobs(jobs, _) => {
                 let (key, job) = jobs.choose(&mut random).unwrap();
                 let outcome = Outcome { product: farm(job), log: None, seconds: 1.0, reused: false };
-                assert!(outcomes.insert(key.clone(), outcome).is_none(), "a finished job was asked for again");
+                assert!(known.outcomes.insert(key.clone(), outcome).is_none(), "a finished job was asked for again");
             }
         }
     }
@@ -88,8 +88,8 @@ fn a_flaky_fault_is_new_only_when_it_repeats_and_base_never_has_it() {
 
 #[test]
 fn equal_programs_use_no_gpu() {
-    let (report, outcomes) = drive(&run(3), 0, |_| built("same"));
-    assert_eq!((report.verdict, report.cost.gpu_seconds, outcomes.len()), (Verdict::Clean, 0.0, 12));
+    let (report, known) = drive(&run(3), 0, |_| built("same"));
+    assert_eq!((report.verdict, report.cost.gpu_seconds, known.outcomes.len()), (Verdict::Clean, 0.0, 12));
 }
 
 #[test]
@@ -104,9 +104,9 @@ fn the_order_of_outcomes_changes_nothing_and_a_fault_is_never_clean() {
                 _ => executed(random.random_bool(0.1)),
             }
         };
-        let (report, outcomes) = drive(&run(2), 1, farm);
+        let (report, known) = drive(&run(2), 1, farm);
         assert_eq!(drive(&run(2), 2, farm).0, report);
-        let faulted = outcomes.values().any(|outcome| matches!(outcome.product, Product::Fault(_)));
+        let faulted = known.outcomes.values().any(|outcome| matches!(outcome.product, Product::Fault(_)));
         assert!(!faulted || report.verdict != Verdict::Clean);
         assert_eq!(faulted, report.not_run.iter().any(|gap| gap.cause == Cause::Farm));
         let sm_120: Arch = "sm_120".parse().unwrap();

@@ -5,7 +5,8 @@ use farm_controller::server::Listen;
 use farm_core::{Arch, timing::Threshold};
 use std::path::PathBuf;
 
-const STATUSES: &str = "Exit status: 0 clean, 1 regression or finding, 2 bad usage or input, 3 incomplete.";
+const STATUSES: &str =
+    "Exit status: 0 clean or culprit found, 1 regression or finding, 2 bad usage or input, 3 incomplete.";
 
 /// Finds what a change to a CUDA header library broke, fixed or slowed.
 #[derive(clap::Parser)]
@@ -69,6 +70,32 @@ pub enum Command {
         /// Anything that git resolves, pypi:VERSION, or `worktree`
         #[arg(long, value_name = "REV")]
         rev: String,
+        #[command(flatten)]
+        work: Work,
+    },
+    /// Find the commit, release or toolkit that brought a fault or a slowdown, or that fixed it
+    #[command(after_help = "Examples:
+  farmctl bisect --project cccl --repo . --good 14d --bad main --case repro.cu --arch sm_120
+  farmctl bisect --project cute-dsl --bad pypi:4.3.0 --good pypi:4.9.0 --case dsl-ceil-div-int64
+  farmctl bisect --project cccl --over cuda --rev pypi:13.0.85 --good 12.9 --bad 13.2 --case repro.cu")]
+    Bisect {
+        /// An end without the fault. If it is the newer one, the fix is found. 14d is two weeks before --bad
+        #[arg(long, value_name = "REV")]
+        good: String,
+        /// An end with the fault
+        #[arg(long, value_name = "REV")]
+        bad: String,
+        /// Which finding or benchmark row to follow [default: the first finding, else the largest slowdown]
+        #[arg(long = "match", value_name = "REGEX")]
+        pattern: Option<String>,
+        /// With `cuda`, the ends are CUDA releases, and the revision is --rev
+        #[arg(long, value_parser = ["cuda"], ignore_case = true, requires = "rev", conflicts_with = "cuda")]
+        over: Option<String>,
+        #[arg(long, value_name = "REV", requires = "over")]
+        rev: Option<String>,
+        /// Narrow the culprit to its files even if it changes 30 or fewer
+        #[arg(long)]
+        narrow: bool,
         #[command(flatten)]
         work: Work,
     },
@@ -146,7 +173,7 @@ pub enum Question {
     Agents,
 }
 
-/// What `check` and `run` share.
+/// What `check`, `run` and `bisect` share.
 #[derive(clap::Args)]
 pub struct Work {
     /// cccl, cutlass, cute-dsl, or one from the configuration
@@ -173,6 +200,9 @@ pub struct Work {
     /// Build and measure everything, whatever is cached or unchanged
     #[arg(long)]
     pub no_skip: bool,
+    /// With --server: print the run's number and leave. `farmctl show` attaches to it
+    #[arg(long)]
+    pub detach: bool,
     /// Start no GPU job once this much GPU time is used [default: the configuration's, 3600]
     #[arg(long, value_name = "SECONDS")]
     pub gpu_budget: Option<u32>,

@@ -49,8 +49,13 @@ impl Farm {
                 None => std::future::pending().await,
             }
         };
-        let Some(wish) = stop.run_until_cancelled(wanted).await else { return Ok(()) };
-        let options = Options { compiler: wish.compiler, host_compiler: wish.host_compiler, ..options };
+        let Some((wish, toolkits)) = stop.run_until_cancelled(wanted).await else { return Ok(()) };
+        let options = Options {
+            compiler: wish.compiler,
+            host_compiler: wish.host_compiler,
+            cuda: [options.cuda, toolkits].concat(),
+            ..options
+        };
         run_agent(global, options, self.client.clone(), stop).await
     }
 

@@ -11,7 +11,7 @@ mod watch;
 
 use args::{Args, Command};
 use farm::Farm;
-use farm_core::request::Goal;
+use farm_core::request::{Bisect, Goal};
 use std::process::ExitCode;
 
 pub fn main() -> ExitCode {
@@ -28,6 +28,10 @@ pub fn main() -> ExitCode {
                 watch::start(&global, work, Goal::Compare { base, head }).await
             }
             Command::Run { rev, work } => watch::start(&global, work, Goal::Run { revision: rev }).await,
+            Command::Bisect { good, bad, pattern, rev, narrow, work, .. } => {
+                watch::start(&global, work, Goal::Bisect(Bisect { good, bad, pattern, narrow, over_cuda_at: rev }))
+                    .await
+            }
             Command::Serve { listen, agent } => farm::serve(&global, &listen, agent).await,
             Command::Triage { logs } => files::triage(&logs, global.format),
             Command::Compare { base, head, sensitivity } => files::compare(&base, &head, &sensitivity, global.format),

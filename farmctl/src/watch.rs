@@ -25,6 +25,10 @@ use tonic::Status;
 const PATIENCE: Duration = Duration::from_secs(300);
 
 pub async fn start(global: &Global, work: Work, goal: Goal) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        !work.detach || global.server.is_some(),
+        "--detach needs --server: a farm inside this command ends with it"
+    );
     let interrupted = farm_cli::stop_when_interrupted();
     let (farm, done) = (Farm::open(global).await?, CancellationToken::new());
     let result = {
@@ -55,6 +59,10 @@ async fn submit(
     };
     let submitted = interrupted.run_until_cancelled(submitted).await.ok_or_else(|| Incomplete("cancelled".into()))?;
     let run = submitted?.into_inner().run;
+    if work.detach {
+        output::print(&format!("{run}\n"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
     match interrupted.run_until_cancelled(follow(farm, run, format)).await {
         Some(result) => result,
         None => {
@@ -126,7 +134,8 @@ impl Progress {
 
     fn show(&mut self, view: &WatchRunResponse) {
         let title = view.run.as_ref().map(|run| format!("Run {}: {}", run.id, one_line(&run.title, 200)));
-        for title in title.into_iter().filter(|title| self.announced.insert(title.clone())) {
+        let progress = view.run.as_ref().map(|run| one_line(&run.summary, 200)).filter(|text| !text.is_empty());
+        for title in title.into_iter().chain(progress).filter(|title| self.announced.insert(title.clone())) {
             self.bar.suspend(|| eprintln!("{title}"));
             self.bar.enable_steady_tick(Duration::from_millis(120));
         }

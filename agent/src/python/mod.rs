@@ -51,7 +51,7 @@ impl Packages {
         let pin = format!("{}==", package.name);
         let listed = fs::read_to_string(tree.join(requirements)).unwrap_or_default();
         let named = listed.lines().find_map(|line| line.trim().strip_prefix(&pin)?.split([' ', ';', '#']).next());
-        let version = python.wheels.get(revision).map(String::as_str).or(named);
+        let version = python.wheels.get(revision.split('+').next().unwrap_or(revision)).map(String::as_str).or(named);
         let version = version
             .filter(|version| !version.is_empty() && version.chars().all(|c| c.is_ascii_alphanumeric() || c == '.'));
         let version =

@@ -1,6 +1,7 @@
 //! Where revisions come from: git repositories and released wheels. Everything here blocks.
 
 mod git;
+mod history;
 mod repo;
 mod tree;
 mod wheel;
@@ -49,7 +50,8 @@ impl Sources {
     pub fn manifest(&self, source: &Source) -> Result<Manifest> {
         match &source.origin {
             Origin::Commit { repo, commit, folders, uncommitted } => {
-                let files = tree::files(&self.reopen(repo, *uncommitted), commit, folders)?;
+                let files =
+                    tree::mixed_files(&self.reopen(repo, *uncommitted), commit, folders, source.overlay.as_ref())?;
                 Ok(files.into_iter().map(|(path, file)| (path, file.id)).collect())
             }
             Origin::Release { package, version } => self.wheel_manifest(package, version),
@@ -60,7 +62,7 @@ impl Sources {
     pub fn archive(&self, source: &Source) -> Result<Vec<u8>> {
         match &source.origin {
             Origin::Commit { repo, commit, folders, uncommitted } => {
-                tree::archive(&self.reopen(repo, *uncommitted), commit, folders)
+                tree::archive(&self.reopen(repo, *uncommitted), commit, folders, source.overlay.as_ref())
             }
             Origin::Release { package, version } => Ok(farm_archive::pack(&self.wheel_files(package, version)?)?),
         }

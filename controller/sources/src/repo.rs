@@ -99,7 +99,7 @@ fn lock(mirror: &Path) -> Result<fs::File> {
 }
 
 impl Repo {
-    fn name(&self) -> &str {
+    pub(crate) fn name(&self) -> &str {
         let (Location::Local(name) | Location::Url(name)) = &self.location;
         name
     }
@@ -195,6 +195,7 @@ impl Repo {
             origin: Origin::Commit { repo: self.name().into(), commit: commit.into(), folders, uncommitted },
             tree,
             tier,
+            overlay: None,
         })
     }
 

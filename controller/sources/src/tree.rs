@@ -2,7 +2,7 @@
 //! own attributes, and it needs more of a partial clone than the named folders.
 
 use crate::{Error, Result, git::Git};
-use farm_core::{Digest, text::is_within};
+use farm_core::{Digest, source::Overlay, text::is_within};
 use std::collections::{BTreeMap, HashSet};
 
 #[derive(Clone)]
@@ -25,8 +25,22 @@ pub(crate) fn ids(git: &Git, commits: &[&str], folders: &[String]) -> Result<Vec
     Ok(ids.collect())
 }
 
+pub(crate) fn mixed_files(
+    git: &Git,
+    commit: &str,
+    folders: &[String],
+    overlay: Option<&Overlay>,
+) -> Result<BTreeMap<String, File>> {
+    let mut own = files(git, commit, folders)?;
+    if let Some(overlay) = overlay {
+        let mut other = files(git, &overlay.commit, folders)?;
+        own.extend(overlay.files.iter().filter_map(|path| other.remove_entry(path)));
+    }
+    Ok(own)
+}
+
 /// A link to something else in the folders becomes a copy of it. Other links and submodules are left out.
-pub(crate) fn files(git: &Git, commit: &str, folders: &[String]) -> Result<BTreeMap<String, File>> {
+fn files(git: &Git, commit: &str, folders: &[String]) -> Result<BTreeMap<String, File>> {
     let args: Vec<_> = ["ls-tree", "-r", "-z", "--full-tree", commit, "--"]
         .into_iter()
         .chain(folders.iter().map(String::as_str))
@@ -70,9 +84,9 @@ fn resolve(link: &str, target: &str) -> Option<String> {
     (!target.starts_with('/') && !parts.is_empty()).then(|| parts.join("/"))
 }
 
-pub(crate) fn archive(git: &Git, commit: &str, folders: &[String]) -> Result<Vec<u8>> {
+pub(crate) fn archive(git: &Git, commit: &str, folders: &[String], overlay: Option<&Overlay>) -> Result<Vec<u8>> {
     prefetch(git, commit, folders)?;
-    let files = files(git, commit, folders)?;
+    let files = mixed_files(git, commit, folders, overlay)?;
     let ids: Vec<_> = files.values().map(|file| file.id.as_str()).collect();
     let sizes = git.answer(&["cat-file", "--batch-check=%(objectsize)"], &(ids.join("\n") + "\n"))?;
     if sizes.lines().filter_map(|size| size.parse::<u64>().ok()).sum::<u64>() > MAX_TREE_BYTES {

@@ -5,6 +5,7 @@ use farm_core::{
     Digest, Project, Source,
     project::Package,
     source::{Manifest, Origin, Tier},
+    text::version_numbers,
 };
 use std::{collections::BTreeMap, fs, io::Read, path::PathBuf, process::Command};
 
@@ -29,8 +30,35 @@ impl Sources {
                 package.name
             )));
         }
-        let origin = Origin::Release { package: package.clone(), version: version.to_owned() };
-        Ok(Source { tree: Digest::of_value(&origin), origin, tier: Tier::MERGED })
+        Ok(release_of(package, version))
+    }
+
+    /// The two releases and all between them, the oldest first. Each is fetched when it is first needed.
+    pub fn releases_between(&self, project: &Project, mut ends: [&str; 2]) -> Result<Vec<Source>> {
+        ends.sort_by_key(|end| version_numbers(end));
+        let mut versions: Vec<_> = ends.map(String::from).into();
+        for package in &project.packages {
+            let listing = pip(&["index", "versions", &package.name]);
+            let listing = listing
+                .map_err(|error| Error::Failed(format!("cannot list the releases of {}: {error}", package.name)))?;
+            let listed = listing
+                .lines()
+                .find_map(|line| line.strip_prefix("Available versions: "))
+                .unwrap_or_default()
+                .split(", ");
+            let is_inside = |version: &&str| {
+                (version_numbers(ends[0])..version_numbers(ends[1])).contains(&version_numbers(version))
+            };
+            versions.extend(
+                listed
+                    .filter(is_inside)
+                    .filter(|version| project.package_for(version) == Some(package))
+                    .map(String::from),
+            );
+        }
+        versions.sort_by_key(|version| version_numbers(version));
+        versions.dedup();
+        Ok(versions.iter().filter_map(|version| Some(release_of(project.package_for(version)?, version))).collect())
     }
 
     fn wheel(&self, package: &Package, version: &str) -> Result<zip::ZipArchive<fs::File>> {
@@ -77,6 +105,11 @@ impl Sources {
         }
         Ok(files)
     }
+}
+
+fn release_of(package: &Package, version: &str) -> Source {
+    let origin = Origin::Release { package: package.clone(), version: version.to_owned() };
+    Source { tree: Digest::of_value(&origin), origin, tier: Tier::MERGED, overlay: None }
 }
 
 fn pip(args: &[&str]) -> std::result::Result<String, String> {

@@ -1,14 +1,17 @@
 //! Pins down every name in a request, so that what is stored never changes its meaning.
 
+mod bisection;
 mod pull_request;
 mod revisions;
 
 use crate::{Controller, Error, Result, Role, next_change};
 use farm_core::{
-    Project,
+    Project, Source,
+    bisect::{Point, pattern},
     case::Form,
     fleet::{Fleet, NoFleet},
     request::{Goal, Request, Run},
+    toolchain::Wish,
 };
 use farm_sources::Location;
 use farm_store::Millis;
@@ -26,12 +29,31 @@ impl Controller {
         let mut revisions = Revisions::new(project.clone(), self.location(&project, &request));
         revisions.in_tree =
             cases.iter().find(|selected| selected.case.config.is_in_tree()).map(|selected| selected.case.name.clone());
+        let wish = &mut request.toolchain;
+        wish.compiler = wish.compiler.take().or(project.compiler.clone());
+        wish.host_compiler = wish.host_compiler.take().or(project.host_compiler.clone());
+        request.options.gpu_budget.get_or_insert(self.settings.config.gpu_budget_seconds);
         let mut comment_on = None;
         let (subject, notes) = match request.goal.clone() {
             Goal::Compare { base, head } => {
                 self.with_sources(move |sources| revisions.compare(sources, &base, &head)).await?
             }
             Goal::Run { revision } => self.with_sources(move |sources| revisions.alone(sources, &revision)).await?,
+            Goal::Bisect(asked) => {
+                pattern(asked.pattern.as_deref())
+                    .map_err(|error| Error::BadInput(format!("--match is no regular expression: {error}")))?;
+                match asked.over_cuda_at.clone() {
+                    None => {
+                        self.with_sources(move |sources| bisection::over_revisions(revisions, sources, &asked)).await?
+                    }
+                    Some(revision) => {
+                        let toolkits = bisection::toolkits(&asked)?;
+                        let source = self.with_sources(move |sources| revisions.fetched(sources, &revision)).await?;
+                        request.toolchain.cuda = Some(asked.bad.clone());
+                        bisection::over_toolkits(&asked, self.with_each(&toolkits, &source, &request).await?)?
+                    }
+                }
+            }
             Goal::PullRequest { number, post } => {
                 let (resolved, to) = self.pull_request(revisions, &request, number, post).await?;
                 comment_on = to;
@@ -44,20 +66,13 @@ impl Controller {
                 let (location, revision) = (self.locate(&dependency.repo), dependency.revision.clone());
                 let mut revisions =
                     Revisions::new(Arc::new(Project { include: vec![".".into()], ..Project::default() }), location);
-                let fetched = self.with_sources(move |sources| {
-                    revisions.prepare(sources, &[&revision])?;
-                    revisions.source(sources, &revision)
-                });
+                let fetched = self.with_sources(move |sources| revisions.fetched(sources, &revision));
                 let source =
                     fetched.await.map_err(|error| Error::BadInput(format!("the dependency {name}: {error}")))?;
                 dependencies.insert(name.clone(), source);
             }
         }
-        let wish = &mut request.toolchain;
-        wish.compiler = wish.compiler.take().or(project.compiler.clone());
-        wish.host_compiler = wish.host_compiler.take().or(project.host_compiler.clone());
-        request.options.gpu_budget.get_or_insert(self.settings.config.gpu_budget_seconds);
-        let fleet = self.fleet(&request).await?;
+        let fleet = self.fleet(&request.toolchain, &[], request.options.trusted).await?;
         Ok(Run { project, cases, subject, dependencies, fleet, options: request.options, notes, comment_on })
     }
 
@@ -86,14 +101,30 @@ impl Controller {
         Ok(location)
     }
 
-    async fn fleet(&self, request: &Request) -> Result<Fleet> {
-        self.wish.send_replace(Some(request.toolchain.clone()));
+    /// A source with each of the toolkits that an agent has. The first and the last must be there.
+    async fn with_each(&self, toolkits: &[String], source: &Source, request: &Request) -> Result<Vec<Point>> {
+        let mut points = Vec::new();
+        for (index, cuda) in toolkits.iter().enumerate() {
+            let wish = Wish { cuda: Some(cuda.clone()), ..request.toolchain.clone() };
+            match self.fleet(&wish, toolkits, request.options.trusted).await {
+                Ok(fleet) => points.push(Point { toolchain: Some(fleet.toolchain), ..Point::of(source.clone()) }),
+                Err(error) if index == 0 || index + 1 == toolkits.len() => return Err(error),
+                Err(_) => {}
+            }
+        }
+        Ok(points)
+    }
+
+    /// `toolkits` are those that the run needs besides.
+    async fn fleet(&self, wish: &Wish, toolkits: &[String], trusted: bool) -> Result<Fleet> {
+        self.wanted
+            .send_if_modified(|wanted| wanted.is_none() && wanted.replace((wish.clone(), toolkits.to_vec())).is_none());
         let (mut changes, deadline) = (self.changes.subscribe(), Instant::now() + AGENT_GRACE);
         loop {
             let agents =
                 self.store.agents(&self.owner.name, Millis::now().before(self.settings.config.lease())).await?;
             let offers: Vec<_> = agents.into_iter().map(|agent| agent.offer).collect();
-            match Fleet::choose(&offers, &request.toolchain, request.options.trusted) {
+            match Fleet::choose(&offers, wish, trusted) {
                 // An embedded agent may be installing its toolkit, and its command reports if that fails.
                 Err(NoFleet::NoBuilder) if Instant::now() < deadline || self.settings.role == Role::Embedded => {}
                 chosen => return chosen.map_err(|error| Error::BadInput(error.to_string())),

@@ -75,9 +75,13 @@ impl Revisions {
         })
     }
 
-    pub fn alone(&mut self, sources: &Sources, revision: &str) -> Result<Resolved> {
+    pub fn fetched(&mut self, sources: &Sources, revision: &str) -> Result<Source> {
         self.prepare(sources, &[revision])?;
-        Ok((Subject::Check { base: None, head: self.source(sources, revision)? }, Vec::new()))
+        self.source(sources, revision)
+    }
+
+    pub fn alone(&mut self, sources: &Sources, revision: &str) -> Result<Resolved> {
+        Ok((Subject::Check { base: None, head: self.fetched(sources, revision)? }, Vec::new()))
     }
 
     /// A head that branched off is compared with where it did, so that others' changes are not held

@@ -76,6 +76,13 @@ impl Store {
         Ok(rows.into_iter().map(|(id, owner)| (RunId(id), owner)).collect())
     }
 
+    /// While a run is running, its summary says how far it has come.
+    pub async fn set_progress(&self, id: RunId, progress: &str) -> Result<()> {
+        let update = "UPDATE runs SET summary = $2 WHERE id = $1 AND state = 'running' AND summary <> $2";
+        query(update).bind(id.0).bind(progress).execute(&self.pool).await?;
+        Ok(())
+    }
+
     /// Stores the report, and with it the comment that the run owes. False if the run had ended.
     pub async fn finish_run(&self, id: RunId, run: &Run, report: &Report, now: Millis) -> Result<bool> {
         let mut tx = self.begin().await?;

@@ -79,6 +79,9 @@ pub struct Expected {
     /// A part of the finding's title. Any finding, when empty.
     #[serde(default)]
     pub finding: String,
+    /// Where it is known to fail. Everywhere, when empty.
+    #[serde(default)]
+    pub arch: Vec<Arch>,
     /// Where it was fixed.
     pub revision: Option<String>,
     #[serde(default)]

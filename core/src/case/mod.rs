@@ -11,8 +11,8 @@ use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
 pub const MANIFEST: &str = "case.toml";
-/// Among a case's files, the suppressions of its project.
-pub const PROJECT_SUPPRESSIONS: &str = "project-suppressions.xml";
+/// Among a case's files, its project's suppressions and its own. compute-sanitizer takes only one such file.
+pub const SUPPRESSIONS: &str = "all-suppressions.xml";
 /// What a case's folder may hold.
 pub const MAX_BYTES: u64 = 16 << 20;
 
@@ -34,6 +34,18 @@ pub struct Case {
 pub struct BadCase {
     pub case: String,
     pub problem: String,
+}
+
+/// One suppression file with the records of several.
+pub fn merged_suppressions<'a>(files: impl IntoIterator<Item = &'a [u8]>) -> Result<String, &'static str> {
+    let mut merged = "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<ComputeSanitizerOutput>".to_owned();
+    for file in files.into_iter().map(String::from_utf8_lossy) {
+        let (_, rest) = file.split_once("<ComputeSanitizerOutput").ok_or("it is not compute-sanitizer's XML")?;
+        let records = rest.split_once('>').and_then(|(_, rest)| rest.rsplit_once("</ComputeSanitizerOutput>"));
+        merged +=
+            records.map(|(records, _)| records).or(rest.starts_with("/>").then_some("")).ok_or("it is cut off")?;
+    }
+    Ok(merged + "</ComputeSanitizerOutput>\n")
 }
 
 impl Case {
@@ -91,6 +103,17 @@ mod tests {
         let saved = "\u{feff}# Title\r\n\r\nproject = \"CCCL\"\r\nsource = \"./repro.cu\"\r\n\
                      arch = [\"SM_90\"]\r\nchecks = [\"Host_Run\"]\r\n";
         assert_eq!(parse(saved).unwrap(), parse(&clean).unwrap());
+    }
+
+    #[test]
+    fn suppression_files_become_one() {
+        let file = |record| {
+            format!("\u{feff}<?xml version='1.0'?>\r\n<ComputeSanitizerOutput><{record}/></ComputeSanitizerOutput>")
+        };
+        let files = [file("a"), "<ComputeSanitizerOutput/>".into(), file("b")];
+        let merged = merged_suppressions(files.iter().map(String::as_bytes)).unwrap();
+        assert!(merged.ends_with("?>\n<ComputeSanitizerOutput><a/><b/></ComputeSanitizerOutput>\n"));
+        assert_eq!(merged_suppressions([&files[0].as_bytes()[..55]]), Err("it is cut off"));
     }
 
     #[test]

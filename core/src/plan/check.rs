@@ -156,6 +156,8 @@ impl Exam<'_> {
             gpu: gpu.kind.clone(),
             policy,
             budget: self.run.options.gpu_budget,
+            only: None,
+            quick: None,
         };
         let timed = match ask!(ledger, Time(job) -> Timed) {
             Ok(timed) => timed,

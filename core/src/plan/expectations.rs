@@ -27,6 +27,8 @@ pub(super) fn apply(run: &Run, report: &mut Report) {
             let is_here = |case: &str, arch: &str| case == name && arch == covered.arch.to_string();
             let all_ran = case.checks(Some(true)).iter().all(|check| covered.checks.contains(check));
             covered.case == *name
+                && (expected.arch.is_empty()
+                    || expected.arch.iter().any(|arch| arch.capability() == covered.arch.capability()))
                 && (covered.state == State::Checked || covered.state == State::Unchanged && all_ran)
                 && !report.not_run.iter().any(|gap| is_here(&gap.case, &gap.arch))
                 && !report

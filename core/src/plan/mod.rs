@@ -3,6 +3,7 @@
 //! Planners read as if every outcome were at hand. They ask the [`Ledger`] for each job; one that has
 //! no outcome yet is noted as wanted, and whatever depends on it waits for the next pass.
 
+mod bisect;
 mod changes;
 mod check;
 mod expectations;
@@ -11,39 +12,52 @@ mod sides;
 
 use crate::{
     Digest, Report,
-    job::{Job, Outcome, Product},
+    job::{Build, Job, Outcome, Product},
+    reads::Reads,
     report::Cost,
     request::{Run, Subject},
 };
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
-/// Outcomes by job key.
-pub type Outcomes = HashMap<Digest, Outcome>;
+/// What a run has learnt so far.
+#[derive(Default)]
+pub struct Known {
+    /// By job key.
+    pub outcomes: HashMap<Digest, Outcome>,
+    /// What builds read, by blob. Only a bisection needs these.
+    pub reads: HashMap<Digest, Arc<Reads>>,
+}
 
 #[derive(Debug)]
 pub enum Step {
-    /// Jobs without an outcome, the most urgent first. Some may be under way already.
-    Jobs(Vec<(Digest, Job)>),
+    /// Jobs without an outcome, the most urgent first, and how far the run has come. Some may be under way already.
+    Jobs(Vec<(Digest, Job)>, String),
     Done(Box<Report>),
 }
 
-pub fn next(run: &Run, outcomes: &Outcomes) -> Step {
-    let mut ledger = Ledger { outcomes, asked: HashSet::new(), wanted: Vec::new(), cost: Cost::default() };
+pub fn next(run: &Run, known: &Known) -> Step {
+    let mut ledger =
+        Ledger { known, asked: HashSet::new(), wanted: Vec::new(), cost: Cost::default(), progress: String::new() };
     let report = match &run.subject {
         Subject::Check { base, head } => check::report(run, base.as_ref(), head, &mut ledger),
+        Subject::Bisect(bisection) => bisect::report(run, bisection, &mut ledger),
     };
     if ledger.wanted.is_empty() {
         Step::Done(Box::new(Report { cost: ledger.cost, ..report }))
     } else {
-        Step::Jobs(ledger.wanted)
+        Step::Jobs(ledger.wanted, ledger.progress)
     }
 }
 
 struct Ledger<'a> {
-    outcomes: &'a Outcomes,
+    known: &'a Known,
     asked: HashSet<Digest>,
     wanted: Vec<(Digest, Job)>,
     cost: Cost,
+    progress: String,
 }
 
 /// Why a job has no product to go on with.
@@ -66,15 +80,27 @@ macro_rules! ask {
 use ask;
 
 impl<'a> Ledger<'a> {
+    fn outcome(&self, job: &Job) -> Option<&'a Outcome> {
+        self.known.outcomes.get(&job.key())
+    }
+
     /// How long a job took, if this run did it.
     fn seconds(&self, job: &Job) -> Option<f64> {
-        self.outcomes.get(&job.key()).filter(|outcome| !outcome.reused).map(|outcome| outcome.seconds)
+        self.outcome(job).filter(|outcome| !outcome.reused).map(|outcome| outcome.seconds)
+    }
+
+    fn was_compiled(&self, build: Build) -> bool {
+        self.seconds(&Job::Build(build)).is_some()
+    }
+
+    fn reads(&self, blob: &Digest) -> Option<&'a Reads> {
+        self.known.reads.get(blob).map(|reads| &**reads)
     }
 
     fn ask(&mut self, job: Job) -> Result<&'a Product, Missing<'a>> {
         let key = job.key();
         let first_time = self.asked.insert(key.clone());
-        let Some(outcome) = self.outcomes.get(&key) else {
+        let Some(outcome) = self.known.outcomes.get(&key) else {
             self.wanted.extend(first_time.then_some((key, job)));
             return Err(Missing::Pending);
         };

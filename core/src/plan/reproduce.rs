@@ -84,10 +84,11 @@ fn plain(run: &Run, selected: &Selected, target: &Target, check: Check, source: 
         Form::Python => python(target, source, &tree, &format!("{folder}/{}", config.source), &mut lines),
     };
     if check != Check::Build || config.form() == Form::Python {
-        let suppressions = target.project.sanitizer.suppressions.as_deref();
+        let own = config.sanitizer.suppressions.as_ref().map(|file| format!("{folder}/{file}"));
+        let suppressions = own.or(target.project.sanitizer.suppressions.clone());
         let tool = check
             .is_sanitizer()
-            .then(|| [words("compute-sanitizer"), sanitizer_flags(target, check, &folder, suppressions)].concat());
+            .then(|| [words("compute-sanitizer"), sanitizer_flags(target, check, suppressions)].concat());
         lines.push(shell_line([tool.unwrap_or_default(), program, arguments(target, check, None)].concat()));
     }
     lines.join("\n")

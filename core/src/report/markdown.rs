@@ -21,13 +21,18 @@ impl Report {
 
     fn opening(&self) -> String {
         let revisions: Vec<_> = self.head.iter().chain(&self.base).map(|revision| code(&revision.label)).collect();
-        let about = if revisions.is_empty() { String::new() } else { format!(" · {}", revisions.join(" against ")) };
+        let about = if revisions.is_empty() || self.bisection.is_some() {
+            String::new()
+        } else {
+            format!(" · {}", revisions.join(" against "))
+        };
         format!("**Kernelfarm: {}**{about}", self.headline())
     }
 
     /// `limit` bounds the entries of each folded list.
     fn markdown(&self, limit: usize) -> String {
         let mut blocks = vec![self.opening()];
+        blocks.extend(self.bisection.iter().flat_map(|bisected| self.bisection_as_markdown(bisected)));
         let timings = self.notable_timings();
         let (shown_timings, more_timings) = timings.split_at(timings.len().min(SCREENFUL));
         blocks.extend(table(shown_timings, SCREENFUL));

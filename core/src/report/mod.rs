@@ -1,14 +1,18 @@
 //! What a run found. Its JSON form is part of the fixed interface.
 
+mod bisection;
 mod kernels;
 pub mod markdown;
 mod text;
 mod wording;
 
+pub use bisection::{Bisected, Culprit, Outcome};
+pub use wording::duration;
+
 use crate::{
     Arch, Check, Finding, Source,
     finding::Status,
-    job::{Job, Outcome, Product, Target},
+    job::{self, Job, Product, Target},
     kernel::Resources,
     request::Run,
     sass::SassChange,
@@ -21,6 +25,8 @@ use serde::{Deserialize, Serialize};
 #[serde(default)]
 pub struct Report {
     pub verdict: Verdict,
+    #[serde(flatten)]
+    pub bisection: Option<Bisected>,
     pub project: String,
     pub base: Option<Revision>,
     pub head: Option<Revision>,
@@ -149,7 +155,7 @@ pub struct Cost {
 }
 
 impl Cost {
-    pub(crate) fn add(&mut self, job: &Job, outcome: &Outcome) {
+    pub(crate) fn add(&mut self, job: &Job, outcome: &job::Outcome) {
         if outcome.reused {
             self.reused += 1;
         } else if job.uses_gpu() {
@@ -234,6 +240,7 @@ impl Report {
 
     pub fn exit_status(&self) -> u8 {
         match self.verdict {
+            _ if self.bisection.as_ref().is_some_and(|bisected| bisected.outcome == Outcome::Found) => 0,
             Verdict::Clean => 0,
             Verdict::Regressed => 1,
             Verdict::Incomplete => 3,

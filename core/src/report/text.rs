@@ -9,6 +9,9 @@ use comfy_table::{CellAlignment, Table, presets::NOTHING};
 
 impl Report {
     pub fn to_text(&self) -> String {
+        if let Some(bisected) = &self.bisection {
+            return self.bisection_as_text(bisected);
+        }
         let mut opening = format!("Kernelfarm: {}", self.headline());
         match (&self.head, &self.base) {
             (Some(head), Some(base)) => {

@@ -48,6 +48,9 @@ impl Report {
 
     /// "1 slowdown, 1 new finding".
     pub fn headline(&self) -> String {
+        if let Some(bisected) = &self.bisection {
+            return bisected.headline();
+        }
         let [new, fixed, existing] =
             [Status::New, Status::Fixed, Status::Existing].map(|status| self.groups(status).len());
         let counts = [
@@ -71,7 +74,7 @@ impl Report {
 
     /// "3 cases compiled for 4 targets with CUDA 13.0.88, no GPU. Nothing new on sm_90."
     pub(super) fn coverage(&self) -> Option<String> {
-        let cuda = &self.toolchain.as_ref()?.cuda;
+        let cuda = &self.toolchain.as_ref().filter(|_| self.bisection.is_none())?.cuda;
         let built: Vec<_> = self.covered.iter().filter(|covered| !covered.checks.is_empty()).collect();
         if built.is_empty() {
             return Some("Nothing was compiled or run.".into());

@@ -40,6 +40,12 @@ impl Samples {
         self.index.get(name).map(|&index| self.rows[index].1)
     }
 
+    /// Drops every other row. Only the timing header can leave them unmeasured.
+    pub fn only(self, name: &str) -> Self {
+        let rows = Vec::from_iter(self.get(name).map(|time| (name.to_owned(), time)));
+        Self { index: rows.iter().map(|(name, _)| (name.clone(), 0)).collect(), rows, ..self }
+    }
+
     pub fn parse(text: &str) -> Result<Self, BadSamples> {
         let (text, mut samples) = (text.trim_start_matches('\u{feff}'), Self::default());
         // A title, or a program's own output, may stand above the data.

@@ -2,6 +2,7 @@
 //! The first run installs a CUDA toolkit under `target/tmp`, unless the machine has one.
 
 mod bad_input;
+mod bisect;
 mod check;
 mod dsl;
 mod fake_github;

@@ -120,6 +120,6 @@ fn suppressions_and_flags_of_project_and_case_reach_the_sanitizer() {
     world.case("bench", ON_GPU, "checks = ['memcheck']\n[sanitizer]\nsuppressions = 'own.xml'\nmemcheck = ['--padding', '64']\nracecheck = ['--no']");
     world.write("bench/own.xml", "<ComputeSanitizerOutput/>");
     world.json("run --project toy --rev HEAD --case bench", 0);
-    let flags = "--leak-check full --suppressions case/project-suppressions.xml --suppressions case/own.xml --check-device-heap yes --padding 64 --log";
+    let flags = "--leak-check full --suppressions case/all-suppressions.xml --check-device-heap yes --padding 64 --log";
     assert_has(&world.farmctl("logs 1 memcheck").stdout, flags);
 }

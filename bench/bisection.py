@@ -1,0 +1,83 @@
+"""Times `farmctl bisect` beside `git bisect run` with the same compile and test, both from cold caches.
+
+The case's source must fail to compile at the bad end, or with --row take longer than midway between the ends.
+"""
+
+import argparse
+import json
+import os
+import shlex
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import tomllib
+
+KERNELS = Path(__file__).resolve().parent.parent / "kernels"
+
+parser = argparse.ArgumentParser(description=__doc__)
+for name in ("repo", "good", "bad", "case", "arch", "nvcc"):
+    parser.add_argument(f"--{name}", required=True)
+parser.add_argument("--row")
+parser.add_argument("--step", type=float, help=argparse.SUPPRESS)
+options = parser.parse_args()
+case = tomllib.loads((KERNELS / options.case / "case.toml").read_text())
+project = tomllib.loads((KERNELS / "projects.toml").read_text())["projects"][case["project"]]
+
+
+def measure(commit: str) -> float:
+    """The row's time in microseconds, or without a row 1 for a compile error and 0 for none."""
+    with tempfile.TemporaryDirectory() as scratch:
+        for folder in project.get("folders", project["include"]):
+            tree = subprocess.check_output(["git", "-C", options.repo, "archive", f"--prefix={folder}/", f"{commit}:{folder}"])
+            subprocess.run(["tar", "x", "-C", scratch], input=tree, check=True)
+        command = [options.nvcc, "-gencode", f"arch=compute_{options.arch[3:]},code={options.arch}", "-lineinfo"]
+        command += [*project["flags"], *case.get("flags", []), f"-I{KERNELS}/include"]
+        command += [*(f"-I{folder}" for folder in project["include"]), str(KERNELS / options.case / case["source"])]
+        failed = subprocess.run(command + ([] if options.row else ["-c"]), cwd=scratch, capture_output=True).returncode
+        if not options.row:
+            return float(failed != 0)
+        Path(scratch, "rows").write_text(options.row)
+        row = subprocess.check_output(["./a.out"], cwd=scratch, env={**os.environ, "FARM_ROWS": "rows"})
+        return float(statistics.median(json.loads(row)["us"]))
+
+
+def with_git() -> str:
+    midway = (measure(options.good) + measure(options.bad)) / 2
+    with tempfile.TemporaryDirectory() as clone:
+        git = ["git", "-C", clone]
+        subprocess.run([*git, "init", "--quiet", "--bare"], check=True)
+        Path(clone, "objects/info/alternates").write_text(f"{options.repo}/objects")
+        if Path(options.repo, "shallow").exists():
+            Path(clone, "shallow").write_text(Path(options.repo, "shallow").read_text())
+        Path(clone, "HEAD").write_text(f"{options.bad}\n")
+        subprocess.run([*git, "bisect", "start", "--first-parent", options.bad, options.good], capture_output=True)
+        step = shlex.join([sys.executable, os.path.abspath(__file__), *sys.argv[1:], f"--step={midway}"])
+        subprocess.run([*git, "bisect", "run", "sh", "-c", step], capture_output=True)
+        return subprocess.check_output([*git, "rev-parse", "refs/bisect/bad"], text=True).strip()
+
+
+def with_farm(home: str) -> str:
+    command = ["farmctl", "bisect", "--project", case["project"], "--format", "json"]
+    command += [f"--{name}={getattr(options, name)}" for name in ("repo", "good", "bad", "case", "arch")]
+    report = json.loads(subprocess.run(command, env={**os.environ, "FARM_HOME": home}, stdout=subprocess.PIPE).stdout)
+    return f"{report['culprit']}, {report['cost']['compiles']} compiles"
+
+
+def main() -> None:
+    if options.step is not None:
+        sys.exit(measure(subprocess.check_output(["git", "rev-parse", "BISECT_HEAD"], text=True).strip()) > options.step)
+    seconds = {}
+    with tempfile.TemporaryDirectory() as home:
+        for name in ("farmctl", "farmctl again", "git bisect"):
+            started = time.monotonic()
+            answer = with_git() if name == "git bisect" else with_farm(home)
+            seconds[name] = time.monotonic() - started
+            print(f"{name}: {answer} in {seconds[name]:.1f} s", flush=True)
+    print(f"{seconds['git bisect'] / seconds['farmctl']:.2f} times faster on {len(os.sched_getaffinity(0))} cores")
+
+
+main()

@@ -1,0 +1,142 @@
+//! Writes what a bisection knows into its report. Until a culprit is confirmed, that is a range.
+
+use super::lab::Lab;
+use crate::{
+    Report,
+    bisect::{Bisection, search::RULED_OUT},
+    commands::shell_line,
+    kernel,
+    plan::{Ledger, Missing, changes},
+    report::{Bisected, Culprit, Outcome, Verdict},
+    source::Origin,
+    text::{counted, one_line},
+};
+
+pub(super) fn bisected(report: &mut Report) -> &mut Bisected {
+    report.bisection.as_mut().expect("a bisection's report starts with one")
+}
+
+/// "832 commits".
+pub(super) fn counted_points(bisection: &Bisection, count: usize) -> String {
+    counted(count, Bisected::noun(bisection))
+}
+
+/// Notes that the culprits lie in these ranges, each from a good point to a bad one.
+pub(super) fn narrowed_to(
+    lab: &Lab,
+    ledger: &mut Ledger,
+    ranges: &[(usize, usize)],
+    confidence: f64,
+    report: &mut Report,
+) {
+    let (priors, bisected) = (lab.priors(), bisected(report));
+    let mut steps: Vec<_> = ranges.iter().flat_map(|&(good, bad)| good + 1..=bad).collect();
+    if steps.iter().any(|&step| priors[step] > RULED_OUT) {
+        steps.retain(|&step| priors[step] > RULED_OUT);
+    }
+    if lab.bisection.finds_fix {
+        steps.reverse();
+    }
+    bisected.candidates = steps.iter().map(|&step| lab.point(lab.in_time(step)[1]).id()).collect();
+    (bisected.outcome, bisected.confidence, bisected.probed) = (Outcome::Range, confidence, lab.built.len());
+    let likeliest = steps.iter().map(|&step| priors[step]).fold(0.0, f64::max);
+    let left = steps.iter().filter(|&&step| priors[step] >= likeliest).count();
+    ledger.progress = format!("{left} of {} left", counted_points(lab.bisection, lab.last()));
+    bisected.repeat = repeat(lab);
+}
+
+/// Whether real builds of both sides of each step bear out what the search relied on.
+pub(super) fn confirmed<'a>(
+    lab: &Lab<'a>,
+    ledger: &mut Ledger<'a>,
+    steps: &[usize],
+    report: &mut Report,
+) -> Result<bool, Missing<'a>> {
+    let labels: Vec<_> = steps.iter().map(|&step| lab.point(lab.in_time(step)[1]).label()).collect();
+    ledger.progress = format!("confirming {}", labels.join(" and "));
+    let confirmed: Vec<_> = steps.iter().map(|&step| lab.confirm(ledger, step)).collect();
+    let all = confirmed.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().all(|confirmed| confirmed);
+    if !all {
+        narrowed_to(lab, ledger, &[(0, lab.last())], 1.0, report);
+        bisected(report).message =
+            format!("Real builds did not bear out {}: try again with --no-skip.", labels.join(" and "));
+    }
+    Ok(all)
+}
+
+/// Names a step's commit. `evidence` is of its good side and its bad side. The first one named is the culprit.
+pub(super) fn name<'a>(
+    lab: &Lab<'a>,
+    ledger: &mut Ledger<'a>,
+    step: usize,
+    mut evidence: [String; 2],
+    share: Option<f64>,
+    report: &mut Report,
+) {
+    let [older, newer] = lab.in_time(step);
+    let (parent, point) = (lab.point(older), lab.point(newer));
+    if let [Some(before), Some(after)] =
+        [older, newer].map(|index| lab.built[&index].and_then(|built| built.code.as_ref()))
+    {
+        let pairs = kernel::changed(&before.kernels, &after.kernels);
+        report.changes.extend(changes::of_kernels(
+            ledger,
+            &lab.target(newer),
+            [(&parent.source, before), (&point.source, after)],
+            &pairs,
+        ));
+    }
+    if lab.bisection.finds_fix {
+        evidence.reverse();
+    }
+    let (bisected, commit, [before, after]) = (bisected(report), point.commit.clone().unwrap_or_default(), evidence);
+    bisected.steps.push(Culprit {
+        id: point.id(),
+        label: point.label(),
+        parent: parent.label(),
+        pull_request: commit.pull_request(),
+        subject: one_line(&commit.subject, 200),
+        author: one_line(&commit.author, 100),
+        before,
+        after,
+        share,
+    });
+    bisected.candidates = bisected.steps.iter().map(|step| step.id.clone()).collect();
+    (bisected.outcome, bisected.culprit) = (Outcome::Found, bisected.candidates.first().cloned());
+}
+
+/// The command for the same bisection, with every name in it pinned down.
+fn repeat(lab: &Lab) -> String {
+    let (run, target, [good, bad]) = (lab.run, lab.target(0), [lab.point(0), lab.point(lab.last())]);
+    let mut words = ["farmctl", "bisect", "--project", &run.project.name].map(String::from).to_vec();
+    let mut flag = |name: &str, value: &str| words.extend([name.to_owned(), value.to_owned()]);
+    if let Origin::Commit { repo, .. } = &bad.source.origin {
+        flag("--repo", repo);
+    }
+    let mut wish = target.toolchain.wish();
+    if good.toolchain.is_some() {
+        wish.cuda = None;
+        flag("--over", "cuda");
+        flag("--rev", &bad.source.revision());
+    }
+    for (name, end) in [("--good", good), ("--bad", bad)] {
+        flag(name, &if end.toolchain.is_some() { end.id() } else { end.source.revision() });
+    }
+    flag("--case", lab.selected.path.as_ref().unwrap_or(&lab.selected.case.name));
+    flag("--arch", &target.arch.to_string());
+    lab.bisection.pattern.iter().for_each(|pattern| flag("--match", pattern));
+    shell_line([words, wish.flags()].concat())
+}
+
+pub(super) fn finish(mut report: Report) -> Report {
+    let bisected = bisected(&mut report);
+    if bisected.outcome == Outcome::Invalid {
+        bisected.confidence = 0.0;
+    }
+    report.verdict = match (bisected.outcome, bisected.finds_fix) {
+        (Outcome::Found, true) => Verdict::Clean,
+        (Outcome::Found, false) => Verdict::Regressed,
+        _ => Verdict::Incomplete,
+    };
+    report
+}

@@ -1,0 +1,188 @@
+//! A bisection's answer.
+
+use super::{
+    Report,
+    markdown::{block, code, plain},
+    text::section,
+};
+use crate::{bisect::Bisection, text::counted};
+use serde::{Deserialize, Serialize};
+
+/// How many candidates of a range are printed.
+const LISTED: usize = 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bisected {
+    pub outcome: Outcome,
+    /// A full commit id, or a version. Of several steps, the largest.
+    pub culprit: Option<String>,
+    /// For a range, the oldest first.
+    pub candidates: Vec<String>,
+    pub confidence: f64,
+    pub finds_fix: bool,
+    pub looking_for: String,
+    /// Why there is no culprit.
+    pub message: String,
+    pub steps: Vec<Culprit>,
+    /// The culprit's files that suffice, if it was narrowed.
+    pub files: Vec<String>,
+    /// "commit", "release" or "toolkit", and how many of those were searched and probed.
+    pub over: String,
+    pub searched: usize,
+    pub probed: usize,
+    pub repeat: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Found,
+    Range,
+    Invalid,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Culprit {
+    pub id: String,
+    pub label: String,
+    pub parent: String,
+    pub pull_request: Option<u64>,
+    pub subject: String,
+    pub author: String,
+    /// The evidence at the parent, and here.
+    pub before: String,
+    pub after: String,
+    /// Of the whole slowdown.
+    pub share: Option<f64>,
+}
+
+impl Bisected {
+    pub(crate) fn noun(bisection: &Bisection) -> &'static str {
+        match bisection.points.last() {
+            Some(point) if point.toolchain.is_some() => "toolkit",
+            Some(point) if point.commit.is_some() => "commit",
+            _ => "release",
+        }
+    }
+
+    pub(crate) fn invalid(bisection: &Bisection) -> Self {
+        Self {
+            outcome: Outcome::Invalid,
+            culprit: None,
+            candidates: Vec::new(),
+            confidence: 0.0,
+            finds_fix: bisection.finds_fix,
+            looking_for: String::new(),
+            message: String::new(),
+            steps: Vec::new(),
+            files: Vec::new(),
+            over: Self::noun(bisection).into(),
+            searched: bisection.points.len() - 1,
+            probed: 2,
+            repeat: String::new(),
+        }
+    }
+
+    pub(super) fn headline(&self) -> String {
+        let what = if self.finds_fix { "fix" } else { "culprit" };
+        let labels: Vec<_> = self.steps.iter().map(|step| step.label.as_str()).collect();
+        match (self.outcome, &labels[..]) {
+            (Outcome::Found, [label]) => format!("the {what} is {label}"),
+            (Outcome::Found, _) => format!("it came in {} steps, {}", labels.len(), labels.join(" and ")),
+            (Outcome::Range, _) => format!("the {what} is among {}", counted(self.candidates.len(), &self.over)),
+            (Outcome::Invalid, _) => "nothing to bisect".into(),
+        }
+    }
+
+    /// "Searched 832 commits by probing 31. Confidence 99.8%."
+    fn effort(&self) -> Option<String> {
+        let (searched, percent) =
+            (counted(self.searched, &self.over), (1000.0 * self.confidence + 0.01).floor() / 10.0);
+        (self.outcome != Outcome::Invalid)
+            .then(|| format!("Searched {searched} by probing {}. Confidence {percent}%.", self.probed))
+    }
+
+    fn listed(&self) -> Vec<String> {
+        let shown = if self.outcome == Outcome::Range { &self.candidates[..] } else { &[] };
+        let more = (shown.len() > LISTED).then(|| format!("and {} more", shown.len() - LISTED));
+        shown.iter().take(LISTED).cloned().chain(more).collect()
+    }
+
+    fn files_heading(&self) -> String {
+        format!("Of its changes, these {} the fault", if self.finds_fix { "remove" } else { "bring" })
+    }
+}
+
+impl Culprit {
+    /// "PR 6642, by A. Person, 97% of the slowdown".
+    fn credits(&self) -> String {
+        let author = Some(&self.author).filter(|author| !author.is_empty()).map(|author| format!("by {author}"));
+        let share = self.share.map(|share| format!("{:.0}% of the slowdown", 100.0 * share));
+        self.pull_request
+            .map(|number| format!("PR {number}"))
+            .into_iter()
+            .chain(author)
+            .chain(share)
+            .collect::<Vec<_>>()
+            .join(", ")
+    }
+}
+
+impl Report {
+    pub(super) fn bisection_as_text(&self, bisected: &Bisected) -> String {
+        let looking_for =
+            Some(&bisected.looking_for).filter(|text| !text.is_empty()).map(|text| format!("Looked for: {text}"));
+        let opening =
+            [format!("Kernelfarm: {} · {}", bisected.headline(), self.project)].into_iter().chain(looking_for);
+        let mut blocks = vec![opening.collect::<Vec<_>>().join("\n"), bisected.message.clone()];
+        for step in &bisected.steps {
+            let evidence =
+                [format!("At {}: {}", step.parent, step.before), format!("At {}: {}", step.label, step.after)];
+            let place = self.findings.first().map(|found| found.finding.place()).filter(|place| !place.is_empty());
+            let lines =
+                [step.credits()].into_iter().chain(evidence).chain(place.map(|place| format!("Reported at {place}")));
+            blocks.extend(section(
+                format!("{} {}", step.id, step.subject).trim_end(),
+                lines.filter(|line| !line.is_empty()),
+            ));
+        }
+        blocks.extend(section("Candidates", bisected.listed()));
+        blocks.extend(section(
+            &bisected.files_heading(),
+            bisected.files.iter().map(|file| crate::text::one_line(file, 300)),
+        ));
+        blocks.extend(section("What changed in the kernels", self.changes_as_text()));
+        blocks.extend(section("Notes", self.notes.iter().cloned()));
+        let repeats = self.reproductions().into_iter().map(|(_, commands)| commands.farm.clone());
+        blocks
+            .extend(section("Repeat", repeats.chain([bisected.repeat.clone()]).filter(|command| !command.is_empty())));
+        blocks.push(
+            bisected.effort().into_iter().chain([format!("Cost: {}.", self.spending())]).collect::<Vec<_>>().join("\n"),
+        );
+        blocks.retain(|block| !block.is_empty());
+        blocks.join("\n\n") + "\n"
+    }
+
+    pub(super) fn bisection_as_markdown(&self, bisected: &Bisected) -> Vec<String> {
+        let list = |entries: &[String]| {
+            entries.iter().take(LISTED + 1).map(|entry| format!("- {}", code(entry))).collect::<Vec<_>>().join("\n")
+        };
+        let mut blocks = vec![plain(&bisected.looking_for), plain(&bisected.message), list(&bisected.listed())];
+        blocks.extend(bisected.steps.iter().map(|step| {
+            let (before, after) = (plain(&step.before), plain(&step.after));
+            let title = format!("{} {} {}", code(&step.id), plain(&step.subject), plain(&step.credits()));
+            format!(
+                "{}\n\n- At {}: {before}\n- At {}: {after}",
+                title.trim_end(),
+                code(&step.parent),
+                code(&step.label)
+            )
+        }));
+        blocks.extend(
+            (!bisected.files.is_empty()).then(|| format!("{}:\n\n{}", bisected.files_heading(), list(&bisected.files))),
+        );
+        blocks.extend(bisected.effort().map(|effort| format!("{effort}\n\n{}", block("sh", &bisected.repeat))));
+        blocks.retain(|block| !block.is_empty());
+        blocks
+    }
+}

@@ -5,7 +5,7 @@ use farm_proto::Client;
 use std::{
     fs::{self, File},
     io,
-    path::Path,
+    path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::Duration,
 };
@@ -14,7 +14,7 @@ use tokio::sync::OnceCell;
 use tonic::Status;
 
 /// How many unpacked archives are kept beyond those in use.
-const KEPT: usize = 48;
+const KEPT: usize = 24;
 
 pub(crate) type Unpacked = Arc<TempDir>;
 
@@ -22,29 +22,27 @@ pub(crate) struct Shelf {
     client: Client,
     /// The most recently used is last.
     unpacked: Mutex<Vec<(Digest, Arc<OnceCell<Unpacked>>)>>,
-    folder: TempDir,
+    folder: PathBuf,
     _alive: File,
 }
 
 impl Shelf {
-    /// Makes this process's folder in `parent`, and clears those of agents that were killed.
+    /// Makes this process's folder in `parent`, and clears those that earlier agents left.
     pub fn new(parent: &Path, client: Client) -> io::Result<Self> {
         fs::create_dir_all(parent)?;
         let turn = File::open(parent)?;
         turn.lock()?;
-        for other in fs::read_dir(parent)?.flatten() {
-            if File::open(other.path()).is_ok_and(|folder| folder.try_lock().is_ok()) {
-                fs::remove_dir_all(other.path()).ok();
-            }
-        }
-        let folder = tempfile::Builder::new().prefix("").tempdir_in(parent.canonicalize()?)?;
-        let alive = File::open(folder.path())?;
+        let unlocked = |path: PathBuf| Some((File::open(&path).ok().filter(|folder| folder.try_lock().is_ok())?, path));
+        let left: Vec<_> = fs::read_dir(parent)?.flatten().filter_map(|entry| unlocked(entry.path())).collect();
+        std::thread::spawn(|| left.into_iter().for_each(|(_lock, path)| drop(fs::remove_dir_all(path))));
+        let folder = tempfile::Builder::new().prefix("").tempdir_in(parent.canonicalize()?)?.keep();
+        let alive = File::open(&folder)?;
         alive.lock()?;
         Ok(Self { client, unpacked: Mutex::default(), folder, _alive: alive })
     }
 
     pub fn new_folder(&self) -> io::Result<TempDir> {
-        tempfile::Builder::new().prefix("").tempdir_in(self.folder.path())
+        tempfile::Builder::new().prefix("").tempdir_in(&self.folder)
     }
 
     pub async fn unpacked(&self, archive: &Digest) -> anyhow::Result<Unpacked> {
@@ -70,6 +68,13 @@ impl Shelf {
 
     pub async fn put(&self, content: &[u8]) -> anyhow::Result<Digest> {
         patiently(|| self.client.put(content)).await
+    }
+}
+
+/// Deleting trees would hold up the end of every command, so the next agent does it while it works.
+impl Drop for Shelf {
+    fn drop(&mut self) {
+        std::mem::forget(std::mem::take(&mut self.unpacked));
     }
 }
 

@@ -4,7 +4,7 @@
 use std::{
     collections::BTreeMap,
     fs,
-    io::{self, Read},
+    io::{self, Read, Write},
     os::unix::fs::OpenOptionsExt,
     path::{Component, Path},
 };
@@ -80,11 +80,17 @@ pub fn read(archive: &[u8], limit: u64) -> Result<BTreeMap<String, Vec<u8>>, Err
 /// Writes an archive's files below `folder`, where none of them may exist yet.
 pub fn unpack(archive: &[u8], folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder)?;
+    let (mut made, mut buffer) = (folder.to_owned(), Vec::new());
     each_file(archive, MAX_BYTES, |path, mode, content| {
+        // A tree is thousands of small files, so each system call saved counts.
         let path = folder.join(path);
-        fs::create_dir_all(path.parent().unwrap_or(folder))?;
-        let mut file = fs::File::options().write(true).create_new(true).mode(mode & 0o755).open(path)?;
-        io::copy(content, &mut file).map(drop)
+        if let Some(parent) = path.parent().filter(|parent| !made.starts_with(parent)) {
+            fs::create_dir_all(parent)?;
+            made = parent.to_owned();
+        }
+        buffer.clear();
+        content.read_to_end(&mut buffer)?;
+        fs::File::options().write(true).create_new(true).mode(mode & 0o755).open(path)?.write_all(&buffer)
     })
 }
 

@@ -23,6 +23,10 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
     command.push(format!("{CASE}/{}", target.case.config.source));
     command.extend(resource_flags(target));
     command.extend(words(&format!("-MD -MF {RULE} -c -o {OBJECT}")));
+    if target.toolchain.dialect() == Dialect::Nvcc && target.toolchain.version()[..] >= [12, 9][..] {
+        // In a file without an external symbol, nvcc otherwise makes names from the time and its process id.
+        command.push("-frandom-seed=1".into());
+    }
     // What is kept includes the cubin, which saves a call of cuobjdump.
     command.extend((target.toolchain.dialect() == Dialect::Nvcc).then(|| "--keep".into()));
     let spec = workspace.spec(command, target.case.config.limits.build_seconds);

@@ -171,7 +171,9 @@ impl Search<'_> {
             total += belief.mass(point) * if doubtful { doubt } else { 1.0 };
             let is_unbuilt = |&end: &usize| self.seen[point..end].iter().all(|seen| *seen == Seen::Unbuilt);
             if starts.get(index + 1).is_some_and(is_unbuilt) && !(doubtful && gave_up) {
-                candidates.push((point, total));
+                // Should it turn out good, as is likelier here, the last of its kind may be the culprit's parent.
+                let is_parent_likelier = belief.begun[point] < 0.5;
+                candidates.push((if is_parent_likelier { starts[index + 1] - 1 } else { point }, total));
             }
         }
         let count = self.slots.max(1).min(candidates.len());

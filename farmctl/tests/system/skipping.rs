@@ -63,6 +63,17 @@ fn only_a_change_to_the_program_defeats_the_skip() {
 }
 
 #[test]
+fn a_file_without_an_external_symbol_builds_to_the_same_program_each_time() {
+    let world = library_world();
+    world.write(
+        "k/k.cu",
+        "#include <toy/toy.h>\nnamespace { __device__ int own; }\ntemplate __global__ void toy::kernel(int*);",
+    );
+    world.write("k/case.toml", "project = 'two'\nsource = 'k.cu'\narch = ['sm_90']\nflags = ['-rdc=true']");
+    assert_eq!(cost(&change(&world, &[("include/toy/size.h", "#define GRID 1 // One.\n")], "", 0)), "2 unchanged");
+}
+
+#[test]
 fn another_toolkit_builds_again() {
     let world = library_world();
     let compiles = |cuda| {

@@ -50,11 +50,12 @@ pub(super) fn confirmed<'a>(
     lab: &Lab<'a>,
     ledger: &mut Ledger<'a>,
     steps: &[usize],
+    were_run: bool,
     report: &mut Report,
 ) -> Result<bool, Missing<'a>> {
     let labels: Vec<_> = steps.iter().map(|&step| lab.point(lab.in_time(step)[1]).label()).collect();
     ledger.progress = format!("confirming {}", labels.join(" and "));
-    let confirmed: Vec<_> = steps.iter().map(|&step| lab.confirm(ledger, step)).collect();
+    let confirmed: Vec<_> = steps.iter().map(|&step| lab.confirm(ledger, step, were_run)).collect();
     let all = confirmed.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().all(|confirmed| confirmed);
     if !all {
         narrowed_to(lab, ledger, &[(0, lab.last())], 1.0, report);

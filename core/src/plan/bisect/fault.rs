@@ -223,7 +223,7 @@ pub(super) fn bisect<'a>(
     } else {
         1
     };
-    if !answer::confirmed(lab, ledger, &[step], report)? {
+    if !answer::confirmed(lab, ledger, &[step], fault.check != Check::Build, report)? {
         return Ok(());
     }
     let built = lab.built[&step].into_iter().flat_map(|built| built.findings.iter());

@@ -112,10 +112,11 @@ impl<'a> Lab<'a> {
     }
 
     /// Builds both sides of a step from their own files, whatever the cache infers, and says whether the results stand.
-    pub fn confirm(&self, ledger: &mut Ledger<'a>, step: usize) -> Result<bool, Missing<'a>> {
+    /// If the programs were run, they must come out the same.
+    pub fn confirm(&self, ledger: &mut Ledger<'a>, step: usize, were_run: bool) -> Result<bool, Missing<'a>> {
         let essence = |built: &Built| {
             let signatures: Vec<_> = built.findings.iter().map(|finding| finding.signature.clone()).collect();
-            (signatures, built.code.as_ref().map(|code| code.fingerprint.clone()))
+            (signatures, built.code.as_ref().map(|code| were_run.then(|| code.fingerprint.clone())))
         };
         let [good, bad] = [step - 1, step].map(|index| {
             let source = &self.point(index).source;

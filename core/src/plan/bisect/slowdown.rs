@@ -160,7 +160,7 @@ pub(super) fn bisect<'a>(
     }
     let Some(steps) = steps? else { return Ok(()) };
     let timed: Vec<_> = steps.iter().map(|&step| paired(lab, ledger, [step - 1, step], Some(row))).collect();
-    if !answer::confirmed(lab, ledger, &steps, report)? {
+    if !answer::confirmed(lab, ledger, &steps, true, report)? {
         return Ok(());
     }
     let mut named = Vec::new();

@@ -111,7 +111,7 @@ pub fn regressions(pairs: &[(&Kernel, &Kernel)], capability: Capability, limits:
         // Whoever changes the block size has chosen the occupancy anew.
         if after < before && old.threads == new.threads && limits.registers.is_none() {
             let title = format!(
-                "Registers rose from {} to {}, so that {after} blocks fit on a multiprocessor instead of {before}",
+                "More registers ({} → {}) lower the occupancy ({before} → {after} blocks)",
                 was.registers, is.registers
             );
             distinct.add(new.fault("occupancy", &title));
@@ -138,10 +138,7 @@ mod tests {
         let (none, k) = (&Limits::default(), "_Z1kv");
         assert_eq!(titles(kernel(k, 16, 0), kernel(k, 32, 0), none), [""; 0]);
         assert_eq!(titles(kernel(k, 49, 8), kernel(k, 64, 16), none), [""; 0]);
-        assert!(
-            titles(kernel(k, 64, 0), kernel(k, 65, 0), none)[0]
-                .ends_with("3 blocks fit on a multiprocessor instead of 4")
-        );
+        assert!(titles(kernel(k, 64, 0), kernel(k, 65, 0), none)[0].ends_with("(4 → 3 blocks)"));
         assert_eq!(titles(kernel(k, 64, 0), kernel(k, 64, 8), none), ["Now spills 8 bytes"]);
         let own = Limits { registers: Some(80), spill_bytes: Some(8), ..Limits::default() };
         assert_eq!(titles(kernel(k, 64, 0), kernel(k, 65, 8), &own), [""; 0]);

@@ -36,6 +36,15 @@ impl KernelChange {
             + &if mix.is_empty() { String::new() } else { format!(" ({})", mix.join(", ")) }
     }
 
+    fn size(&self) -> (u32, u32) {
+        let instructions =
+            self.sass.as_ref().map_or(0, |sass| sass.mix.iter().map(|(_, more)| more.unsigned_abs()).sum());
+        (
+            self.base.registers.abs_diff(self.head.registers) + self.base.spill_bytes.abs_diff(self.head.spill_bytes),
+            instructions,
+        )
+    }
+
     fn diff(&self) -> Option<&str> {
         self.sass.as_ref().map(|sass| sass.diff.as_str()).filter(|diff| !diff.is_empty())
     }
@@ -50,11 +59,11 @@ impl Report {
             .map(|timing| timing.row.change)
     }
 
-    /// Kernels that may explain a slowdown come first.
+    /// Kernels that may explain a slowdown come first, and of those the most changed.
     pub(crate) fn sort_changes(&mut self) {
         let mut changes = std::mem::take(&mut self.changes);
         let rank = |change: &KernelChange| self.effect(change).map_or(f64::INFINITY, |effect| -effect);
-        changes.sort_by(|a, b| rank(a).total_cmp(&rank(b)).then(a.case.cmp(&b.case)));
+        changes.sort_by(|a, b| rank(a).total_cmp(&rank(b)).then(b.size().cmp(&a.size())));
         self.changes = changes;
     }
 

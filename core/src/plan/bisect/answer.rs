@@ -7,7 +7,7 @@ use crate::{
     commands::shell_line,
     kernel,
     plan::{Ledger, Missing, changes},
-    report::{Bisected, Culprit, Outcome, Verdict},
+    report::{Bisected, Culprit, KernelChange, Outcome, Verdict},
     source::Origin,
     text::{counted, one_line},
 };
@@ -56,6 +56,8 @@ pub(super) fn confirmed<'a>(
     let labels: Vec<_> = steps.iter().map(|&step| lab.point(lab.in_time(step)[1]).label()).collect();
     ledger.progress = format!("confirming {}", labels.join(" and "));
     let confirmed: Vec<_> = steps.iter().map(|&step| lab.confirm(ledger, step, were_run)).collect();
+    // Asked for now, the disassembly is ready when the step is named.
+    steps.iter().for_each(|&step| drop(kernel_changes(lab, ledger, step)));
     let all = confirmed.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().all(|confirmed| confirmed);
     if !all {
         narrowed_to(lab, ledger, &[(0, lab.last())], 1.0, report);
@@ -63,6 +65,13 @@ pub(super) fn confirmed<'a>(
             format!("Real builds did not bear out {}: try again with --no-skip.", labels.join(" and "));
     }
     Ok(all)
+}
+
+fn kernel_changes<'a>(lab: &Lab<'a>, ledger: &mut Ledger<'a>, step: usize) -> Vec<KernelChange> {
+    let sides = lab.in_time(step).map(|index| Some((&lab.point(index).source, lab.built[&index]?.code.as_ref()?)));
+    let [Some(before), Some(after)] = sides else { return Vec::new() };
+    let pairs = kernel::changed(&before.1.kernels, &after.1.kernels);
+    changes::of_kernels(ledger, &lab.target(step), [before, after], &pairs)
 }
 
 /// Names a step's commit. `evidence` is of its good side and its bad side. The first one named is the culprit.
@@ -76,17 +85,7 @@ pub(super) fn name<'a>(
 ) {
     let [older, newer] = lab.in_time(step);
     let (parent, point) = (lab.point(older), lab.point(newer));
-    if let [Some(before), Some(after)] =
-        [older, newer].map(|index| lab.built[&index].and_then(|built| built.code.as_ref()))
-    {
-        let pairs = kernel::changed(&before.kernels, &after.kernels);
-        report.changes.extend(changes::of_kernels(
-            ledger,
-            &lab.target(newer),
-            [(&parent.source, before), (&point.source, after)],
-            &pairs,
-        ));
-    }
+    report.changes.extend(kernel_changes(lab, ledger, step));
     if lab.bisection.finds_fix {
         evidence.reverse();
     }
@@ -130,6 +129,7 @@ fn repeat(lab: &Lab) -> String {
 }
 
 pub(super) fn finish(mut report: Report) -> Report {
+    report.sort_changes();
     let bisected = bisected(&mut report);
     if bisected.outcome == Outcome::Invalid {
         bisected.confidence = 0.0;

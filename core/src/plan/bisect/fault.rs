@@ -200,6 +200,10 @@ pub(super) fn bisect<'a>(
         answer::narrowed_to(hunt.lab, ledger, &[belief.range()], belief.confidence(), report);
         match search.next(&belief) {
             Next::Try { points, tries } => {
+                if points.iter().all(|&index| seen[index] == Seen::Unbuilt) {
+                    let symptom = [&*fault.finding.title, &fault.finding.function, &fault.finding.file].join(" ");
+                    hunt.lab.confirm_early(ledger, belief.range(), &points, &symptom);
+                }
                 hunt.probe(ledger, &points.into_iter().map(|index| (index, tries)).collect::<Vec<_>>())?
             }
             Next::Found { step } => break step,

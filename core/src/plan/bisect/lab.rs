@@ -3,7 +3,7 @@
 use crate::{
     Arch, Digest, Source,
     bisect::{
-        Bisection, Point, narrow,
+        Bisection, Point,
         search::{POSSIBLE, RULED_OUT, UNLIKELY},
     },
     fleet::Gpu,
@@ -13,9 +13,6 @@ use crate::{
     request::{Run, Selected},
 };
 use std::collections::{BTreeMap, HashMap, HashSet};
-
-/// A commit that changes more files than this is narrowed without being asked.
-const LARGE_COMMIT: usize = 30;
 
 pub(super) struct Lab<'a> {
     pub run: &'a Run,
@@ -74,7 +71,7 @@ impl<'a> Lab<'a> {
         self.run.fleet.gpu_for(self.arch.capability())
     }
 
-    fn ask(
+    pub fn ask(
         &self,
         ledger: &mut Ledger<'a>,
         index: usize,
@@ -109,6 +106,31 @@ impl<'a> Lab<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Gives the cores that `points` leave idle to the builds that would confirm a likely step in `range`: one
+    /// whose files are named after the `symptom`. A wrong guess costs those builds, and changes no answer.
+    pub fn confirm_early(&self, ledger: &mut Ledger<'a>, range: (usize, usize), points: &[usize], symptom: &str) {
+        let symptom = symptom.to_lowercase();
+        let is_named = |path: &&String| {
+            let name = crate::text::file_name(path).to_lowercase();
+            name.split(|c: char| !c.is_alphanumeric()).any(|word| word.len() > 3 && symptom.contains(word))
+        };
+        let score = |step: usize| {
+            self.point(self.in_time(step)[1])
+                .commit
+                .as_ref()
+                .map_or(0, |commit| commit.modified.iter().filter(is_named).count())
+        };
+        let mut steps: Vec<_> = (range.0 + 1..=range.1).filter(|&step| self.touched[step] && score(step) > 0).collect();
+        steps.sort_by_key(|&step| std::cmp::Reverse(score(step)));
+        let sides = steps
+            .into_iter()
+            .flat_map(|step| [step - 1, step])
+            .filter(|side| !points.contains(side) && !self.built.contains_key(side));
+        for side in sides.take(self.slots().saturating_sub(points.len())) {
+            self.ask(ledger, side, &self.point(side).source, true).ok();
+        }
     }
 
     /// Builds both sides of a step from their own files, whatever the cache infers, and says whether the results stand.
@@ -156,52 +178,5 @@ impl<'a> Lab<'a> {
             }
         }
         priors
-    }
-
-    /// The fewest files of a step's commit that, laid over its parent, do what the commit did. Empty if it is
-    /// not narrowed. `like_newer` judges such a mixture, and `suspect` is the name of a file to try first.
-    pub fn narrow(
-        &mut self,
-        ledger: &mut Ledger<'a>,
-        step: usize,
-        suspect: &str,
-        mut like_newer: impl FnMut(&mut Self, &mut Ledger<'a>, &Source, &'a Built) -> Result<bool, Missing<'a>>,
-    ) -> Result<Vec<String>, Missing<'a>> {
-        let [older, newer] = self.in_time(step);
-        let is_large = |commit: &&crate::bisect::Commit| {
-            self.bisection.narrow || commit.modified.len() + commit.added.len() > LARGE_COMMIT
-        };
-        let Some(commit) = self.point(newer).commit.as_ref().filter(is_large) else { return Ok(Vec::new()) };
-        let reads =
-            [older, newer].map(|index| self.built[&index].and_then(|built| ledger.reads(built.reads.as_ref()?)));
-        let is_read = |path: &&String| reads.iter().any(|reads| reads.is_none_or(|reads| reads.reads(path)));
-        let mut files: Vec<_> = commit.modified.iter().filter(is_read).collect();
-        files.sort_by_key(|path| crate::text::file_name(path) != crate::text::file_name(suspect));
-        // A new file does nothing until another includes it, so every mixture has them all.
-        let mixture = |lab: &Self, set: &[usize]| {
-            let files = set.iter().map(|&index| files[index]).chain(&commit.added).cloned().collect();
-            lab.point(older).source.mixed_with(&lab.point(newer).source, files)
-        };
-        ledger.progress = format!("narrowing {} to some of its {} files", self.point(newer).label(), files.len());
-        let needed = narrow::smallest(files.len(), self.slots(), |sets| {
-            let sources: Vec<_> = sets.iter().map(|set| mixture(self, set)).collect();
-            let builds: Vec<_> = sources.iter().map(|source| self.ask(ledger, step, source, false)).collect();
-            let builds = builds.into_iter().collect::<Result<Vec<_>, _>>()?;
-            let judge = |(source, built): (&Source, Option<&'a Built>)| {
-                built.map_or(Ok(false), |built| like_newer(self, ledger, source, built))
-            };
-            sources.iter().zip(builds).map(judge).collect::<Vec<_>>().into_iter().collect()
-        })?;
-        // The whole set has not been tried yet, and lacks the commit's removals.
-        let source = mixture(self, &needed);
-        let Some(built) = self.ask(ledger, step, &source, false)?.filter(|_| !needed.is_empty()) else {
-            return Ok(Vec::new());
-        };
-        if !like_newer(self, ledger, &source, built)? {
-            return Ok(Vec::new());
-        }
-        let reads = built.reads.as_ref().and_then(|blob| ledger.reads(blob));
-        let added = commit.added.iter().filter(|path| reads.is_some_and(|reads| reads.files.contains(*path)));
-        Ok(needed.iter().map(|&index| files[index]).chain(added).cloned().collect())
     }
 }

@@ -4,6 +4,7 @@
 mod answer;
 mod ends;
 mod fault;
+mod files;
 mod lab;
 mod slowdown;
 

@@ -34,7 +34,8 @@ fn time<'a>(
     quick: Option<u32>,
 ) -> Result<&'a [Row], Missing<'a>> {
     let (options, gpu) = (&lab.run.options, lab.gpu().ok_or(Missing::Fault("the GPU has gone"))?.kind.clone());
-    let policy = Policy { threshold: options.threshold, alarm_rate: FALSE_ALARM_RATE };
+    // Only "slower" counts here, so it gets the half of the rate that a check keeps for "faster".
+    let policy = Policy { threshold: options.threshold, alarm_rate: 2.0 * FALSE_ALARM_RATE };
     let job = Time {
         target: lab.target(index),
         base: sides.0,
@@ -212,16 +213,35 @@ fn find_steps<'a>(
     let least =
         (LEAST_SHARE * slowdown.rise()).max(lab.run.options.threshold.at(slowdown.ends[0]).min(slowdown.rise() / 2.0));
     loop {
-        let measured: Vec<_> = lab
-            .built
-            .keys()
-            .map(|&index| Ok((index, slowdown.measure(lab, ledger, index, lab.program(index))?)))
-            .collect();
-        let measured: BTreeMap<_, _> = measured.into_iter().collect::<Result<_, _>>()?;
+        // Programs are timed only where the time is seen to jump, from the middle outwards.
+        let mut measured = BTreeMap::from([(0, Some(slowdown.ends[0])), (lab.last(), Some(slowdown.ends[1]))]);
+        let jumps = loop {
+            let times: Vec<_> = measured.iter().filter_map(|(&index, time)| Some((index, (*time)?))).collect();
+            let jumps: Vec<_> = times
+                .array_windows()
+                .filter(|[from, to]| to.1 - from.1 > least)
+                .map(|[from, to]| (from.0, to.0))
+                .collect();
+            let middle = |&(from, to): &(usize, usize)| {
+                let inside: Vec<_> = lab
+                    .built
+                    .range(from..to)
+                    .map(|(&index, _)| index)
+                    .filter(|index| !measured.contains_key(index))
+                    .collect();
+                inside.get(inside.len() / 2).copied()
+            };
+            let next: Vec<_> = jumps
+                .iter()
+                .filter_map(middle)
+                .map(|index| Ok((index, slowdown.measure(lab, ledger, index, lab.program(index))?)))
+                .collect();
+            if next.is_empty() {
+                break jumps;
+            }
+            measured.extend(next.into_iter().collect::<Result<Vec<_>, _>>()?);
+        };
         *rounds += 1;
-        let times: Vec<_> = measured.iter().filter_map(|(&index, time)| Some((index, (*time)?))).collect();
-        let jumps: Vec<_> =
-            times.array_windows().filter(|[from, to]| to.1 - from.1 > least).map(|[from, to]| (from.0, to.0)).collect();
         let (priors, mut ranges, mut points, mut steps) = (lab.priors(), Vec::new(), Vec::new(), Vec::new());
         for &(from, to) in &jumps {
             let mut seen: Vec<_> = (from..=to)
@@ -240,6 +260,9 @@ fn find_steps<'a>(
         }
         answer::narrowed_to(lab, ledger, &ranges, 1.0 - FALSE_ALARM_RATE, report);
         if !points.is_empty() {
+            if let [range] = ranges[..] {
+                lab.confirm_early(ledger, range, &points, &format!("{} {}", slowdown.row, lab.selected.case.name));
+            }
             lab.build(ledger, &points)?;
         } else if steps.len() < jumps.len() {
             answer::bisected(report).message =

@@ -12,9 +12,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from pathlib import Path
-
 import tomllib
+from pathlib import Path
 
 KERNELS = Path(__file__).resolve().parent.parent / "kernels"
 
@@ -32,12 +31,16 @@ def measure(commit: str) -> float:
     """The row's time in microseconds, or without a row 1 for a compile error and 0 for none."""
     with tempfile.TemporaryDirectory() as scratch:
         for folder in project.get("folders", project["include"]):
-            tree = subprocess.check_output(["git", "-C", options.repo, "archive", f"--prefix={folder}/", f"{commit}:{folder}"])
+            tree = subprocess.check_output(
+                ["git", "-C", options.repo, "archive", f"--prefix={folder}/", f"{commit}:{folder}"]
+            )
             subprocess.run(["tar", "x", "-C", scratch], input=tree, check=True)
         command = [options.nvcc, "-gencode", f"arch=compute_{options.arch[3:]},code={options.arch}", "-lineinfo"]
         command += [*project["flags"], *case.get("flags", []), f"-I{KERNELS}/include"]
         command += [*(f"-I{folder}" for folder in project["include"]), str(KERNELS / options.case / case["source"])]
-        failed = subprocess.run(command + ([] if options.row else ["-c"]), cwd=scratch, capture_output=True).returncode
+        failed = subprocess.run(
+            command + ([] if options.row else ["-c"]), cwd=scratch, capture_output=True, check=False
+        ).returncode
         if not options.row:
             return float(failed != 0)
         Path(scratch, "rows").write_text(options.row)
@@ -54,22 +57,28 @@ def with_git() -> str:
         if Path(options.repo, "shallow").exists():
             Path(clone, "shallow").write_text(Path(options.repo, "shallow").read_text())
         Path(clone, "HEAD").write_text(f"{options.bad}\n")
-        subprocess.run([*git, "bisect", "start", "--first-parent", options.bad, options.good], capture_output=True)
+        subprocess.run(
+            [*git, "bisect", "start", "--first-parent", options.bad, options.good], capture_output=True, check=True
+        )
         step = shlex.join([sys.executable, os.path.abspath(__file__), *sys.argv[1:], f"--step={midway}"])
-        subprocess.run([*git, "bisect", "run", "sh", "-c", step], capture_output=True)
+        subprocess.run([*git, "bisect", "run", "sh", "-c", step], capture_output=True, check=True)
         return subprocess.check_output([*git, "rev-parse", "refs/bisect/bad"], text=True).strip()
 
 
 def with_farm(home: str) -> str:
     command = ["farmctl", "bisect", "--project", case["project"], "--format", "json"]
     command += [f"--{name}={getattr(options, name)}" for name in ("repo", "good", "bad", "case", "arch")]
-    report = json.loads(subprocess.run(command, env={**os.environ, "FARM_HOME": home}, stdout=subprocess.PIPE).stdout)
+    report = json.loads(
+        subprocess.run(command, env={**os.environ, "FARM_HOME": home}, stdout=subprocess.PIPE, check=True).stdout
+    )
     return f"{report['culprit']}, {report['cost']['compiles']} compiles"
 
 
 def main() -> None:
     if options.step is not None:
-        sys.exit(measure(subprocess.check_output(["git", "rev-parse", "BISECT_HEAD"], text=True).strip()) > options.step)
+        sys.exit(
+            measure(subprocess.check_output(["git", "rev-parse", "BISECT_HEAD"], text=True).strip()) > options.step
+        )
     seconds = {}
     with tempfile.TemporaryDirectory() as home:
         for name in ("farmctl", "farmctl again", "git bisect"):

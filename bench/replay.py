@@ -23,7 +23,9 @@ def replay(commits: list[str], *more: str) -> list[Any]:
         for commit in commits:
             command = ["farmctl", "check", "--repo", options.repo, "--base", f"{commit}~1", "--head", commit]
             command += ["--format", "json", *passed_on, *more]
-            done = subprocess.run(command, env={**os.environ, "FARM_HOME": home}, capture_output=True, text=True)
+            done = subprocess.run(
+                command, env={**os.environ, "FARM_HOME": home}, capture_output=True, text=True, check=False
+            )
             if not done.stdout:
                 raise SystemExit(done.stderr)
             reports.append(json.loads(done.stdout))
@@ -42,7 +44,9 @@ def main() -> None:
         if report["verdict"] != "clean":
             rows = [f"{row['name']} {row['change']:+.1%}" for row in report["timings"] if row["verdict"] == "slower"]
             titles = [found["title"] for found in report["findings"] if found["status"] == "new"]
-            print(report["head"]["label"], report["verdict"], rows, titles, [gap["reason"] for gap in report["not_run"]])
+            print(
+                report["head"]["label"], report["verdict"], rows, titles, [gap["reason"] for gap in report["not_run"]]
+            )
     for cost in ("compiles", "gpu_seconds"):
         spent = sum(report["cost"][cost] for report in reports)
         full = sum(report["cost"][cost] for report in baseline) / len(baseline) * len(commits)

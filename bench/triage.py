@@ -30,7 +30,9 @@ def main() -> None:
             log.flush()
             baseline, _ = measure(["wc", "-l", log.name])
             seconds, memory = measure([sys.argv[1], "triage", log.name])
-            print(f"{name}: {log.tell() / 1e6 / seconds:.0f} MB/s, {memory:.0f} MB, {seconds / baseline:.0f} times wc -l")
+            print(
+                f"{name}: {log.tell() / 1e6 / seconds:.0f} MB/s, {memory:.0f} MB, {seconds / baseline:.0f} times wc -l"
+            )
 
 
 main()

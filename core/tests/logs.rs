@@ -74,9 +74,12 @@ fn only_a_finished_run_without_errors_is_clean() {
 fn timestamps_colours_quoting_and_line_ends_change_nothing() {
     for name in FAULTS.iter().flat_map(|(name, _)| [format!("{name}.txt"), format!("{name}.xml")]) {
         let clean = sample(&name);
-        for (before, after) in
-            [("2026-07-09T10:11:12.1234567Z 12: \x1b[31m", "\x1b[0m\n"), ("> ", "\r\n"), ("    ", "\n\n")]
-        {
+        for (before, after) in [
+            ("2026-07-09T10:11:12.1234567Z 12: \x1b[31m", "\x1b[0m\n"),
+            ("> ", "\r\n"),
+            ("    ", "\n\n"),
+            ("\u{a0}", "\r"),
+        ] {
             let dressed: String = clean.lines().map(|line| format!("{before}{line}{after}")).collect();
             assert_eq!(triage(&format!("\u{feff}It fails:\n```\n{dressed}```\n")), triage(&clean), "{name} {before}");
         }
@@ -145,7 +148,7 @@ fn no_damage_to_its_input_makes_a_reader_panic() {
         drop((
             Samples::parse(&text),
             symbols::instance_name(&text),
-            sass::functions(&text).values().map(|f| sass::compare(f, &[])).count(),
+            sass::functions(&text).values().map(|f| sass::compare(f, &[])).collect::<Vec<_>>(),
         ));
     }
 }

@@ -4,7 +4,7 @@ import sys
 import tempfile
 
 import cutlass
-import cutlass.cute as cute
+from cutlass import cute
 
 
 @cute.kernel

@@ -1,7 +1,7 @@
 import sys
 
 import cutlass
-import cutlass.cute as cute
+from cutlass import cute
 
 wrong: list[str] = []
 

@@ -1,7 +1,7 @@
 """Compiles a kernel, which needs no GPU. An exception, or a line that starts with FAIL, is a finding."""
 
 import cutlass
-import cutlass.cute as cute
+from cutlass import cute
 
 
 @cute.kernel

@@ -83,7 +83,8 @@ async fn compile(
     spec: &Spec,
     kind: Kind,
 ) -> anyhow::Result<Result<String, Vec<Finding>>> {
-    const UNFIT_TOOLCHAIN: [&str; 4] = [
+    const UNFIT_TOOLCHAIN: [&str; 5] = [
+        "cannot find CUDA installation",
         "unsupported GNU version",
         "unsupported clang version",
         "Unsupported gpu architecture",

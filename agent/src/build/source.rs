@@ -8,6 +8,7 @@ use farm_core::{
     commands::{CASE, PROGRAM, code_flags, compile_flags, libraries, resource_flags, tree_includes, words},
     job::Code,
     logs::ptxas,
+    reads::Reads,
     toolchain::Dialect,
 };
 use object::{Object, ObjectSymbol};
@@ -23,6 +24,11 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
     command.push(format!("{CASE}/{}", target.case.config.source));
     command.extend(resource_flags(target));
     command.extend(words(&format!("-MD -MF {RULE} -c -o {OBJECT}")));
+    if target.toolchain.dialect() == Dialect::Clang {
+        // clang includes this header of cuRAND and needs nothing in it. The farm's own toolkits lack it.
+        std::fs::write(workspace.path("curand_mtgp32_kernel.h"), "")?;
+        command.extend(words("-idirafter ."));
+    }
     if target.toolchain.dialect() == Dialect::Nvcc && target.toolchain.version()[..] >= [12, 9][..] {
         // In a file without an external symbol, nvcc otherwise makes names from the time and its process id.
         command.push("-frandom-seed=1".into());
@@ -32,6 +38,8 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
     let spec = workspace.spec(command, target.case.config.limits.build_seconds);
     let compiled = compile(workspace, &spec, Kind::CompileError).await?;
     let (reads, foreign) = dependencies::examine(workspace, tree, workspace.read_text(RULE).as_deref());
+    // Only nvcc is known to list what the device side read too.
+    let reads = if target.toolchain.dialect() == Dialect::Nvcc { reads } else { Reads::everything() };
     let (findings, code) = match (foreign, compiled) {
         (Some(foreign), _) => (vec![foreign], None),
         (None, Err(findings)) => (findings, None),

@@ -41,7 +41,10 @@ pub(super) fn toolkit(root: &Path, version: &str, host_compiler: &Path) -> anyho
     let release = version.split('.').take(2).collect::<Vec<_>>().join(".");
     once(root, &format!("CUDA {version}"), || {
         if version.starts_with("12.") {
-            return from_conda(root, version, &release);
+            from_conda(root, version, &release)?;
+            // clang knows a toolkit by this folder.
+            symlink(format!("targets/{}-linux/include", std::env::consts::ARCH), root.join("include")).ok();
+            return Ok(());
         }
         from_wheels(root, version, &release)?;
         complete_sanitizer(root, host_compiler)

@@ -156,8 +156,13 @@ impl Toolkit {
 pub(crate) fn installation_of(program: &Path) -> Vec<PathBuf> {
     let real = program.canonicalize().unwrap_or_else(|_| program.into());
     let prefixes = [program, &real].into_iter().filter_map(|path| path.parent()?.parent());
-    let parts = ["bin", "include", "lib", "lib64", "libexec", "share", "x86_64-conda-linux-gnu"];
-    prefixes.flat_map(|prefix| parts.map(|part| prefix.join(part))).collect()
+    let parts = ["bin", "include", "lib", "lib64", "libexec", "x86_64-conda-linux-gnu"];
+    let is_cmakes =
+        |folder: &PathBuf| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("cmake"));
+    let folders = |prefix: &Path| {
+        parts.map(|part| prefix.join(part)).into_iter().chain(folders_in(&prefix.join("share")).filter(is_cmakes))
+    };
+    prefixes.flat_map(folders).collect()
 }
 
 fn folders_in(parent: &Path) -> impl Iterator<Item = PathBuf> + use<> {

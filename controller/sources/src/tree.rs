@@ -11,8 +11,11 @@ pub(crate) struct File {
     executable: bool,
 }
 
-/// For each commit, the digest of its folders and which of them it has; `None` if it has none.
-pub(crate) fn ids(git: &Git, commits: &[&str], folders: &[String]) -> Result<Vec<Option<(Digest, Vec<String>)>>> {
+/// The digest of a commit's folders, and which of them it has.
+type TreeId = (Digest, Vec<String>);
+
+/// `None` for a commit that has none of the folders.
+pub(crate) fn ids(git: &Git, commits: &[&str], folders: &[String]) -> Result<Vec<Option<TreeId>>> {
     let name = |commit: &str, folder: &str| format!("{commit}:{}\n", if folder == "." { "" } else { folder });
     let names: String = commits.iter().flat_map(|commit| folders.iter().map(|folder| name(commit, folder))).collect();
     let answers = git.answer(&["cat-file", "--batch-check=%(objectname)"], &names)?;

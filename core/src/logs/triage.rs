@@ -8,6 +8,8 @@ use crate::{
     text::uncolored,
 };
 
+use std::borrow::Cow;
+
 /// A longer XML record is cut off here, and so is unreadable.
 const MAX_RECORD: usize = 4 << 20;
 
@@ -31,6 +33,12 @@ struct Xml {
 
 impl Triage {
     pub fn line(&mut self, line: &str) {
+        // Progress bars end their lines with a carriage return, and web pages give no-break spaces.
+        let line = if line.is_ascii() { Cow::from(line) } else { line.replace('\u{a0}', " ").into() };
+        line.split('\r').filter(|part| *part != "\n").for_each(|part| self.plain_line(part));
+    }
+
+    fn plain_line(&mut self, line: &str) {
         let line = uncolored(line);
         if self.record.is_none() && self.sanitizer.line(&line) || self.xml(&line) {
             return;

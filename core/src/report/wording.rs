@@ -1,6 +1,6 @@
 //! The words of a report, shared by the terminal and by Markdown. Nothing here is escaped.
 
-use super::{Cause, Commands, Report, Reported, State, Timing, Verdict};
+use super::{Cause, Commands, NotRun, Report, Reported, State, Timing, Verdict};
 use crate::{
     Check,
     finding::Status,
@@ -122,30 +122,28 @@ impl Report {
 
     /// One line for each reason, the farm's own faults first.
     pub(super) fn gaps(&self) -> Vec<(Cause, String)> {
-        let mut by_reason: Vec<(&super::NotRun, BTreeSet<&str>, Vec<&str>, BTreeSet<Check>)> = Vec::new();
+        let mut by_reason: Vec<Vec<&NotRun>> = Vec::new();
         for gap in self.not_run.iter().filter(|gap| gap.cause != Cause::NotApplicable || self.covered.is_empty()) {
-            let at = by_reason.iter().position(|(first, ..)| first.reason == gap.reason).unwrap_or_else(|| {
-                by_reason.push((gap, BTreeSet::new(), Vec::new(), BTreeSet::new()));
-                by_reason.len() - 1
-            });
-            let (_, cases, arches, checks) = &mut by_reason[at];
-            cases.insert(&gap.case);
-            checks.insert(gap.check);
-            if !arches.contains(&gap.arch.as_str()) {
-                arches.push(&gap.arch);
+            match by_reason.iter_mut().find(|gaps| gaps[0].reason == gap.reason) {
+                Some(gaps) => gaps.push(gap),
+                None => by_reason.push(vec![gap]),
             }
         }
-        let lines = by_reason.into_iter().map(|(gap, cases, arches, checks)| {
+        let lines = by_reason.into_iter().map(|gaps| {
+            let NotRun { cause, reason, arch, .. } = gaps[0];
+            let cases: BTreeSet<_> = gaps.iter().map(|gap| gap.case.as_str()).collect();
             let cases =
                 if cases.len() > 2 { counted(cases.len(), "case") } else { Vec::from_iter(cases).join(" and ") };
-            let checks: Vec<_> = checks.iter().map(Check::to_string).collect();
-            let blame = if gap.cause == Cause::Farm { "a fault of the farm: " } else { "" };
-            let what = if gap.arch.is_empty() {
+            let checks: Vec<_> =
+                BTreeSet::from_iter(gaps.iter().map(|gap| gap.check)).iter().map(Check::to_string).collect();
+            let arches: BTreeSet<crate::Arch> = gaps.iter().filter_map(|gap| gap.arch.parse().ok()).collect();
+            let arches: Vec<_> = arches.iter().map(ToString::to_string).collect();
+            let what = if arch.is_empty() {
                 cases
             } else {
                 format!("{} of {cases} on {}", checks.join(", "), arches.join(" "))
             };
-            (gap.cause, format!("{what}: {blame}{}", gap.reason))
+            (*cause, format!("{what}: {}{reason}", if *cause == Cause::Farm { "a fault of the farm: " } else { "" }))
         });
         lines.collect()
     }

@@ -53,7 +53,7 @@ impl Samples {
             |line: &str| ["operation", "runtime"].iter().all(|column| line.to_lowercase().contains(column));
         let title =
             text.split_inclusive('\n').take_while(|line| !line.trim_start().starts_with('{') && !is_heading(line));
-        let data = text[title.map(str::len).sum()..].trim_start();
+        let data = text[title.map(str::len).sum()..].trim().trim_end_matches('`');
         if data.starts_with('{') {
             samples.read_json(data)?;
         } else if !data.is_empty() {
@@ -114,11 +114,15 @@ impl Samples {
         let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
         let columns: Vec<_> = reader.headers().map_err(bad)?.iter().map(str::to_lowercase).collect();
         let column = |name: &str| {
-            columns.iter().position(|own| own == name).ok_or_else(|| bad(format!("it has no column `{name}`")))
+            columns
+                .iter()
+                .position(|own| own == name)
+                .ok_or_else(|| bad(format!("it has no column `{name}`; are its columns separated by commas?")))
         };
         let (operation, disposition, status, runtime) =
             (column("operation")?, column("disposition")?, column("status")?, column("runtime")?);
-        let arguments = status + 1..column("bytes").unwrap_or(runtime);
+        // The operation's name holds its types and tiles already; what varies between rows is the problem.
+        let sizes: Vec<_> = PROBLEM.iter().filter_map(|name| Some((*name, column(name).ok()?))).collect();
         let mut seen = HashMap::new();
         for record in reader.records() {
             let record = record.map_err(bad)?;
@@ -126,19 +130,14 @@ impl Samples {
             if record.iter().all(str::is_empty) || field(runtime).eq_ignore_ascii_case("runtime") {
                 continue;
             }
-            // The operation's name holds its types and tiles already; what varies between rows is the problem.
-            let is_size = |&index: &usize| {
-                columns[index].len() == 1
-                    || !matches!(field(index), "" | "0" | "1") && PROBLEM.contains(&&*columns[index])
+            let size = |&(name, index): &(&str, usize)| {
+                let value = field(index).replace(',', "").parse::<f64>().ok()?;
+                (name.len() == 1 || value != 0.0 && value != 1.0).then(|| format!("{name}={value}"))
             };
-            let sizes = arguments.clone().filter(is_size).filter(|&index| field(index).parse::<f64>().is_ok());
             let provider =
                 column("provider").ok().map(field).filter(|provider| !provider.eq_ignore_ascii_case("cutlass"));
             let words = provider.into_iter().chain([field(operation)]).map(String::from);
-            let mut name = words
-                .chain(sizes.map(|index| format!("{}={}", columns[index], field(index))))
-                .collect::<Vec<_>>()
-                .join(" ");
+            let mut name = words.chain(sizes.iter().filter_map(size)).collect::<Vec<_>>().join(" ");
             let repeats = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
             if repeats > 1 {
                 name += &format!(" ({repeats})");
@@ -152,6 +151,11 @@ impl Samples {
                 ("passed" | "not_verified", Ok(time)) if time > 0.0 => {
                     self.unverified += usize::from(disposition != "passed");
                     self.add(&name, vec![time * 1e3])?;
+                }
+                (other, _)
+                    if !["passed", "not_verified", "not_run", "not_supported", "invalid_problem"].contains(&other) =>
+                {
+                    return Err(bad(format!("the row `{name}` has the unknown disposition `{other}`")));
                 }
                 _ => self
                     .skipped
@@ -179,7 +183,26 @@ impl Samples {
     }
 }
 
-const PROBLEM: [&str; 4] = ["beta", "split_k_slices", "batch_count", "swizzle_size"];
+/// The profiler's arguments that tell one problem from another. Those after the extents are named unless 0 or 1.
+const PROBLEM: [&str; 17] = [
+    "m",
+    "n",
+    "k",
+    "d",
+    "h",
+    "w",
+    "c",
+    "t",
+    "r",
+    "s",
+    "z",
+    "p",
+    "q",
+    "beta",
+    "split_k_slices",
+    "batch_count",
+    "swizzle_size",
+];
 
 #[derive(Deserialize)]
 struct Benchmark {

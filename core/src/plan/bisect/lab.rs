@@ -108,8 +108,8 @@ impl<'a> Lab<'a> {
         Ok(())
     }
 
-    /// Gives the cores that `points` leave idle to the builds that would confirm a likely step in `range`: one
-    /// whose files are named after the `symptom`. A wrong guess costs those builds, and changes no answer.
+    /// Gives the cores that `points` leave idle to the builds that would confirm a likely step in `range`: a large
+    /// one with files named after the `symptom`. A wrong guess costs those builds, and changes no answer.
     pub fn confirm_early(&self, ledger: &mut Ledger<'a>, range: (usize, usize), points: &[usize], symptom: &str) {
         let symptom = symptom.to_lowercase();
         let is_named = |path: &&String| {
@@ -117,12 +117,11 @@ impl<'a> Lab<'a> {
             name.split(|c: char| !c.is_alphanumeric()).any(|word| word.len() > 3 && symptom.contains(word))
         };
         let score = |step: usize| {
-            self.point(self.in_time(step)[1])
-                .commit
-                .as_ref()
-                .map_or(0, |commit| commit.modified.iter().filter(is_named).count())
+            let files = self.point(self.in_time(step)[1]).commit.as_ref().map_or(&[][..], |commit| &commit.modified);
+            (files.iter().filter(is_named).count(), files.len())
         };
-        let mut steps: Vec<_> = (range.0 + 1..=range.1).filter(|&step| self.touched[step] && score(step) > 0).collect();
+        let mut steps: Vec<_> =
+            (range.0 + 1..=range.1).filter(|&step| self.touched[step] && score(step).0 > 0).collect();
         steps.sort_by_key(|&step| std::cmp::Reverse(score(step)));
         let sides = steps
             .into_iter()

@@ -263,6 +263,11 @@ fn find_steps<'a>(
             if let [range] = ranges[..] {
                 lab.confirm_early(ledger, range, &points, &format!("{} {}", slowdown.row, lab.selected.case.name));
             }
+            // In the last round the GPU would idle. The step's two programs are often those that enclose it,
+            // and these pairs then confirm it.
+            if let ([(from, to)], true) = (&jumps[..], points.len() < lab.slots() && lab.slots() > 2) {
+                paired(lab, ledger, [*from, *to], Some(&slowdown.row)).ok();
+            }
             lab.build(ledger, &points)?;
         } else if steps.len() < jumps.len() {
             answer::bisected(report).message =

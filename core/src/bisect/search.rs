@@ -163,12 +163,14 @@ impl Search<'_> {
             side.find(|seen| **seen != Seen::Unbuilt) == Some(&Seen::Broken)
         };
         let doubt = if gave_up { 0.0 } else { 0.02 };
-        let (mut candidates, mut total) = (Vec::new(), 0.0);
+        let (mut candidates, mut total, mut cuts) = (Vec::new(), 0.0, vec![0.0]);
         for (index, &point) in starts.iter().enumerate() {
             // What lies between two broken points is most likely broken too.
             let doubtful =
                 is_broken(Box::new(self.seen[..point].iter().rev())) && is_broken(Box::new(self.seen[point..].iter()));
             total += belief.mass(point) * if doubtful { doubt } else { 1.0 };
+            let end = starts.get(index + 1).copied().unwrap_or(point);
+            cuts.extend(self.seen[point..end].contains(&Seen::Broken).then_some(total));
             let is_unbuilt = |&end: &usize| self.seen[point..end].iter().all(|seen| *seen == Seen::Unbuilt);
             if starts.get(index + 1).is_some_and(is_unbuilt) && !(doubtful && gave_up) {
                 // Should it turn out good, as is likelier here, the last of its kind may be the culprit's parent.
@@ -176,15 +178,33 @@ impl Search<'_> {
                 candidates.push((if is_parent_likelier { starts[index + 1] - 1 } else { point }, total));
             }
         }
-        let count = self.slots.max(1).min(candidates.len());
+        // One broken point is stepped around. Several may be one long stretch, so the gaps between them are split.
+        cuts.truncate(if cuts.len() > 2 { cuts.len() } else { 1 });
+        cuts.push(total);
+        let gaps = cuts.windows(2).map(|ends| (ends[0], ends[1]));
+        let gaps = gaps.filter(|&(from, to)| candidates.iter().any(|(_, at)| (from..=to).contains(at)));
         let mut points = Vec::new();
-        for part in 1..=count {
-            let distance = |index: &usize| (candidates[*index].1 - total * part as f64 / (count + 1) as f64).abs();
+        for target in spread(gaps.collect(), self.slots.max(1).min(candidates.len())) {
+            let distance = |index: &usize| (candidates[*index].1 - target).abs();
             let nearest = (0..candidates.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
             points.extend(nearest.map(|index| candidates.remove(index).0));
         }
         points
     }
+}
+
+/// `count` positions that cut the gaps into pieces as even as can be.
+fn spread(gaps: Vec<(f64, f64)>, count: usize) -> Vec<f64> {
+    let mut pieces = vec![1u32; gaps.len()];
+    for _ in 0..count {
+        let width = |index: usize| (gaps[index].1 - gaps[index].0) / f64::from(pieces[index]);
+        let Some(widest) = (0..gaps.len()).max_by(|&a, &b| width(a).total_cmp(&width(b))) else { break };
+        pieces[widest] += 1;
+    }
+    let cut = |((from, to), pieces): ((f64, f64), u32)| {
+        (1..pieces).map(move |part| from + (to - from) * f64::from(part) / f64::from(pieces))
+    };
+    gaps.into_iter().zip(pieces).flat_map(cut).collect()
 }
 
 fn entropy(p: f64) -> f64 {

@@ -1,5 +1,6 @@
 //! This machine's GPUs, through NVML.
 
+pub use crate::health::Canary;
 use farm_core::{
     Capability,
     fleet::{Gpu, GpuKind},
@@ -24,6 +25,7 @@ pub struct Device {
     /// The files through which programs reach it. The first is its own.
     pub files: Vec<PathBuf>,
     pub monitor: Box<dyn Monitor>,
+    pub canary: Canary,
 }
 
 /// Watches a GPU for what would spoil a timing.
@@ -88,6 +90,7 @@ fn describe(nvml: &Arc<Nvml>, index: u32) -> Result<Device, NvmlError> {
         id: device.uuid()?,
         files,
         monitor: Box::new(NvmlMonitor { nvml: nvml.clone(), index }),
+        canary: Canary::new(include_str!("canary.cu")),
     })
 }
 

@@ -4,6 +4,7 @@ mod build;
 mod execute;
 mod explain;
 pub mod gpu;
+mod health;
 mod launch;
 mod link;
 mod python;
@@ -18,12 +19,13 @@ use anyhow::{Context, bail};
 use farm_core::{
     Digest,
     fleet::Offer,
-    job::{Job, Outcome},
+    job::{Job, Outcome, Product},
 };
-use farm_proto::{Client, from_json, v1::Assignment};
+use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use gpu::Device;
 use shelf::Shelf;
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use toolkit::Toolkit;
 use workspace::Workspace;
@@ -47,9 +49,25 @@ pub struct Options {
     pub host_compiler: Option<String>,
 }
 
+/// What only an agent of its own process has.
+#[derive(clap::Args, Clone, Debug, Default)]
+pub struct Duty {
+    /// Take no code that is unmerged
+    #[arg(long)]
+    pub merged_only: bool,
+    /// Do one job at a time, and leave after the first of unmerged code
+    #[arg(long)]
+    pub single_use: bool,
+    /// Keep this file for as long as the controller is reached, for a readiness probe
+    #[arg(long, value_name = "FILE")]
+    pub ready_file: Option<PathBuf>,
+}
+
+#[derive(Default)]
 pub struct Settings {
     pub home: PathBuf,
     pub options: Options,
+    pub duty: Duty,
     /// Files that no job may read.
     pub secret: Vec<PathBuf>,
     pub gpus: Vec<Device>,
@@ -57,7 +75,8 @@ pub struct Settings {
 
 pub struct Agent {
     name: String,
-    offer: Offer,
+    offer: watch::Sender<Offer>,
+    ready_file: Option<PathBuf>,
     client: Client,
     toolkits: Vec<Toolkit>,
     toolkit_folder: PathBuf,
@@ -69,7 +88,7 @@ pub struct Agent {
 impl Agent {
     /// Finds or installs the toolkits, which can take a while.
     pub fn new(settings: Settings, client: Client) -> anyhow::Result<Self> {
-        let Settings { home, options, mut secret, mut gpus } = settings;
+        let Settings { home, options, duty, mut secret, mut gpus } = settings;
         farm_sandbox::protect_this_process();
         let toolkits = toolkit::provide(&home, &options)?;
         gpus.retain(|device| {
@@ -89,15 +108,20 @@ impl Agent {
             toolchains: toolkits.iter().map(|toolkit| toolkit.toolchain.clone()).collect(),
             gpus: gpus.iter().map(|device| device.gpu.clone()).collect(),
             sandboxed: support != Support::None,
+            merged_only: duty.merged_only,
+            single_use: duty.single_use,
+            quarantined: BTreeMap::new(),
         };
+        let key = AgentKey::new(&nix::unistd::gethostname()?.to_string_lossy());
+        let (name, client) = (key.name(), client.as_agent(key));
         let shelf = Shelf::new(&home.join("agents"), client.clone())
             .with_context(|| format!("cannot work in {}: set FARM_HOME to another folder", home.display()))?;
-        let host = nix::unistd::gethostname()?.to_string_lossy().into_owned();
         secret
             .extend(["agents", "blobs", "sources", "farm.db", "farm.db-wal", "config.toml"].map(|own| home.join(own)));
         Ok(Self {
-            name: format!("{host:.60}-{:06x}", rand::random::<u32>() >> 8),
-            offer,
+            name,
+            offer: watch::Sender::new(offer),
+            ready_file: duty.ready_file,
             client,
             toolkits,
             toolkit_folder: toolkit::folder(&home),
@@ -107,15 +131,15 @@ impl Agent {
         })
     }
 
-    /// Works until `stop`. Fails only if the controller refuses this agent.
-    pub async fn serve(self, stop: CancellationToken) -> anyhow::Result<()> {
-        link::serve(Arc::new(self), stop).await
+    /// Works until `stop`, or until its jobs are done after `drain`. Fails only if the controller refuses this agent.
+    pub async fn serve(self, stop: CancellationToken, drain: CancellationToken) -> anyhow::Result<()> {
+        link::serve(Arc::new(self), stop, drain).await
     }
 
     /// An error is a fault of the farm. Whatever the revision did wrong is in the outcome.
     async fn carry_out(&self, assignment: &Assignment, stop: CancellationToken) -> anyhow::Result<Outcome> {
         let job: Job = from_json(&assignment.job_json)?;
-        tracing::info!(attempt = assignment.attempt, "{}", job.label());
+        tracing::info!("{}", job.label());
         let wanted = &job.target().toolchain;
         let fits = |toolkit: &&Toolkit| {
             toolkit.toolchain == *wanted || job.uses_gpu() && toolkit.toolchain.is(wanted.release())
@@ -123,22 +147,37 @@ impl Agent {
         let toolkit =
             self.toolkits.iter().find(fits).with_context(|| format!("this agent has no CUDA {}", wanted.cuda))?;
         let device = assignment.gpu.and_then(|index| self.gpus.get(index as usize));
-        let mut workspace = Workspace::new(self, job.target(), toolkit, device, stop).await?;
-        let product = match (&job, device) {
-            (Job::Build(build), _) => {
-                let trees: Result<BTreeMap<_, Digest>, _> = assignment
-                    .trees
-                    .iter()
-                    .map(|(name, archive)| archive.parse().map(|it| (name.as_str(), it)))
-                    .collect();
-                build::build(&mut workspace, build, &trees?).await?
+        let mut workspace = Workspace::new(self, job.target(), toolkit, device, stop.clone()).await?;
+        let product = produce(&mut workspace, &job, assignment).await;
+        if let Some((index, device)) = assignment.gpu.zip(device)
+            && health::is_suspicious(&product)
+            && !stop.is_cancelled()
+        {
+            match health::examine(&mut workspace, device).await {
+                Ok(Some(why)) if !stop.is_cancelled() => {
+                    tracing::error!("GPU {index} failed its canary, and gets no more jobs until a restart: {why}");
+                    self.offer.send_modify(|offer| drop(offer.quarantined.insert(index, why.clone())));
+                    bail!("the GPU failed its canary: {why}");
+                }
+                Ok(_) => {}
+                Err(error) => tracing::warn!("cannot try the canary: {error:#}"),
             }
-            (Job::Explain(explain), _) => explain::explain(&mut workspace, explain).await?,
-            (_, None) if job.uses_gpu() => bail!("a GPU job came without a GPU"),
-            (Job::Execute(execute), _) => execute::execute(&mut workspace, execute).await?,
-            (Job::Time(time), _) => time::time(&mut workspace, time).await?,
-        };
-        workspace.into_outcome(product).await
+        }
+        workspace.into_outcome(product?).await
+    }
+}
+
+async fn produce(workspace: &mut Workspace<'_>, job: &Job, assignment: &Assignment) -> anyhow::Result<Product> {
+    match job {
+        Job::Build(build) => {
+            let trees = assignment.trees.iter().map(|(name, archive)| archive.parse().map(|it| (name.as_str(), it)));
+            let trees: Result<BTreeMap<_, Digest>, _> = trees.collect();
+            build::build(workspace, build, &trees?).await
+        }
+        Job::Explain(explain) => explain::explain(workspace, explain).await,
+        _ if job.uses_gpu() && workspace.device.is_none() => bail!("a GPU job came without a GPU"),
+        Job::Execute(execute) => execute::execute(workspace, execute).await,
+        Job::Time(time) => time::time(workspace, time).await,
     }
 }
 

@@ -3,10 +3,10 @@
 use crate::Agent;
 use anyhow::anyhow;
 use farm_proto::{
-    Client, to_json,
+    Client, cause, to_json,
     v1::{
-        Assignment, Finished, Heartbeat, Held, Hello, WorkRequest, finished, work_request::Message as ToController,
-        work_response::Message as FromController,
+        Assignment, Drain, Finished, Heartbeat, Held, Hello, WorkRequest, finished,
+        work_request::Message as ToController, work_response::Message as FromController,
     },
 };
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -14,6 +14,7 @@ use tokio::{sync::mpsc, task::JoinSet};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::Status;
+use tracing::Instrument;
 
 const RECONNECT: Duration = Duration::from_millis(500);
 
@@ -30,36 +31,49 @@ struct Link {
     running: JoinSet<Finished>,
     /// Whether the last try reached the controller, so that an outage is logged once.
     reached: bool,
+    drain: CancellationToken,
 }
 
-pub(crate) async fn serve(agent: Arc<Agent>, stop: CancellationToken) -> anyhow::Result<()> {
-    let mut link = Link { agent, attempts: BTreeMap::new(), running: JoinSet::new(), reached: true };
-    let refusal = stop.run_until_cancelled(link.stay_connected()).await;
+pub(crate) async fn serve(agent: Arc<Agent>, stop: CancellationToken, drain: CancellationToken) -> anyhow::Result<()> {
+    let mut link = Link { agent, attempts: BTreeMap::new(), running: JoinSet::new(), reached: true, drain };
+    let refusal = stop.run_until_cancelled(link.stay_connected()).await.flatten();
+    link.set_ready(false);
     link.attempts.values().for_each(|attempt| attempt.stop.cancel());
     link.running.join_all().await;
     refusal.map_or(Ok(()), |status| Err(anyhow!("the controller refuses this agent: {}", status.message())))
 }
 
 impl Link {
-    async fn stay_connected(&mut self) -> Status {
+    /// Returns once drained, or with the controller's refusal.
+    async fn stay_connected(&mut self) -> Option<Status> {
         loop {
-            let Err(status) = self.converse().await;
+            let status = self.converse().await.err()?;
+            self.set_ready(false);
             if !Client::is_disconnect(&status) && status.code() != tonic::Code::Internal {
-                return status;
+                return Some(status);
+            } else if self.drain.is_cancelled() && self.attempts.is_empty() {
+                return None;
             }
             if std::mem::take(&mut self.reached) {
-                tracing::warn!("cannot reach the controller, and will keep trying: {}", status.message());
+                tracing::warn!("cannot reach the controller, and will keep trying: {}", cause(&status));
             }
             tokio::time::sleep(RECONNECT).await;
         }
     }
 
-    async fn converse(&mut self) -> Result<std::convert::Infallible, Status> {
+    fn set_ready(&self, ready: bool) {
+        if let Some(file) = &self.agent.ready_file {
+            if ready { std::fs::write(file, "") } else { std::fs::remove_file(file) }.ok();
+        }
+    }
+
+    async fn converse(&mut self) -> Result<(), Status> {
+        let (mut offer, mut draining) = (self.agent.offer.subscribe(), self.drain.is_cancelled());
         let (sender, outgoing) = mpsc::unbounded_channel();
         let send = |message| drop(sender.send(WorkRequest { message: Some(message) }));
         send(ToController::Hello(Hello {
-            name: self.agent.name.clone(),
-            offer_json: to_json(&self.agent.offer),
+            draining,
+            offer_json: to_json(&*offer.borrow_and_update()),
             held: self.attempts.iter().map(|(&attempt, held)| Held { attempt, gpu: held.gpu }).collect(),
         }));
         self.attempts.values().filter_map(|held| held.result.clone()).map(ToController::Finished).for_each(send);
@@ -70,7 +84,16 @@ impl Link {
                 _ = heartbeats.tick() => {
                     send(ToController::Heartbeat(Heartbeat { attempts: self.attempts.keys().copied().collect() }));
                 }
+                () = self.drain.cancelled(), if !draining => {
+                    tracing::info!(jobs = self.attempts.len(), "draining");
+                    draining = true;
+                    send(ToController::Drain(Drain {}));
+                }
                 Some(Ok(finished)) = self.running.join_next() => {
+                    // First, or the job would come straight back to the GPU that failed it.
+                    if offer.has_changed().unwrap_or_default() {
+                        send(ToController::OfferJson(to_json(&*offer.borrow_and_update())));
+                    }
                     self.attempts.entry(finished.attempt).and_modify(|held| held.result = Some(finished.clone()));
                     send(ToController::Finished(finished));
                 }
@@ -78,12 +101,17 @@ impl Link {
                     Some(FromController::Welcome(welcome)) => {
                         tracing::info!(name = self.agent.name, "connected");
                         self.reached = true;
+                        self.set_ready(true);
                         heartbeats = tokio::time::interval(Duration::from_millis(welcome.heartbeat_ms.max(1).into()));
                         heartbeats.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
                     }
                     Some(FromController::Assignment(assignment)) => self.start(assignment),
                     Some(FromController::Revoked(attempt)) => self.attempts.get(&attempt).iter().for_each(|held| held.stop.cancel()),
                     Some(FromController::Acknowledged(attempt)) => drop(self.attempts.remove(&attempt)),
+                    Some(FromController::Drained(_)) => {
+                        tracing::info!("drained");
+                        return Ok(());
+                    }
                     None => {}
                 },
             }
@@ -93,8 +121,13 @@ impl Link {
     fn start(&mut self, assignment: Assignment) {
         let (agent, attempt, stop) = (self.agent.clone(), assignment.attempt, CancellationToken::new());
         self.attempts.insert(attempt, Attempt { gpu: assignment.gpu, stop: stop.clone(), result: None });
+        if assignment.untrusted && agent.offer.borrow().single_use {
+            self.drain.cancel();
+        }
+        let span = tracing::info_span!("job", attempt);
+        farm_proto::trace::follow(&span, &assignment.trace);
         // A task of its own turns a panic into a fault, so that the slot is freed.
-        let work = tokio::spawn(async move { agent.carry_out(&assignment, stop).await });
+        let work = tokio::spawn(async move { agent.carry_out(&assignment, stop).await }.instrument(span));
         self.running.spawn(async move {
             let result = match work.await.unwrap_or_else(|panic| Err(panic.into())) {
                 Ok(outcome) => finished::Result::OutcomeJson(to_json(&outcome)),

@@ -101,9 +101,14 @@ impl<'a> Workspace<'a> {
         path.starts_with("/usr/include") || path.starts_with("/usr/lib") || path.starts_with(&self.toolkit.root)
     }
 
-    /// Starts over with an empty folder and the case alone.
-    pub async fn clear(&mut self) -> anyhow::Result<()> {
+    pub fn start_over(&mut self) -> io::Result<()> {
         (self.folder, self.linked) = (self.agent.shelf.new_folder()?, Vec::new());
+        Ok(())
+    }
+
+    /// Starts over with the case alone.
+    pub async fn clear(&mut self) -> anyhow::Result<()> {
+        self.start_over()?;
         self.link(CASE, &self.target.case.files).await.map(drop)
     }
 
@@ -116,7 +121,7 @@ impl<'a> Workspace<'a> {
             folder: self.folder.path().into(),
             readable: self.linked.iter().map(|unpacked| unpacked.path().into()).collect(),
             secret: self.agent.secret.clone(),
-            unconfined: !self.agent.offer.sandboxed,
+            unconfined: !self.agent.offer.borrow().sandboxed,
             limits: Limits {
                 time: Duration::from_secs(seconds.into()),
                 memory_bytes: u64::from(limits.memory_mib) << 20,
@@ -136,12 +141,19 @@ impl<'a> Workspace<'a> {
         spec
     }
 
-    pub async fn run(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
+    /// Runs a command of the farm's own, which is not counted as the job's time.
+    pub async fn run_unjudged(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
         let finished = farm_sandbox::run(spec, self.stop.cancelled()).await?;
-        self.seconds += finished.seconds;
         self.note(&format!("$ {}", shell_line(&spec.command)));
         self.note(&finished.output);
         self.note(&format!("[{:?} after {:.2} s]", finished.end, finished.seconds));
+        Ok(finished)
+    }
+
+    /// Fails if the machine, and not the command, is at fault.
+    pub async fn run(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
+        let finished = self.run_unjudged(spec).await?;
+        self.seconds += finished.seconds;
         // With no GPU given, CUDA's complaint that there is none is the program's own affair.
         let trouble = trouble_with_the_machine(&finished.output)
             .filter(|line| self.device.is_some() || !line.contains("cudaError"));

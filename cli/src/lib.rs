@@ -1,15 +1,12 @@
 //! What `farmctl`, `farm-controller` and `farm-agent` share as programs.
 
+mod telemetry;
+
 use anyhow::Context;
-use farm_proto::Token;
-use std::{
-    io::{self, IsTerminal},
-    path::PathBuf,
-    process::ExitCode,
-};
+use farm_proto::{Client, Token};
+use std::{path::PathBuf, process::ExitCode};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
-use tracing_subscriber::EnvFilter;
 
 pub const BAD_INPUT: u8 = 2;
 pub const INCOMPLETE: u8 = 3;
@@ -22,6 +19,9 @@ pub struct Common {
     /// A file with the controller's token [default: the variable FARM_TOKEN]
     #[arg(long, global = true, value_name = "FILE", help_heading = "Farm")]
     token_file: Option<PathBuf>,
+    /// The authority behind an https controller's certificate, in PEM [default: the system's]
+    #[arg(long, global = true, env = "FARM_CA_FILE", value_name = "FILE", help_heading = "Farm")]
+    ca_file: Option<PathBuf>,
 }
 
 impl Common {
@@ -33,11 +33,18 @@ impl Common {
 
     /// The files that jobs must not read.
     pub fn secrets(&self) -> Vec<PathBuf> {
-        self.token_file.iter().cloned().collect()
+        let named = ["GITHUB_APP_KEY_FILE", "KUBECONFIG"].into_iter().filter_map(std::env::var_os);
+        named.map(PathBuf::from).chain(self.token_file.clone()).collect()
     }
 
     pub fn token(&self) -> anyhow::Result<Option<Token>> {
-        Ok(Token::configured(self.token_file.as_deref())?)
+        Ok(Token::configured(self.token_file.as_deref(), "FARM_TOKEN")?)
+    }
+
+    pub fn client(&self, address: &str) -> anyhow::Result<Client> {
+        let read =
+            |file: &PathBuf| std::fs::read(file).with_context(|| format!("cannot read --ca-file {}", file.display()));
+        Ok(Client::new(address, self.token()?, self.ca_file.as_ref().map(read).transpose()?.as_deref())?)
     }
 }
 
@@ -54,31 +61,30 @@ impl std::fmt::Display for Incomplete {
 impl std::error::Error for Incomplete {}
 
 /// Runs a program's body, with logs on stderr at `level` unless `FARM_LOG` says otherwise.
-pub fn run(level: &str, body: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCode {
-    let filter = EnvFilter::try_from_env("FARM_LOG").unwrap_or_else(|_| EnvFilter::new(format!("error,farm={level}")));
-    let colour = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
-    tracing_subscriber::fmt()
-        .with_env_filter(filter)
-        .with_writer(io::stderr)
-        .with_ansi(colour)
-        .with_target(false)
-        .init();
-    let runtime = tokio::runtime::Runtime::new().expect("the system can start threads");
-    let result = runtime.block_on(body);
-    // A clone or an install that was interrupted must not hold up the exit.
-    runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+pub fn run(program: &'static str, level: &str, body: impl Future<Output = anyhow::Result<ExitCode>>) -> ExitCode {
+    let result = telemetry::start(program, level).and_then(|_telemetry| {
+        let runtime = tokio::runtime::Runtime::new()?;
+        let result = runtime.block_on(body);
+        // A clone or an install that was interrupted must not hold up the exit.
+        runtime.shutdown_timeout(std::time::Duration::from_millis(500));
+        result
+    });
     result.unwrap_or_else(|error| {
         eprintln!("error: {}", format!("{error:#}").trim_end());
         ExitCode::from(if error.is::<Incomplete>() { INCOMPLETE } else { BAD_INPUT })
     })
 }
 
-/// Listens from now on, and is cancelled at Ctrl-C or SIGTERM.
-pub fn stop_when_interrupted() -> CancellationToken {
+/// Listens from now on, and is cancelled at any of the signals.
+pub fn at_signal(kinds: &[SignalKind]) -> CancellationToken {
     let stop = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate()] {
+    for &kind in kinds {
         let (mut signals, stop) = (signal(kind).expect("these signals can be caught"), stop.clone());
         tokio::spawn(async move { signals.recv().await.map(|()| stop.cancel()) });
     }
     stop
+}
+
+pub fn stop_when_interrupted() -> CancellationToken {
+    at_signal(&[SignalKind::interrupt(), SignalKind::terminate()])
 }

@@ -1,6 +1,9 @@
 //! The operator's configuration file.
 
-use crate::{Error, Result};
+use crate::{
+    Error, Result,
+    watch::config::{Pace, Watch},
+};
 use farm_core::Project;
 use serde::Deserialize;
 use std::{
@@ -26,6 +29,18 @@ pub struct Config {
     lease_seconds: NonZeroU32,
     /// How long jobs wait when no agent that could do them is left.
     agent_wait_seconds: NonZeroU32,
+    /// How long runs, logs and unused cache entries are kept.
+    retention_days: u16,
+    /// Where people reach the pages, for links in comments.
+    pub(crate) public_url: Option<url::Url>,
+    /// Whether the pages ask for no token.
+    pub(crate) public_pages: bool,
+    pub(crate) github: Pace,
+    pub(crate) watch: BTreeMap<String, Watch>,
+}
+
+pub(crate) fn positive(number: u32) -> NonZeroU32 {
+    NonZeroU32::new(number).expect("it is not zero")
 }
 
 /// The projects as written, so that a file can change some keys of a built-in one.
@@ -36,15 +51,19 @@ struct ProjectTables {
 
 impl Default for Config {
     fn default() -> Self {
-        let seconds = |seconds| NonZeroU32::new(seconds).expect("it is not zero");
         Self {
             projects: BTreeMap::new(),
             catalogues: Vec::new(),
             cases: BTreeMap::new(),
             gpu_budget_seconds: 3600,
             cache_mib: 20 << 10,
-            lease_seconds: seconds(20),
-            agent_wait_seconds: seconds(600),
+            lease_seconds: positive(20),
+            agent_wait_seconds: positive(600),
+            retention_days: 90,
+            public_url: None,
+            public_pages: false,
+            github: Pace::default(),
+            watch: BTreeMap::new(),
         }
     }
 }
@@ -87,11 +106,25 @@ impl Config {
             }
             config.projects.insert(name, project);
         }
+        for (name, mut watch) in std::mem::take(&mut config.watch) {
+            let project = config.project(&name).map_err(|error| format!("in [watch.{name}], {error}"))?;
+            let repo = Some(&watch.repo).filter(|repo| !repo.is_empty()).or(project.repo.as_ref());
+            watch.repo = (repo.filter(|repo| farm_github::is_repo_name(repo)).cloned())
+                .ok_or_else(|| format!("in [watch.{name}], `repo` must be OWNER/NAME"))?;
+            config.watch.insert(name.to_lowercase(), watch);
+        }
+        if config.retention_days < 2 {
+            return Err("`retention_days` must be 2 or more, so that no command is obeyed twice".into());
+        }
         Ok(config)
     }
 
     pub(crate) fn lease(&self) -> Duration {
         Duration::from_secs(self.lease_seconds.get().into())
+    }
+
+    pub(crate) fn retention(&self) -> Duration {
+        Duration::from_hours(24 * u64::from(self.retention_days))
     }
 
     pub(crate) fn agent_wait(&self) -> Duration {

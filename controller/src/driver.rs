@@ -1,22 +1,25 @@
 //! Carries one run along: plan, queue what is new, wait, and plan again. All it holds in memory can be
 //! read back from the store, so a restart only has to start it anew.
 
-use crate::{Controller, Result, next_change, reuse::Reuse};
+use crate::{Controller, Error, POLL, Result, reuse::Reuse, signals::Signal};
 use farm_core::{
-    Digest, Source,
+    Digest, Report, Source,
+    bot::consequences,
     commands::TREE,
     job::{Built, Job, Outcome, Product},
     plan::{self, Known, Step},
+    report::State,
     request::{Run, Subject},
 };
-use farm_store::{JobState, Millis, NewJob, RunId, RunState, Trees};
+use farm_store::{JobRow, JobState, Millis, NewJob, RunId, RunState, Trees};
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
     time::Duration,
 };
+use tracing::Instrument;
 
-/// How often the store may fail in a row before the run is given up.
+/// How often a pass may fail in a row before the run is given up. A database that is away is waited for.
 const TRIES: u32 = 5;
 
 struct Driver<'a> {
@@ -32,65 +35,96 @@ struct Driver<'a> {
 }
 
 impl Controller {
-    #[tracing::instrument(skip_all, fields(run = %id))]
-    pub(crate) async fn drive(self: Arc<Self>, id: RunId, run: Run) {
-        let (known, reuse, archives) = (Known::default(), Reuse::new(&self), HashMap::new());
-        let mut driver =
-            Driver { controller: &self, id, run: &run, known, reuse, archives, gpu_seconds: 0.0, planned: false };
-        let (mut changes, mut failures) = (self.changes.subscribe(), 0);
+    pub(crate) fn start_driving(self: &Arc<Self>, id: RunId, run: Run) {
+        if self.driving.lock().expect("nothing panics while it is held").insert(id) {
+            let (controller, span) = (self.clone(), tracing::info_span!(parent: None, "run", run = %id));
+            farm_proto::trace::follow(&span, &run.purpose.trace);
+            self.spawn(async move {
+                controller.drive(id, &run).instrument(span).await;
+                controller.driving.lock().expect("nothing panics while it is held").remove(&id);
+            });
+        }
+    }
+
+    async fn drive(&self, id: RunId, run: &Run) {
+        let (known, reuse, archives) = (Known::default(), Reuse::new(self), HashMap::new());
+        let mut driver = Driver { controller: self, id, run, known, reuse, archives, gpu_seconds: 0.0, planned: false };
+        let (mut outcomes, mut failures) = (self.signals.subscribe(Signal::Outcome(id.0)), 0);
+        // On SQLite, another process has no way to announce that it has cancelled the run.
+        let patience = if self.store.is_shared() { self.settings.config.lease() } else { POLL };
         loop {
             match driver.advance().await {
-                Ok(RunState::Running) => failures = 0,
-                Ok(_) => return self.changed(),
+                Ok(RunState::Running) => {
+                    failures = 0;
+                    outcomes.wait_up_to(patience).await;
+                }
+                Ok(_) => return,
                 Err(error) => {
                     tracing::warn!(%error, "cannot advance the run");
-                    failures += 1;
+                    failures += u32::from(!matches!(&error, Error::Store(error) if error.is_outage()));
                     if failures >= TRIES {
-                        self.store.stop_run(id, &format!("failed: {error}"), Millis::now()).await.ok();
+                        driver.finish(&plan::failed(run, &error.to_string())).await.ok();
                     }
                     tokio::time::sleep(Duration::from_secs(1)).await;
                 }
             }
-            next_change(&mut changes).await;
         }
     }
 }
 
 impl Driver<'_> {
-    async fn advance(&mut self) -> Result<RunState> {
-        let store = &self.controller.store;
-        let state = store.run(self.id).await?.map_or(RunState::Stopped, |run| run.state);
-        let jobs = store.jobs(self.id).await?;
-        for row in jobs.iter().filter(|row| row.state == JobState::Done) {
-            if !self.known.outcomes.contains_key(&row.key) {
-                let (job, outcome) = store.outcome(row).await?;
-                self.reuse.remember(&job, &outcome).await?;
-                self.gpu_seconds += if job.uses_gpu() && !outcome.reused { outcome.seconds } else { 0.0 };
-                if let (Subject::Bisect(_), Product::Built(Built { reads: Some(blob), .. })) =
-                    (&self.run.subject, &outcome.product)
-                {
-                    self.known.reads.extend(self.reuse.read_set(blob).await?.map(|reads| (blob.clone(), reads)));
-                }
-                self.known.outcomes.insert(row.key.clone(), outcome);
-                self.planned = false;
+    async fn take_in(&mut self, jobs: &[JobRow]) -> Result<()> {
+        let is_new = |row: &&JobRow| row.state == JobState::Done && !self.known.outcomes.contains_key(&row.key);
+        let new: Vec<_> = jobs.iter().filter(is_new).collect();
+        let outcomes = self.controller.store.outcomes(&new.iter().map(|row| row.id).collect::<Vec<_>>()).await?;
+        for (row, (job, outcome)) in new.into_iter().zip(outcomes.into_values()) {
+            self.reuse.remember(&job, &outcome).await?;
+            if let (Subject::Bisect(_), Product::Built(Built { reads: Some(blob), .. })) =
+                (&self.run.subject, &outcome.product)
+            {
+                self.known.reads.extend(self.reuse.read_set(blob).await?.map(|reads| (blob.clone(), reads)));
             }
+            self.gpu_seconds += if job.uses_gpu() && !outcome.reused { outcome.seconds } else { 0.0 };
+            self.controller.metrics.finished(&job, &outcome);
+            self.known.outcomes.insert(row.key.clone(), outcome);
+            self.planned = false;
         }
+        Ok(())
+    }
+
+    async fn finish(&self, report: &Report) -> Result<()> {
+        let controller = self.controller;
+        let then = consequences(self.id.0, self.run, report, controller.link(self.id).as_deref());
+        if controller.store.finish_run(self.id, self.run, report, &then, Millis::now()).await? {
+            tracing::info!(headline = report.headline(), "run finished");
+            let unchanged = report.covered.iter().filter(|covered| covered.state == State::Unchanged);
+            controller.metrics.unchanged.inc_by(unchanged.count() as u64);
+            controller.signals.send(Signal::Outcome(self.id.0));
+            controller.signals.send(Signal::Mail);
+        }
+        Ok(())
+    }
+
+    /// A run that another controller has taken over counts as stopped.
+    async fn advance(&mut self) -> Result<RunState> {
+        let Controller { store, signals, identity, .. } = self.controller;
+        let row = store.run(self.id).await?.filter(|row| row.driver == identity.name);
+        let (state, jobs) = (row.as_ref().map_or(RunState::Stopped, |row| row.state), store.jobs(self.id).await?);
+        self.take_in(&jobs).await?;
         if state != RunState::Running || self.planned {
             return Ok(state);
         }
         match plan::next(self.run, &self.known) {
-            Step::Done(report) => {
-                store.finish_run(self.id, self.run, &report, Millis::now()).await?;
-                tracing::info!(headline = report.headline(), "run finished");
-                Ok(RunState::Done)
-            }
+            Step::Done(report) => self.finish(&report).await.map(|()| RunState::Done),
             Step::Jobs(wanted, progress) => {
-                store.set_progress(self.id, &progress).await?;
+                if row.is_some_and(|row| row.summary != progress) {
+                    store.set_progress(self.id, &progress).await?;
+                }
                 let queued: HashSet<_> = jobs.iter().map(|row| &row.key).collect();
                 let (under_way, new): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(key, _)| queued.contains(key));
                 for (key, _) in under_way.iter().filter(|(_, job)| self.is_over_budget(job)) {
                     if store.settle_queued(self.id, key, &Outcome::undone(Product::OverBudget)).await? {
-                        self.controller.changed();
+                        signals.send_here(Signal::Outcome(self.id.0));
                     }
                 }
                 let jobs = |keyed: Vec<(Digest, Job)>| keyed.into_iter().map(|(_, job)| job).collect();
@@ -106,6 +140,9 @@ impl Driver<'_> {
     }
 
     async fn queue(&mut self, under_way: Vec<Job>, new: Vec<Job>) -> Result<()> {
+        if new.is_empty() {
+            return Ok(());
+        }
         let (controller, options) = (self.controller, &self.run.options);
         let mut building: Vec<_> =
             under_way.iter().filter(|job| matches!(job, Job::Build(_))).map(Job::recipe).collect();
@@ -121,13 +158,19 @@ impl Driver<'_> {
                 }
                 building.push(job.recipe());
             }
-            let queue = controller.owner.queue(&job.need().queue(options.trusted));
+            let queue = job.need().queue(self.run.trust_in(&job));
             jobs.push(NewJob { job, queue, trees: Trees::new(), outcome });
         }
         self.attach_trees(&mut jobs).await?;
         if !jobs.is_empty() {
             controller.store.add_jobs(self.id, &jobs, Millis::now()).await?;
-            controller.changed();
+            let settled = jobs.iter().any(|new| new.outcome.is_some());
+            controller.signals.send_here(if settled {
+                Signal::Outcome(self.id.0)
+            } else {
+                Signal::Progress(self.id.0)
+            });
+            controller.signals.send(Signal::Queued);
         }
         Ok(())
     }

@@ -2,13 +2,17 @@
 
 mod catalogue;
 mod config;
+mod dispatch;
 mod driver;
 mod grpc;
+mod metrics;
 mod outbox;
 mod resolve;
 mod reuse;
 pub mod server;
+mod signals;
 mod upkeep;
+mod watch;
 mod web;
 
 pub use config::Config;
@@ -17,11 +21,18 @@ pub use farm_github::Settings as GitHubSettings;
 use catalogue::Catalogue;
 use farm_core::toolchain::Wish;
 use farm_github::GitHub;
+use farm_kubernetes::Cluster;
 use farm_proto::Token;
-use farm_sources::{GitToken, Sources};
-use farm_store::{Millis, RunId, Store};
-use std::{path::PathBuf, sync::Arc, time::Duration};
-use tokio::sync::watch;
+use farm_sources::Sources;
+use farm_store::{Millis, Places, RunId, Store};
+use signals::Signals;
+use std::{
+    collections::HashSet,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+use tokio::sync::{OnceCell, mpsc, watch::Sender};
 use tokio_util::sync::CancellationToken;
 
 #[derive(Debug, thiserror::Error)]
@@ -29,8 +40,12 @@ pub enum Error {
     /// The caller can mend this.
     #[error("{0}")]
     BadInput(String),
+    #[error(transparent)]
+    NoFleet(#[from] farm_core::fleet::NoFleet),
     #[error("{0}")]
     Failed(String),
+    #[error(transparent)]
+    GitHub(#[from] farm_github::Error),
     #[error(transparent)]
     Store(#[from] farm_store::Error),
 }
@@ -46,92 +61,114 @@ impl From<farm_sources::Error> for Error {
     }
 }
 
+#[derive(Default)]
 pub struct Settings {
     pub home: PathBuf,
     pub config: Config,
+    pub places: Places,
     pub github: farm_github::Settings,
+    /// For people. Agents may use it too.
     pub token: Option<Token>,
+    pub agent_token: Option<Token>,
+    pub cluster: Option<Cluster>,
     /// Whether callers may name paths on this machine as repositories.
     pub local_repos: bool,
     pub role: Role,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub enum Role {
-    /// Takes up the runs that an earlier server left.
+    /// Watches GitHub, and takes up the runs that an earlier server left.
     Server,
     /// Lives inside one command, and shares the database with other such commands.
+    #[default]
     Embedded,
 }
 
 pub struct Controller {
     settings: Settings,
-    /// Whose runs, agents and queues are this controller's.
-    owner: upkeep::Owner,
+    identity: upkeep::Identity,
     store: Store,
     sources: Sources,
     catalogue: Catalogue,
-    github: tokio::sync::OnceCell<GitHub>,
-    changes: watch::Sender<()>,
+    github: OnceCell<GitHub>,
+    signals: Signals,
+    dispatcher: mpsc::Sender<dispatch::Event>,
+    metrics: metrics::Metrics,
+    driving: Mutex<HashSet<RunId>>,
     /// The toolchain, and the further toolkits, that the first valid request needs.
-    wanted: watch::Sender<Option<(Wish, Vec<String>)>>,
+    wanted: Sender<Option<(Wish, Vec<String>)>>,
     stopping: CancellationToken,
 }
 
-/// How soon a change made by another process is noticed.
+/// How soon a change that nobody announced is noticed.
 const POLL: Duration = Duration::from_millis(500);
 
 impl Controller {
     /// Opens the store and takes up what is unfinished in it.
     pub async fn start(settings: Settings) -> Result<Arc<Self>> {
         let unusable = |error: &dyn std::error::Error| {
-            Error::BadInput(format!(
-                "cannot keep state in {}: {error}. Set FARM_HOME to another folder",
-                settings.home.display()
-            ))
+            Error::BadInput(match (&settings.places.database, &settings.places.blobs) {
+                (None, None) => {
+                    format!(
+                        "cannot keep state in {}: {error}. Set FARM_HOME to another folder",
+                        settings.home.display()
+                    )
+                }
+                _ => format!("cannot open the store: {error}. Check FARM_DATABASE_URL and FARM_BLOBS_URL"),
+            })
         };
-        let store = Store::open(&settings.home).await.map_err(|error| unusable(&error))?;
-        let git_token = settings.github.token.clone().map(|token| GitToken { server: settings.github.server(), token });
+        let identity = upkeep::Identity::new(&settings).map_err(|error| unusable(&error))?;
+        let store =
+            Store::open(&settings.home, &settings.places, &identity.owner).await.map_err(|error| unusable(&error))?;
+        let sources = Sources::new(settings.home.join("sources"));
+        settings.github.token.iter().for_each(|token| sources.authorize(settings.github.server(), token.clone()));
+        let ((dispatcher, events), (signals, announcements)) = (mpsc::channel(4096), Signals::new(store.is_shared()));
         let controller = Arc::new(Self {
-            owner: upkeep::Owner::new(&settings.home, settings.role).map_err(|error| unusable(&error))?,
-            sources: Sources::new(settings.home.join("sources"), git_token),
             catalogue: Catalogue::load(&settings.config)?,
-            github: Default::default(),
-            changes: watch::Sender::new(()),
-            wanted: watch::Sender::new(None),
+            github: OnceCell::new(),
+            metrics: metrics::Metrics::default(),
+            driving: Mutex::default(),
+            wanted: Sender::new(None),
             stopping: CancellationToken::new(),
+            identity,
             store,
+            sources,
+            signals,
+            dispatcher,
             settings,
         });
+        if controller.settings.role == Role::Server {
+            controller.check_watches().await?;
+        }
         controller.recover().await?;
+        controller.spawn(controller.clone().dispatch(events));
+        controller.spawn(controller.clone().exchange_news(announcements));
         controller.spawn(controller.clone().keep_up());
-        controller.spawn(controller.clone().deliver_comments());
         Ok(controller)
     }
 
     /// Resolves once a valid request waits for an agent, so that bad input installs no toolkit.
     pub async fn agent_wanted(&self) -> (Wish, Vec<String>) {
-        self.wanted
-            .subscribe()
-            .wait_for(Option::is_some)
-            .await
-            .ok()
-            .and_then(|wanted| wanted.clone())
-            .unwrap_or_default()
+        let mut wanted = self.wanted.subscribe();
+        wanted.wait_for(Option::is_some).await.ok().and_then(|wanted| wanted.clone()).unwrap_or_default()
     }
 
-    /// Stops all work. Unfinished runs stay in the store.
-    pub fn stop(&self) {
+    /// Stops all work. Unfinished runs stay in the store, for whichever controller comes next.
+    pub async fn stop(&self) {
         self.stopping.cancel();
-        self.owner.release();
+        tokio::time::timeout(Duration::from_secs(3), self.step_down()).await.ok();
     }
 
+    #[tracing::instrument(skip_all)]
     async fn submit(self: &Arc<Self>, request: farm_core::request::Request) -> Result<RunId> {
-        self.store.evict(self.settings.config.cache_mib.saturating_mul(1 << 20), Millis::now()).await?;
-        let run = self.resolve(request).await?;
-        let id = self.store.create_run(&self.owner.name, &run, Millis::now()).await?;
+        if self.settings.role == Role::Embedded {
+            self.forget_old().await?;
+        }
+        let run = self.resolve(request, None).await?;
+        let id = self.store.create_run(&self.identity.name, &run, Millis::now()).await?;
         tracing::info!(run = %id, title = run.title(), "run submitted");
-        self.spawn(self.clone().drive(id, run));
+        self.start_driving(id, run);
         Ok(id)
     }
 
@@ -139,13 +176,9 @@ impl Controller {
         tokio::spawn(self.stopping.clone().run_until_cancelled_owned(task));
     }
 
-    /// Wakes whatever waits on the store.
-    fn changed(&self) {
-        self.changes.send_replace(());
-    }
-
-    async fn github(&self) -> std::result::Result<&GitHub, farm_github::Error> {
-        self.github.get_or_try_init(|| async { GitHub::new(&self.settings.github) }).await
+    async fn github(&self) -> farm_github::Result<&GitHub> {
+        let timeout = self.settings.config.github.timeout();
+        self.github.get_or_try_init(|| async { GitHub::new(&self.settings.github, timeout) }).await
     }
 
     /// Calls git or pip off the async threads.
@@ -156,8 +189,14 @@ impl Controller {
         let sources = self.sources.clone();
         tokio::task::spawn_blocking(move || work(&sources)).await.map_err(|error| Error::Failed(error.to_string()))?
     }
+
+    /// A run's page, if the pages have a public address.
+    fn link(&self, run: RunId) -> Option<String> {
+        self.settings.config.public_url.as_ref().map(|url| format!("{}/runs/{run}", url.as_str().trim_end_matches('/')))
+    }
 }
 
-async fn next_change(changes: &mut watch::Receiver<()>) {
-    tokio::time::timeout(POLL, changes.changed()).await.ok();
+/// One second, doubling with each try, up to five minutes.
+fn backoff(tries: u32) -> Duration {
+    Duration::from_secs((1 << tries.min(9)).min(300))
 }

@@ -1,18 +1,37 @@
 //! Starts a controller that listens, for `farm-controller` and `farmctl serve` alike.
 
 use crate::{Config, Controller, Error, Result, Role, Settings};
+use farm_kubernetes::Cluster;
 use farm_proto::Token;
-use std::{net::SocketAddr, path::Path, sync::Arc};
+use farm_store::Places;
+use std::{
+    net::SocketAddr,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 use tokio::net::TcpListener;
+use tonic::transport::Identity;
 
 #[derive(clap::Args, Debug)]
 pub struct Listen {
     /// Where agents and farmctl connect. Beyond loopback this needs a token
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7070")]
     pub grpc: SocketAddr,
-    /// Where the read-only pages are served
+    /// Where the dashboard, metrics and webhooks are served
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:7080")]
     pub http: SocketAddr,
+    /// Serve gRPC over TLS, with this certificate chain in PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// A file with a token that only agents can use [default: the variable FARM_AGENT_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    pub agent_token_file: Option<PathBuf>,
+    /// Run the operator for this Helm release, in the namespace of the pod or of KUBECONFIG
+    #[arg(long, value_name = "RELEASE")]
+    pub kubernetes: Option<String>,
 }
 
 pub struct Server {
@@ -21,24 +40,51 @@ pub struct Server {
     pub http: SocketAddr,
 }
 
+impl Listen {
+    fn tls(&self) -> Result<Option<Identity>> {
+        let read = |path: &PathBuf| {
+            std::fs::read(path).map_err(|error| Error::BadInput(format!("cannot read {}: {error}", path.display())))
+        };
+        let files = self.tls_cert.as_ref().zip(self.tls_key.as_ref());
+        files.map(|(certificate, key)| Ok(Identity::from_pem(read(certificate)?, read(key)?))).transpose()
+    }
+}
+
 impl Server {
     pub async fn start(listen: &Listen, home: &Path, config: Config, token: Option<Token>) -> Result<Self> {
-        let local_repos = listen.grpc.ip().is_loopback();
-        if !local_repos && token.is_none() {
-            return Err(Error::BadInput(format!(
+        let bad = |problem: String| Err(Error::BadInput(problem));
+        let (local_repos, places, tls) = (listen.grpc.ip().is_loopback(), Places::from_env(), listen.tls()?);
+        let agent_token = Token::configured(listen.agent_token_file.as_deref(), "FARM_AGENT_TOKEN");
+        let agent_token = agent_token.map_err(|error| Error::BadInput(error.to_string()))?;
+        if token.is_none() && (!local_repos || agent_token.is_some() || listen.kubernetes.is_some()) {
+            return bad(format!(
                 "anyone who reaches {} could run code here: set FARM_TOKEN or --token-file",
                 listen.grpc
-            )));
+            ));
+        } else if token.is_none() && !listen.http.ip().is_loopback() && !config.public_pages {
+            return bad(format!(
+                "anyone who reaches {} could read the logs: set FARM_TOKEN, or public_pages = true",
+                listen.http
+            ));
+        } else if !local_repos && tls.is_none() {
+            tracing::warn!(
+                "gRPC is not encrypted, so tokens cross the network in the clear: pass --tls-cert and --tls-key"
+            );
         }
+        let cluster = match &listen.kubernetes {
+            Some(release) => Some(
+                Cluster::connect(release).await.map_err(|error| Error::BadInput(format!("--kubernetes: {error}")))?,
+            ),
+            None => None,
+        };
         let ((grpc_listener, grpc), (http_listener, http)) =
             (bind(listen.grpc, "--grpc").await?, bind(listen.http, "--http").await?);
-        let github = farm_github::Settings::from_env();
-        let controller =
-            Controller::start(Settings { home: home.into(), config, github, token, local_repos, role: Role::Server })
-                .await?;
-        controller.serve_grpc(grpc_listener);
+        let (home, github, role) = (home.into(), farm_github::Settings::from_env(), Role::Server);
+        let settings = Settings { home, config, places, github, token, agent_token, cluster, local_repos, role };
+        let (controller, scheme) = (Controller::start(settings).await?, if tls.is_some() { "https" } else { "http" });
+        controller.serve_grpc(grpc_listener, tls)?;
         controller.serve_http(http_listener);
-        eprintln!("Listening: gRPC on http://{grpc}, pages on http://{http}");
+        tracing::info!("Listening: gRPC on {scheme}://{grpc}, pages on http://{http}");
         Ok(Self { controller, grpc, http })
     }
 }

@@ -14,7 +14,21 @@ use tokio::net::TcpListener;
 
 impl Controller {
     pub fn serve_http(self: &Arc<Self>, listener: TcpListener) {
-        let pages = Router::new().route("/", get(runs)).route("/runs/{id}", get(run)).with_state(self.clone());
+        let pages = Router::new()
+            .route("/", get(runs))
+            .route("/runs/{id}", get(run))
+            .route(
+                "/metrics",
+                get(async |State(controller): State<Arc<Controller>>| {
+                    controller.measurements().await.unwrap_or_default()
+                }),
+            )
+            .route(
+                "/webhook",
+                axum::routing::post(crate::watch::webhook::receive)
+                    .layer(axum::extract::DefaultBodyLimit::max(farm_github::webhook::MAX_BYTES)),
+            )
+            .with_state(self.clone());
         self.spawn(async move { drop(axum::serve(listener, pages).await) });
     }
 }

@@ -162,6 +162,17 @@ impl Job {
         format!("{action} {} {} at {revision}", self.target().case.name, self.target().arch)
     }
 
+    /// The blobs that an agent needs for it, beside a build's trees.
+    pub fn inputs(&self) -> Vec<&Digest> {
+        let programs = match self {
+            Job::Build(_) => Vec::new(),
+            Job::Execute(job) => vec![&job.program],
+            Job::Time(job) => job.base.iter().chain([&job.head]).collect(),
+            Job::Explain(job) => job.sides.iter().collect(),
+        };
+        programs.into_iter().map(|program| &program.archive).chain([&self.target().case.files]).collect()
+    }
+
     pub fn may_be_reused(&self) -> bool {
         !matches!(self, Job::Time(Time { quick: Some(_), .. }))
     }

@@ -3,6 +3,7 @@
 
 pub mod arch;
 pub mod bisect;
+pub mod bot;
 pub mod case;
 pub mod commands;
 pub mod digest;

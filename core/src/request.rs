@@ -2,9 +2,11 @@
 
 use crate::{
     Arch, Case, Digest, Project, Source,
+    bot::{Priority, Purpose, Sequel},
     case::Form,
-    fleet::Fleet,
-    job::{Build, Target},
+    fleet::{Fleet, Trust},
+    job::{Build, Job, Target},
+    source::Tier,
     timing::Threshold,
     toolchain::Wish,
 };
@@ -33,10 +35,22 @@ pub struct Request {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Goal {
-    Compare { base: String, head: String },
-    PullRequest { number: u64, post: bool },
-    Run { revision: String },
+    Compare {
+        base: String,
+        head: String,
+    },
+    PullRequest {
+        number: u64,
+        post: bool,
+    },
+    Run {
+        revision: String,
+    },
     Bisect(Bisect),
+    /// The project's latest releases, and this revision.
+    Survey {
+        revision: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -94,7 +108,8 @@ pub struct Run {
     pub options: Options,
     /// What the reader should know about how the request was understood.
     pub notes: Vec<String>,
-    pub comment_on: Option<PullRequestRef>,
+    #[serde(default)]
+    pub purpose: Purpose,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -114,17 +129,33 @@ pub enum Subject {
         head: Source,
     },
     Bisect(crate::bisect::Bisection),
+    Survey(Vec<Source>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct PullRequestRef {
-    /// `OWNER/NAME`.
-    pub repo: String,
-    pub number: u64,
-    pub head: String,
+impl Subject {
+    /// The oldest first.
+    pub fn sources(&self) -> Vec<&Source> {
+        match self {
+            Subject::Check { base, head } => base.iter().chain([head]).collect(),
+            Subject::Bisect(bisection) => bisection.points.iter().map(|point| &point.source).collect(),
+            Subject::Survey(sources) => sources.iter().collect(),
+        }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.sources().iter().all(|source| source.tier == Tier::MERGED)
+    }
 }
 
 impl Run {
+    pub fn serving(self, priority: Priority, label: String, topic: String, sequel: Sequel) -> Self {
+        Self { purpose: Purpose { priority, label, topic, sequel, ..self.purpose }, ..self }
+    }
+
+    pub fn trust_in(&self, job: &Job) -> Trust {
+        Trust { unconfined: self.options.trusted, merged: job.tier() == Tier::MERGED && !self.purpose.foreign_case }
+    }
+
     pub fn target(&self, case: &Arc<Case>, arch: Arch) -> Target {
         Target { project: self.project.clone(), case: case.clone(), arch, toolchain: self.fleet.toolchain.clone() }
     }
@@ -137,7 +168,7 @@ impl Run {
 
     pub fn title(&self) -> String {
         let project = &self.project.name;
-        match &self.subject {
+        let what = match &self.subject {
             Subject::Check { base: Some(base), head } => {
                 format!("check {project} {} against {}", head.label(), base.label())
             }
@@ -146,6 +177,8 @@ impl Run {
                 format!("bisect {project} {} to {}", label(bisection.points.first()), label(bisection.points.last()))
             }
             Subject::Check { base: None, head } => format!("run {project} {}", head.label()),
-        }
+            Subject::Survey(sources) => format!("survey {project} at {} revisions", sources.len()),
+        };
+        if self.purpose.label.is_empty() { what } else { format!("{what}: {}", self.purpose.label) }
     }
 }

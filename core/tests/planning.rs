@@ -35,7 +35,7 @@ fn run(cases: usize) -> Run {
         options: Options::default(),
         dependencies: Default::default(),
         notes: vec![],
-        comment_on: None,
+        purpose: Default::default(),
     }
 }
 

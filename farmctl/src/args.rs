@@ -171,6 +171,13 @@ pub enum Question {
     Cancel { run: i64 },
     /// List the connected agents
     Agents,
+    /// List what the bot wrote to GitHub, or in shadow mode would have written
+    Outbox {
+        /// Print this one's text
+        letter: Option<i64>,
+        #[arg(long, value_name = "N", default_value_t = 20)]
+        limit: u32,
+    },
 }
 
 /// What `check`, `run` and `bisect` share.

@@ -5,11 +5,11 @@ use anyhow::{Context, anyhow, bail};
 use farm_agent::{Agent, Options};
 use farm_cli::Incomplete;
 use farm_controller::{
-    Config, Controller, Role, Settings,
+    Config, Controller, Settings,
     server::{Listen, Server, bind},
 };
 use farm_proto::{Client, Token};
-use std::{net::Ipv4Addr, process::ExitCode, sync::Arc};
+use std::{net::Ipv4Addr, path::PathBuf, process::ExitCode, sync::Arc};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
@@ -22,19 +22,18 @@ pub struct Farm {
 impl Farm {
     pub async fn open(global: &Global) -> anyhow::Result<Self> {
         if let Some(address) = global.server.clone() {
-            return Ok(Self { client: Client::new(&address, global.common.token()?)?, address, embedded: None });
+            return Ok(Self { client: global.common.client(&address)?, address, embedded: None });
         }
         let home = global.common.home()?;
         // Other users of this machine can reach the port, but cannot guess this.
         let token = Some(Token::new(&format!("{:032x}", rand::random::<u128>()))?);
         let (config, github) =
             (Config::load(global.config.as_deref(), &home)?, farm_controller::GitHubSettings::from_env());
-        let settings = Settings { home, config, github, token: token.clone(), local_repos: true, role: Role::Embedded };
+        let settings =
+            Settings { home, config, github, token: token.clone(), local_repos: true, ..Settings::default() };
         let controller = Controller::start(settings).await?;
-        let (listener, address) = bind((Ipv4Addr::LOCALHOST, 0).into(), "--server").await?;
-        controller.serve_grpc(listener);
-        let address = address.to_string();
-        Ok(Self { client: Client::new(&address, token)?, address, embedded: Some(controller) })
+        let address = on_loopback(&controller).await?;
+        Ok(Self { client: Client::new(&address, token, None)?, address, embedded: Some(controller) })
     }
 
     pub fn is_embedded(&self) -> bool {
@@ -56,37 +55,57 @@ impl Farm {
             cuda: [options.cuda, toolkits].concat(),
             ..options
         };
-        run_agent(global, options, self.client.clone(), stop).await
+        run_agent(global, options, self.client.clone(), Vec::new(), stop).await
     }
 
     /// Words a failed call, and sorts it into the user's mistakes and the farm's.
     pub fn explain(&self, status: Status) -> anyhow::Error {
         match status.code() {
             _ if Client::is_disconnect(&status) => Incomplete(format!(
-                "no controller answers at {}: check --server, or start one with `farmctl serve`",
-                self.address
+                "no controller answers at {} ({}): check --server, or start one with `farmctl serve`",
+                self.address,
+                farm_proto::cause(&status)
             ))
             .into(),
-            Code::InvalidArgument | Code::NotFound | Code::Unauthenticated | Code::OutOfRange => {
+            Code::InvalidArgument
+            | Code::NotFound
+            | Code::Unauthenticated
+            | Code::PermissionDenied
+            | Code::OutOfRange => {
                 anyhow!("{}", status.message())
             }
             _ => Incomplete(status.message().into()).into(),
         }
     }
 
-    pub fn close(self) {
-        self.embedded.iter().for_each(|controller| controller.stop());
+    pub async fn close(self) {
+        if let Some(controller) = self.embedded {
+            controller.stop().await;
+        }
     }
 }
 
-async fn run_agent(global: &Global, options: Options, client: Client, stop: CancellationToken) -> anyhow::Result<()> {
-    let (home, secret) = (global.common.home()?, global.common.secrets());
+/// Opens a port for this process's own calls.
+async fn on_loopback(controller: &Arc<Controller>) -> anyhow::Result<String> {
+    let (listener, address) = bind((Ipv4Addr::LOCALHOST, 0).into(), "--server").await?;
+    controller.serve_grpc(listener, None)?;
+    Ok(address.to_string())
+}
+
+async fn run_agent(
+    global: &Global,
+    options: Options,
+    client: Client,
+    keys: Vec<PathBuf>,
+    stop: CancellationToken,
+) -> anyhow::Result<()> {
+    let (home, secret) = (global.common.home()?, [global.common.secrets(), keys].concat());
     let prepared = tokio::task::spawn_blocking(move || {
         let gpus = farm_agent::gpu::find().unwrap_or_default();
-        Agent::new(farm_agent::Settings { home, options, secret, gpus }, client)
+        Agent::new(farm_agent::Settings { home, options, secret, gpus, duty: Default::default() }, client)
     });
     match stop.run_until_cancelled(prepared).await {
-        Some(agent) => agent.context("the agent did not start")??.serve(stop).await,
+        Some(agent) => agent.context("the agent did not start")??.serve(stop, CancellationToken::new()).await,
         None => Ok(()),
     }
 }
@@ -99,7 +118,9 @@ pub async fn serve(global: &Global, listen: &Listen, options: Options) -> anyhow
     }
     let (home, token, stop) = (global.common.home()?, global.common.token()?, farm_cli::stop_when_interrupted());
     let server = Server::start(listen, &home, Config::load(global.config.as_deref(), &home)?, token.clone()).await?;
-    let worked = run_agent(global, options, Client::new(&server.grpc.to_string(), token)?, stop).await;
-    server.controller.stop();
+    let client = Client::new(&on_loopback(&server.controller).await?, token, None)?;
+    let keys = listen.tls_key.iter().chain(&listen.agent_token_file).cloned().collect();
+    let worked = run_agent(global, options, client, keys, stop).await;
+    server.controller.stop().await;
     worked.map(|()| ExitCode::SUCCESS)
 }

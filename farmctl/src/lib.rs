@@ -18,7 +18,7 @@ pub fn main() -> ExitCode {
     farm_agent::take_over_if_asked();
     let Args { command, global } = clap::Parser::parse();
     let level = if matches!(command, Command::Serve { .. }) { "info" } else { "warn" };
-    farm_cli::run(level, async {
+    farm_cli::run("farmctl", level, async {
         match command {
             Command::Check { pr: Some(number), post, work, .. } => {
                 watch::start(&global, work, Goal::PullRequest { number, post }).await
@@ -43,7 +43,7 @@ pub fn main() -> ExitCode {
             Command::Ask(question) => {
                 let farm = Farm::open(&global).await?;
                 let answer = lists::answer(&farm, question, global.format).await;
-                farm.close();
+                farm.close().await;
                 answer
             }
         }

@@ -24,6 +24,7 @@ pub async fn answer(farm: &Farm, question: Question, format: Format) -> anyhow::
         Question::Logs { run, job } => logs(farm, run, &job, format).await,
         Question::Cancel { run } => cancel(farm, run).await,
         Question::Agents => agents(farm, format).await,
+        Question::Outbox { letter, limit } => outbox(farm, letter, limit, format).await,
     };
     answered
         .map(|()| ExitCode::SUCCESS)
@@ -125,9 +126,10 @@ async fn agents(farm: &Farm, format: Format) -> anyhow::Result<()> {
     for agent in farm.client.runs().list_agents(ListAgentsRequest {}).await?.into_inner().agents {
         let offer: Offer = from_json(&agent.offer_json)?;
         let cuda: Vec<_> = offer.toolchains.iter().map(|toolchain| &toolchain.cuda).collect();
-        let gpus: Vec<_> = offer.gpus.iter().map(ToString::to_string).collect();
+        let gpus = offer.described_gpus();
         rows.push([
             json!(agent.name),
+            json!(agent.state),
             json!(offer.build_slots),
             json!(agent.running),
             json!(cuda),
@@ -140,5 +142,32 @@ async fn agents(farm: &Farm, format: Format) -> anyhow::Result<()> {
     } else {
         "No agent is connected."
     };
-    Ok(output::table(["name", "slots", "running", "cuda", "gpus", "sandboxed"], rows, none, format)?)
+    Ok(output::table(["name", "state", "slots", "running", "cuda", "gpus", "sandboxed"], rows, none, format)?)
+}
+
+async fn outbox(farm: &Farm, letter: Option<i64>, limit: u32, format: Format) -> anyhow::Result<()> {
+    let request = ListLettersRequest { limit: if letter.is_some() { 1 } else { limit }, newest: letter };
+    let letters = farm.client.runs().list_letters(request).await?.into_inner().letters;
+    if let Some(id) = letter {
+        let found = letters.iter().find(|letter| letter.id == id);
+        let text = &found.with_context(|| format!("there is no letter {id}: `farmctl outbox` lists them"))?.text;
+        return Ok(if format == Format::Json {
+            output::json(&json!({ "text": text }))
+        } else {
+            output::print(&printable(text))
+        }?);
+    }
+    let rows = letters.iter().map(|letter| {
+        let headline = letter.text.lines().next().unwrap_or_default();
+        [
+            json!(letter.id),
+            json!(letter.run),
+            json!(letter.state),
+            json!(letter.what),
+            json!(headline),
+            json!(letter.result),
+        ]
+    });
+    let none = "Nothing has been written, or would have been.";
+    Ok(output::table(["letter", "run", "state", "what", "headline", "result"], rows.collect(), none, format)?)
 }

@@ -42,7 +42,7 @@ pub async fn start(global: &Global, work: Work, goal: Goal) -> anyhow::Result<Ex
             Err(error) = &mut agent => Err(error),
         }
     };
-    farm.close();
+    farm.close().await;
     result
 }
 

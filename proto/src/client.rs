@@ -1,7 +1,7 @@
 //! A connection to a controller.
 
 use crate::{
-    CHUNK_BYTES, MAX_MESSAGE_BYTES, Token,
+    AgentKey, CHUNK_BYTES, MAX_MESSAGE_BYTES, Token,
     v1::{
         GetBlobRequest, PutBlobRequest, agent_service_client::AgentServiceClient,
         blob_service_client::BlobServiceClient, run_service_client::RunServiceClient,
@@ -11,16 +11,25 @@ use farm_core::Digest;
 use std::time::Duration;
 use tonic::{
     Code, Request, Status,
+    metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
-    transport::{Channel, Endpoint},
+    transport::{Certificate, Channel, ClientTlsConfig, Endpoint},
 };
 
 #[derive(Clone)]
-pub struct Credentials(Option<Token>);
+pub struct Credentials {
+    token: Option<Token>,
+    agent: Option<AgentKey>,
+}
 
 impl Interceptor for Credentials {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        self.0.iter().for_each(|token| token.attach(&mut request));
+        let token = self.token.as_ref().map(|token| ("authorization", format!("Bearer {}", token.current())));
+        for (name, text) in token.into_iter().chain(self.agent.clone().map(|key| (AgentKey::METADATA, key.0))) {
+            let mut value: AsciiMetadataValue = text.parse().expect("tokens and keys are printable ASCII");
+            value.set_sensitive(true);
+            request.metadata_mut().insert(name, value);
+        }
         Ok(request)
     }
 }
@@ -28,23 +37,45 @@ impl Interceptor for Credentials {
 type Authorized = InterceptedService<Channel, Credentials>;
 
 #[derive(Clone)]
-pub struct Client(Authorized);
+pub struct Client {
+    channel: Channel,
+    credentials: Credentials,
+}
 
 #[derive(Debug, thiserror::Error)]
-#[error("`{0}` is not a controller's address: write it like http://127.0.0.1:7070")]
-pub struct BadAddress(String);
+pub enum BadAddress {
+    #[error("`{0}` is not a controller's address: write it like http://127.0.0.1:7070 or https://HOST:7070")]
+    Malformed(String),
+    #[error("cannot set up TLS; is --ca-file a certificate in PEM? {0}")]
+    Tls(#[from] tonic::transport::Error),
+}
 
 impl Client {
-    /// Connects on first use, and again whenever the connection is lost.
-    pub fn new(address: &str, token: Option<Token>) -> Result<Self, BadAddress> {
+    /// Connects on first use, and again whenever the connection is lost. An `https` controller's certificate must
+    /// come from `authority`, or without one from an authority that the system trusts.
+    pub fn new(address: &str, token: Option<Token>, authority: Option<&[u8]>) -> Result<Self, BadAddress> {
         let url = if address.contains("://") { address.to_owned() } else { format!("http://{address}") };
-        let endpoint = Endpoint::from_shared(url).ok().filter(|endpoint| endpoint.uri().scheme_str() == Some("http"));
-        let channel = endpoint
-            .ok_or_else(|| BadAddress(address.to_owned()))?
-            .connect_timeout(Duration::from_secs(10))
-            .http2_keep_alive_interval(Duration::from_secs(15))
-            .connect_lazy();
-        Ok(Self(InterceptedService::new(channel, Credentials(token))))
+        let endpoint = Endpoint::from_shared(url).map_err(|_| BadAddress::Malformed(address.into()))?;
+        let endpoint = match (endpoint.uri().scheme_str(), authority) {
+            (Some("http"), _) => endpoint,
+            (Some("https"), Some(pem)) => {
+                endpoint.tls_config(ClientTlsConfig::new().ca_certificate(Certificate::from_pem(pem)))?
+            }
+            (Some("https"), None) => endpoint.tls_config(ClientTlsConfig::new().with_native_roots())?,
+            _ => return Err(BadAddress::Malformed(address.into())),
+        };
+        let endpoint =
+            endpoint.connect_timeout(Duration::from_secs(10)).http2_keep_alive_interval(Duration::from_secs(15));
+        Ok(Self { channel: endpoint.connect_lazy(), credentials: Credentials { token, agent: None } })
+    }
+
+    pub fn as_agent(mut self, key: AgentKey) -> Self {
+        self.credentials.agent = Some(key);
+        self
+    }
+
+    fn authorized(&self) -> Authorized {
+        InterceptedService::new(self.channel.clone(), self.credentials.clone())
     }
 
     /// Whether the call failed on the way, so that it may succeed later.
@@ -54,17 +85,17 @@ impl Client {
     }
 
     pub fn runs(&self) -> RunServiceClient<Authorized> {
-        RunServiceClient::new(self.0.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+        RunServiceClient::new(self.authorized()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub fn agents(&self) -> AgentServiceClient<Authorized> {
-        AgentServiceClient::new(self.0.clone()).max_decoding_message_size(MAX_MESSAGE_BYTES)
+        AgentServiceClient::new(self.authorized()).max_decoding_message_size(MAX_MESSAGE_BYTES)
     }
 
     pub async fn put(&self, content: &[u8]) -> Result<Digest, Status> {
         let chunks: Vec<_> =
             content.chunks(CHUNK_BYTES).map(|chunk| PutBlobRequest { chunk: chunk.to_vec() }).collect();
-        let stored = BlobServiceClient::new(self.0.clone()).put_blob(tokio_stream::iter(chunks)).await?.into_inner();
+        let stored = BlobServiceClient::new(self.authorized()).put_blob(tokio_stream::iter(chunks)).await?.into_inner();
         let digest = Digest::of(content);
         (stored.digest == digest.as_str())
             .then_some(digest)
@@ -73,7 +104,7 @@ impl Client {
 
     pub async fn get(&self, digest: &Digest) -> Result<Vec<u8>, Status> {
         let request = GetBlobRequest { digest: digest.to_string() };
-        let mut chunks = BlobServiceClient::new(self.0.clone()).get_blob(request).await?.into_inner();
+        let mut chunks = BlobServiceClient::new(self.authorized()).get_blob(request).await?.into_inner();
         let mut content = Vec::new();
         while let Some(next) = chunks.message().await? {
             content.extend(next.chunk);

@@ -2,9 +2,10 @@
 
 mod client;
 mod token;
+pub mod trace;
 
 pub use client::{BadAddress, Client};
-pub use token::{BadToken, Token};
+pub use token::{AgentKey, BadToken, Token};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tonic::Status;
@@ -12,6 +13,9 @@ use tonic::Status;
 pub mod v1 {
     tonic::include_proto!("farm.v1");
 }
+
+/// For gRPC reflection.
+pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 
 pub const CHUNK_BYTES: usize = 1 << 20;
 pub const MAX_BLOB_BYTES: usize = 1 << 30;
@@ -27,4 +31,10 @@ pub fn from_json<T: DeserializeOwned>(text: &str) -> Result<T, Status> {
     serde_json::from_str(text).map_err(|error| {
         Status::invalid_argument(format!("cannot read a message ({error}); do both ends run the same version?"))
     })
+}
+
+/// What lies at the bottom of a failed call, such as a refused connection or a certificate that is not trusted.
+pub fn cause(status: &Status) -> String {
+    let causes = std::iter::successors(std::error::Error::source(status), |cause| cause.source());
+    causes.last().map_or(status.message().into(), ToString::to_string)
 }

@@ -1,14 +1,18 @@
-//! The bearer token that callers present.
+//! What callers present: a bearer token and, for an agent, the key of its process.
 
-use std::{fmt, path::Path};
-use subtle::ConstantTimeEq;
-use tonic::{
-    Request, Status,
-    metadata::{Ascii, MetadataValue},
+use std::{
+    fmt,
+    path::{Path, PathBuf},
 };
+use subtle::ConstantTimeEq;
+use tonic::metadata::MetadataMap;
 
 #[derive(Clone)]
-pub struct Token(MetadataValue<Ascii>);
+pub struct Token {
+    secret: String,
+    /// Read anew for each use, since Kubernetes replaces a projected token before it expires.
+    file: Option<PathBuf>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum BadToken {
@@ -24,35 +28,60 @@ impl Token {
         if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(BadToken::Malformed);
         }
-        let mut value: MetadataValue<Ascii> = format!("Bearer {secret}").parse().map_err(|_| BadToken::Malformed)?;
-        value.set_sensitive(true);
-        Ok(Self(value))
+        Ok(Self { secret: secret.into(), file: None })
     }
 
-    /// From a file if one is named, or else from `FARM_TOKEN`. Never from a flag: any process can read those.
-    pub fn configured(file: Option<&Path>) -> Result<Option<Self>, BadToken> {
-        let read = |path: &Path| {
-            std::fs::read_to_string(path).map_err(|e| BadToken::Unreadable(path.display().to_string(), e))
-        };
-        let secret = file.map(read).transpose()?.or_else(|| std::env::var("FARM_TOKEN").ok());
-        secret.as_deref().map(Self::new).transpose()
+    fn read(file: &Path) -> Result<Self, BadToken> {
+        let secret = std::fs::read_to_string(file).map_err(|e| BadToken::Unreadable(file.display().to_string(), e))?;
+        Ok(Self { file: Some(file.into()), ..Self::new(&secret)? })
     }
 
-    pub(crate) fn attach<T>(&self, request: &mut Request<T>) {
-        request.metadata_mut().insert("authorization", self.0.clone());
+    /// From a file if one is named, or else from the variable. Never from a flag: any process can read those.
+    pub fn configured(file: Option<&Path>, variable: &str) -> Result<Option<Self>, BadToken> {
+        file.map(Self::read).or_else(|| Some(Self::new(&std::env::var(variable).ok()?))).transpose()
     }
 
-    pub fn verify<T>(&self, request: &Request<T>) -> Result<(), Status> {
-        match request.metadata().get("authorization") {
-            Some(given) if bool::from(given.as_bytes().ct_eq(self.0.as_bytes())) => Ok(()),
-            Some(_) => Err(Status::unauthenticated("the token is wrong: check FARM_TOKEN or --token-file")),
-            None => Err(Status::unauthenticated("this controller wants a token: set FARM_TOKEN or pass --token-file")),
-        }
+    pub(crate) fn current(&self) -> String {
+        self.file.as_deref().and_then(|file| Self::read(file).ok()).map_or(self.secret.clone(), |token| token.secret)
+    }
+
+    pub fn is(&self, given: &str) -> bool {
+        given.as_bytes().ct_eq(self.current().as_bytes()).into()
+    }
+
+    /// The token that a call came with.
+    pub fn presented(metadata: &MetadataMap) -> Option<&str> {
+        metadata.get("authorization")?.to_str().ok()?.strip_prefix("Bearer ")
     }
 }
 
 impl fmt::Debug for Token {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("Token(..)")
+    }
+}
+
+/// `HOST SECRET`. An agent's name ends in a hash of it, so nobody else can take the name.
+#[derive(Clone)]
+pub struct AgentKey(pub(crate) String);
+
+impl AgentKey {
+    pub(crate) const METADATA: &str = "agent-key";
+
+    pub fn new(host: &str) -> Self {
+        Self(format!("{} {:032x}", Self::plain(host), rand::random::<u128>()))
+    }
+
+    pub fn presented(metadata: &MetadataMap) -> Option<Self> {
+        Some(Self(metadata.get(Self::METADATA)?.to_str().ok()?.into()))
+    }
+
+    pub fn name(&self) -> String {
+        let host = self.0.split(' ').next().unwrap_or_default();
+        format!("{}-{:.16}", Self::plain(host), blake3::hash(self.0.as_bytes()).to_hex().as_str())
+    }
+
+    fn plain(host: &str) -> String {
+        host.chars().filter(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '.')).take(63).collect()
     }
 }

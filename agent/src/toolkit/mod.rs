@@ -111,6 +111,10 @@ impl Toolkit {
         self.root.join("bin").join(name).to_string_lossy().into_owned()
     }
 
+    pub(crate) fn nvcc(&self) -> Vec<String> {
+        vec![self.tool("nvcc"), "-ccbin".into(), self.host_compiler.display().to_string()]
+    }
+
     /// The CUDA compiler, told where the rest of the toolchain is.
     pub(crate) fn compiler(&self) -> Vec<String> {
         let (program, root) =

@@ -1,6 +1,6 @@
 //! Runs git.
 
-use crate::{Error, GitToken, Result};
+use crate::{Error, Result};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use std::{
     ffi::OsString,
@@ -16,9 +16,9 @@ pub(crate) struct Git {
 }
 
 impl Git {
-    pub fn new(folder: PathBuf, token: Option<&GitToken>) -> Self {
+    pub fn new(folder: PathBuf, token: Option<(&String, &String)>) -> Self {
         let git = Self { folder, env: Vec::new() };
-        let Some(GitToken { server, token }) = token else { return git };
+        let Some((server, token)) = token else { return git };
         // In the environment, the token reaches neither the process list nor the mirror's configuration.
         let header = format!("Authorization: Basic {}", BASE64_STANDARD.encode(format!("x-access-token:{token}")));
         git.with("GIT_CONFIG_COUNT", "1")

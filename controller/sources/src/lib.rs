@@ -12,7 +12,11 @@ use farm_core::{
     Source,
     source::{Manifest, Origin},
 };
-use std::path::PathBuf;
+use std::{
+    collections::BTreeMap,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -28,30 +32,38 @@ pub enum Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// A token, and the only server that may see it.
-#[derive(Clone)]
-pub struct GitToken {
-    /// Such as `https://github.com/`.
-    pub server: String,
-    pub token: String,
-}
+/// Tokens, each under the start of the only URLs that may see it, such as `https://github.com/`.
+type Tokens = BTreeMap<String, String>;
 
 #[derive(Clone)]
 pub struct Sources {
     folder: PathBuf,
-    token: Option<GitToken>,
+    tokens: Arc<Mutex<Tokens>>,
 }
 
 impl Sources {
-    pub fn new(folder: PathBuf, token: Option<GitToken>) -> Self {
-        Self { folder, token }
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, tokens: Arc::default() }
+    }
+
+    pub fn authorize(&self, url_start: String, token: String) {
+        self.tokens.lock().expect("nothing panics while it is held").insert(url_start, token);
+    }
+
+    fn git_for(&self, url: &str, folder: PathBuf) -> git::Git {
+        let tokens = self.tokens.lock().expect("nothing panics while it is held");
+        git::Git::new(folder, tokens.iter().rfind(|(start, _)| url.starts_with(*start)))
     }
 
     pub fn manifest(&self, source: &Source) -> Result<Manifest> {
         match &source.origin {
             Origin::Commit { repo, commit, folders, uncommitted } => {
-                let files =
-                    tree::mixed_files(&self.reopen(repo, *uncommitted), commit, folders, source.overlay.as_ref())?;
+                let files = tree::mixed_files(
+                    &self.holding(repo, commit, *uncommitted)?,
+                    commit,
+                    folders,
+                    source.overlay.as_ref(),
+                )?;
                 Ok(files.into_iter().map(|(path, file)| (path, file.id)).collect())
             }
             Origin::Release { package, version } => self.wheel_manifest(package, version),
@@ -62,7 +74,7 @@ impl Sources {
     pub fn archive(&self, source: &Source) -> Result<Vec<u8>> {
         match &source.origin {
             Origin::Commit { repo, commit, folders, uncommitted } => {
-                tree::archive(&self.reopen(repo, *uncommitted), commit, folders, source.overlay.as_ref())
+                tree::archive(&self.holding(repo, commit, *uncommitted)?, commit, folders, source.overlay.as_ref())
             }
             Origin::Release { package, version } => Ok(farm_archive::pack(&self.wheel_files(package, version)?)?),
         }

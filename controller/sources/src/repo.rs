@@ -66,10 +66,18 @@ impl Sources {
         Ok(Repo { git, location, snapshots: self.folder.join("snapshots") })
     }
 
-    pub(crate) fn reopen(&self, repo: &str, uncommitted: bool) -> Git {
+    /// The repository, with the commit in it. The run may have begun on another controller, with a mirror of its own.
+    pub(crate) fn holding(&self, repo: &str, commit: &str, uncommitted: bool) -> Result<Git> {
+        if !repo.starts_with('/') {
+            self.open(Location::Url(repo.into()))?.update(&[commit])?;
+        }
+        Ok(self.reopen(repo, uncommitted))
+    }
+
+    fn reopen(&self, repo: &str, uncommitted: bool) -> Git {
         if !repo.starts_with('/') {
             let name = format!("{}.git", &Digest::of(repo.as_bytes()).as_str()[..16]);
-            return Git::new(self.folder.join("mirrors").join(name), self.token.as_ref());
+            return self.git_for(repo, self.folder.join("mirrors").join(name));
         }
         let git = Git::new(repo.into(), None);
         if uncommitted { git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.folder.join("snapshots")) } else { git }
@@ -77,10 +85,10 @@ impl Sources {
 
     /// File contents come later, and only for the folders that a project names.
     fn mirror(&self, url: &str, folder: &Path) -> Result<()> {
-        let _lock = lock(folder)?;
-        if !folder.exists() {
+        let lock = (!folder.exists()).then(|| lock(folder)).transpose()?;
+        if lock.is_some() && !folder.exists() {
             let scratch = tempfile::tempdir_in(self.folder.join("mirrors"))?;
-            Git::new(scratch.path().into(), self.token.as_ref())
+            self.git_for(url, scratch.path().into())
                 .text(&["clone", "--quiet", "--bare", "--filter=blob:none", "--", url, "mirror"])
                 .map_err(|error| {
                     Error::Unknown(format!("cannot clone {url}; without a network, name a clone with --repo. {error}"))
@@ -163,6 +171,23 @@ impl Repo {
     pub fn is_tag(&self, revision: &str) -> bool {
         let name = self.git.text(&["rev-parse", "--verify", "--symbolic-full-name", "--end-of-options", revision]);
         name.is_ok_and(|name| name.starts_with("refs/tags/"))
+    }
+
+    /// The highest tag such as `v3.1.0`.
+    pub fn last_release(&self) -> Result<Option<String>> {
+        let tags = self.git.text(&["tag", "--list", "--sort=-version:refname", "v[0-9]*"])?;
+        Ok(tags.lines().find(|tag| tag[1..].chars().all(|c| c.is_ascii_digit() || c == '.')).map(String::from))
+    }
+
+    /// The first-parent commits after `from` up to `to`, the oldest first, each behind its parent.
+    pub fn steps(&self, from: &str, to: &str) -> Result<Vec<[String; 2]>> {
+        let listing =
+            self.git.text(&["rev-list", "--first-parent", "--reverse", "--parents", &format!("{from}..{to}")])?;
+        let step = |line: &str| {
+            let mut ids = line.split(' ').map(String::from);
+            ids.next().zip(ids.next()).map(|(commit, parent)| [parent, commit])
+        };
+        Ok(listing.lines().filter_map(step).collect())
     }
 
     /// The tip of the branch that pull requests merge into.

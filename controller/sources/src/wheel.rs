@@ -37,28 +37,19 @@ impl Sources {
     pub fn releases_between(&self, project: &Project, mut ends: [&str; 2]) -> Result<Vec<Source>> {
         ends.sort_by_key(|end| version_numbers(end));
         let mut versions: Vec<_> = ends.map(String::from).into();
-        for package in &project.packages {
-            let listing = pip(&["index", "versions", &package.name]);
-            let listing = listing
-                .map_err(|error| Error::Failed(format!("cannot list the releases of {}: {error}", package.name)))?;
-            let listed = listing
-                .lines()
-                .find_map(|line| line.strip_prefix("Available versions: "))
-                .unwrap_or_default()
-                .split(", ");
-            let is_inside = |version: &&str| {
-                (version_numbers(ends[0])..version_numbers(ends[1])).contains(&version_numbers(version))
-            };
-            versions.extend(
-                listed
-                    .filter(is_inside)
-                    .filter(|version| project.package_for(version) == Some(package))
-                    .map(String::from),
-            );
-        }
+        let between = version_numbers(ends[0])..version_numbers(ends[1]);
+        versions.extend(released(project)?.into_iter().filter(|version| between.contains(&version_numbers(version))));
         versions.sort_by_key(|version| version_numbers(version));
         versions.dedup();
         Ok(versions.iter().filter_map(|version| Some(release_of(project.package_for(version)?, version))).collect())
+    }
+
+    /// The last release of each of the newest minor versions, the oldest first.
+    pub fn recent_releases(&self, project: &Project, count: usize) -> Result<Vec<Source>> {
+        let mut versions = released(project)?;
+        versions.sort_by_key(|version| std::cmp::Reverse(version_numbers(version)));
+        versions.dedup_by_key(|version| version_numbers(version).into_iter().take(2).collect::<Vec<_>>());
+        versions.iter().take(count).rev().map(|version| self.release(project, version)).collect()
     }
 
     fn wheel(&self, package: &Package, version: &str) -> Result<zip::ZipArchive<fs::File>> {
@@ -105,6 +96,18 @@ impl Sources {
         }
         Ok(files)
     }
+}
+
+fn released(project: &Project) -> Result<Vec<String>> {
+    let mut versions = Vec::new();
+    for package in &project.packages {
+        let listing = pip(&["index", "versions", &package.name])
+            .map_err(|error| Error::Failed(format!("cannot list the releases of {}: {error}", package.name)))?;
+        let listed = listing.lines().find_map(|line| line.strip_prefix("Available versions: ")).unwrap_or_default();
+        let served = listed.split(", ").filter(|version| project.package_for(version) == Some(package));
+        versions.extend(served.map(String::from));
+    }
+    Ok(versions)
 }
 
 fn release_of(package: &Package, version: &str) -> Source {

@@ -1,167 +1,120 @@
-//! One agent's stream: fills its free cores and GPUs, and takes in what it finishes.
+//! One agent's stream, read and passed on to the dispatcher.
 
-use super::{Api, internal};
-use crate::{Controller, next_change};
+use super::{Api, access::Caller, internal};
+use crate::{
+    Controller,
+    dispatch::{Event, Said, Session},
+    signals::Signal,
+};
 use farm_core::{fleet::Offer, job::Outcome, text::one_line};
 use farm_proto::{
     from_json,
     v1::{
-        Assignment, Finished, Welcome, WorkRequest, WorkResponse, agent_service_server::AgentService, finished,
+        Finished, Welcome, WorkRequest, WorkResponse, agent_service_server::AgentService, finished,
         work_request::Message as FromAgent, work_response::Message as ToAgent,
     },
 };
-use farm_store::{AttemptId, Millis};
-use std::{collections::HashMap, sync::Arc};
+use farm_store::{AgentState, AttemptId, Ending, Millis};
+use std::collections::HashMap;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-/// A GPU's index, or `None` for a core.
-type Slot = Option<u32>;
-
-struct Session {
-    controller: Arc<Controller>,
-    name: String,
-    offer: Offer,
-    seen: Millis,
-    /// An attempt holds its slot until the agent says that it has finished, even once revoked.
-    held: HashMap<AttemptId, Slot>,
-    outgoing: mpsc::UnboundedSender<Result<WorkResponse, Status>>,
-}
+const MAX_SLOTS: usize = 4096;
 
 #[tonic::async_trait]
 impl AgentService for Api {
     type WorkStream = UnboundedReceiverStream<Result<WorkResponse, Status>>;
 
     async fn work(&self, request: Request<Streaming<WorkRequest>>) -> Result<Response<Self::WorkStream>, Status> {
-        let mut incoming = request.into_inner();
+        let Caller::Agent { name, pod } = self.caller(request.metadata()).await? else {
+            return Err(Status::invalid_argument("an agent's calls need its key"));
+        };
+        let (controller, mut incoming) = (self.0.clone(), request.into_inner());
         let Some(FromAgent::Hello(hello)) = incoming.message().await?.and_then(|first| first.message) else {
             return Err(Status::invalid_argument("a stream starts with a hello"));
         };
+        let (store, id, offer) = (&controller.store, rand::random(), read_offer(&hello.offer_json)?);
+        let held: HashMap<_, _> = hello.held.iter().map(|held| (AttemptId(held.attempt), held.gpu)).collect();
+        let own = store.attempts_of(&name).await.map_err(internal)?;
+        let lost = own.iter().filter(|attempt| !held.contains_key(attempt));
+        let lost = lost.map(|&attempt| Ending {
+            agent: name.clone(),
+            attempt,
+            result: Err("the job was lost on its way".into()),
+        });
+        controller.signals.outcomes(store.end_attempts(&lost.collect::<Vec<_>>()).await.map_err(internal)?);
+        store.welcome_agent(&name, id, &pod, &offer, Millis::now()).await.map_err(internal)?;
+
         let (outgoing, receiver) = mpsc::unbounded_channel();
-        let mut session = Session {
-            controller: self.0.clone(),
-            name: one_line(&hello.name, 100),
-            offer: from_json(&hello.offer_json)?,
-            seen: Millis::now(),
-            held: hello.held.iter().map(|held| (AttemptId(held.attempt), held.gpu)).collect(),
-            outgoing,
-        };
+        let revoked = held.keys().filter(|attempt| !own.contains(attempt)).copied().collect();
+        let state = if hello.draining { AgentState::Draining } else { AgentState::Working };
+        let (seen, errors) = (Millis::now(), outgoing.downgrade());
+        let session = Session { id, name: name.clone(), pod: pod.clone(), offer, state, seen, held, revoked, outgoing };
+        let heartbeat_ms = (controller.settings.config.lease() / 5).as_millis() as u32;
+        session.send(ToAgent::Welcome(Welcome { heartbeat_ms }));
+        session.revoked.iter().for_each(|attempt| session.send(ToAgent::Revoked(attempt.0)));
         self.0.spawn(async move {
-            tracing::info!(agent = session.name, "agent connected");
-            if let Err(status) = session.serve(incoming).await {
-                session.outgoing.send(Err(status)).ok();
+            tracing::info!(agent = name, "agent connected");
+            controller.dispatcher.send(Event::Joined(Box::new(session))).await.ok();
+            controller.signals.send(Signal::Agents);
+            if let (Err(status), Some(errors)) =
+                (pass_on(&controller, &name, &pod, id, incoming).await, errors.upgrade())
+            {
+                errors.send(Err(status)).ok();
             }
-            tracing::info!(agent = session.name, "agent disconnected");
-            session.controller.store.lost_agent(&session.name, session.seen).await.ok();
+            tracing::info!(agent = name, "agent disconnected");
+            controller.dispatcher.send(Event::Said(name.clone(), id, Said::Goodbye)).await.ok();
+            controller.store.lost_agent(&name, id).await.ok();
         });
         Ok(Response::new(UnboundedReceiverStream::new(receiver)))
     }
 }
 
-impl Session {
-    async fn serve(&mut self, mut incoming: Streaming<WorkRequest>) -> Result<(), Status> {
-        let controller = self.controller.clone();
-        let mut changes = controller.changes.subscribe();
-        self.send(ToAgent::Welcome(Welcome {
-            heartbeat_ms: (controller.settings.config.lease() / 5).as_millis() as u32,
-        }));
-        for attempt in controller.store.running_attempts(&self.name).await.map_err(internal)? {
-            if !self.held.contains_key(&attempt) {
-                controller
-                    .store
-                    .end_attempt(&self.name, attempt, Err("the job was lost on its way"))
-                    .await
-                    .map_err(internal)?;
+fn read_offer(json: &str) -> Result<Offer, Status> {
+    let offer: Offer = from_json(json)?;
+    if offer.build_slots as usize + offer.gpus.len() > MAX_SLOTS || offer.toolchains.len() > 64 {
+        return Err(Status::out_of_range(format!("an agent may offer {MAX_SLOTS} slots and 64 toolkits at most")));
+    }
+    Ok(offer)
+}
+
+async fn pass_on(
+    controller: &Controller,
+    name: &str,
+    pod: &str,
+    id: i64,
+    mut incoming: Streaming<WorkRequest>,
+) -> Result<(), Status> {
+    while let Some(WorkRequest { message }) = incoming.message().await? {
+        let said = match message {
+            Some(FromAgent::Heartbeat(beat)) => Said::Heartbeat(beat.attempts.into_iter().map(AttemptId).collect()),
+            Some(FromAgent::Finished(finished)) => Said::Finished(Box::new(ending(name, finished))),
+            Some(FromAgent::Drain(_)) => Said::Drain,
+            Some(FromAgent::OfferJson(json)) => {
+                let offer = read_offer(&json)?;
+                tracing::warn!(agent = name, gpus = ?offer.quarantined, "quarantined");
+                controller.store.welcome_agent(name, id, pod, &offer, Millis::now()).await.map_err(internal)?;
+                Said::Offer(offer)
             }
-        }
-        self.heartbeat(self.held.keys().copied().collect()).await?;
-        controller.changed();
-        loop {
-            self.revoke_stale().await?;
-            self.fill_slots().await?;
-            tokio::select! {
-                () = next_change(&mut changes) => {}
-                next = incoming.message() => match next?.map(|next| next.message) {
-                    None => return Ok(()),
-                    Some(Some(FromAgent::Heartbeat(beat))) => self.heartbeat(beat.attempts.into_iter().map(AttemptId).collect()).await?,
-                    Some(Some(FromAgent::Finished(finished))) => self.finish(finished).await?,
-                    Some(_) => {}
-                },
-            }
-        }
-    }
-
-    fn send(&self, message: ToAgent) {
-        self.outgoing.send(Ok(WorkResponse { message: Some(message) })).ok();
-    }
-
-    fn lease_end(&self) -> Millis {
-        Millis::now().after(self.controller.settings.config.lease())
-    }
-
-    async fn heartbeat(&mut self, attempts: Vec<AttemptId>) -> Result<(), Status> {
-        let store = &self.controller.store;
-        self.seen = Millis::now();
-        store.saw_agent(&self.controller.owner.name, &self.name, &self.offer, self.seen).await.map_err(internal)?;
-        for attempt in attempts {
-            store.renew(&self.name, attempt, self.lease_end()).await.map_err(internal)?;
-        }
-        Ok(())
-    }
-
-    async fn revoke_stale(&self) -> Result<(), Status> {
-        if !self.held.is_empty() {
-            let running = self.controller.store.running_attempts(&self.name).await.map_err(internal)?;
-            let stale = self.held.keys().filter(|attempt| !running.contains(attempt));
-            stale.for_each(|attempt| self.send(ToAgent::Revoked(attempt.0)));
-        }
-        Ok(())
-    }
-
-    async fn fill_slots(&mut self) -> Result<(), Status> {
-        // An agent that has hung keeps its connection, and must not use up one attempt after another.
-        if self.seen.after(self.controller.settings.config.lease() / 2) < Millis::now() {
-            return Ok(());
-        }
-        for slot in (0..self.offer.gpus.len() as u32).map(Some).chain([None]) {
-            let capacity = if slot.is_some() { 1 } else { self.offer.build_slots as usize };
-            let queues = self.offer.queues(slot.map(|index| &self.offer.gpus[index as usize]));
-            let queues: Vec<_> = queues.iter().map(|queue| self.controller.owner.queue(queue)).collect();
-            while self.held.values().filter(|held| **held == slot).count() < capacity {
-                let claimed = self.controller.store.claim(&self.name, &queues, Millis::now(), self.lease_end()).await;
-                let Some(lease) = claimed.map_err(internal)? else { break };
-                self.held.insert(lease.attempt, slot);
-                let trees = lease.trees.into_iter().map(|(name, archive)| (name, archive.to_string())).collect();
-                self.send(ToAgent::Assignment(Assignment {
-                    attempt: lease.attempt.0,
-                    job_json: lease.job_json,
-                    trees,
-                    gpu: slot,
-                }));
-                self.controller.changed();
-            }
-        }
-        Ok(())
-    }
-
-    async fn finish(&mut self, finished: Finished) -> Result<(), Status> {
-        let attempt = AttemptId(finished.attempt);
-        let result = match finished.result {
-            Some(finished::Result::OutcomeJson(json)) => {
-                from_json::<Outcome>(&json).map_err(|status| status.message().to_owned())
-            }
-            Some(finished::Result::Fault(fault)) => Err(one_line(&fault, 300)),
-            None => Err("the agent gave no result".into()),
+            Some(FromAgent::Hello(_)) | None => continue,
         };
-        let result = result.as_ref().map_err(String::as_str);
-        let counted = self.controller.store.end_attempt(&self.name, attempt, result).await.map_err(internal)?;
-        if let (true, Err(fault)) = (counted, result) {
-            tracing::warn!(agent = self.name, %attempt, fault, "attempt failed");
+        controller.dispatcher.send(Event::Said(name.into(), id, said)).await.ok();
+    }
+    Ok(())
+}
+
+fn ending(agent: &str, finished: Finished) -> Ending {
+    let result = match finished.result {
+        Some(finished::Result::OutcomeJson(json)) => {
+            from_json::<Outcome>(&json).map_err(|status| status.message().into())
         }
-        self.held.remove(&attempt);
-        self.send(ToAgent::Acknowledged(attempt.0));
-        self.controller.changed();
-        Ok(())
+        Some(finished::Result::Fault(fault)) => Err(fault),
+        None => Err("the agent gave no result".into()),
+    };
+    Ending {
+        agent: agent.into(),
+        attempt: AttemptId(finished.attempt),
+        result: result.map_err(|fault| one_line(&fault, 300)),
     }
 }

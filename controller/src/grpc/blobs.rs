@@ -1,4 +1,6 @@
-use super::{Api, internal};
+//! Blobs in and out. An agent reads the inputs of its jobs, and writes while it has one.
+
+use super::{Api, access::Caller, internal};
 use farm_core::Digest;
 use farm_proto::{
     CHUNK_BYTES, MAX_BLOB_BYTES,
@@ -16,7 +18,13 @@ impl BlobService for Api {
     type GetBlobStream = BoxStream<'static, Result<GetBlobResponse, Status>>;
 
     async fn put_blob(&self, request: Request<Streaming<PutBlobRequest>>) -> Result<Response<PutBlobResponse>, Status> {
-        let (mut chunks, mut content) = (request.into_inner(), Vec::new());
+        let (metadata, _, mut chunks) = request.into_parts();
+        if let Caller::Agent { name, .. } = self.caller(&metadata).await?
+            && self.0.store.attempts_of(&name).await.map_err(internal)?.is_empty()
+        {
+            return Err(Status::permission_denied("an agent without a job stores nothing"));
+        }
+        let mut content = Vec::new();
         while let Some(next) = chunks.message().await? {
             content.extend(next.chunk);
             if content.len() > MAX_BLOB_BYTES {
@@ -28,8 +36,14 @@ impl BlobService for Api {
     }
 
     async fn get_blob(&self, request: Request<GetBlobRequest>) -> Result<Response<Self::GetBlobStream>, Status> {
+        let caller = self.caller(request.metadata()).await?;
         let digest = Digest::try_from(request.into_inner().digest)
             .map_err(|error| Status::invalid_argument(error.to_string()))?;
+        if let Caller::Agent { name, .. } = caller
+            && !self.0.store.inputs_of(&name).await.map_err(internal)?.contains(&digest)
+        {
+            return Err(Status::permission_denied(format!("the blob {digest} is no input of this agent's jobs")));
+        }
         let content = self.0.store.blob(&digest).await.map_err(internal)?;
         let content = content.ok_or_else(|| Status::not_found(format!("the blob {digest} is no longer stored")))?;
         let chunks = stream::iter((0..content.len()).step_by(CHUNK_BYTES)).map(move |start| {

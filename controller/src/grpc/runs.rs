@@ -1,5 +1,7 @@
+//! What people and scripts ask.
+
 use super::{Api, internal};
-use crate::next_change;
+use crate::signals::Signal;
 use farm_core::job::Product;
 use farm_proto::{
     from_json, to_json,
@@ -17,15 +19,15 @@ impl RunService for Api {
     type WatchRunStream = ReceiverStream<Result<WatchRunResponse, Status>>;
 
     async fn submit_run(&self, request: Request<SubmitRunRequest>) -> Reply<SubmitRunResponse> {
-        let run = self.0.submit(from_json(&request.get_ref().request_json)?).await?;
+        let run = self.0.submit(from_json(&self.of_person(request).await?.request_json)?).await?;
         Ok(Response::new(SubmitRunResponse { run: run.0 }))
     }
 
     async fn watch_run(&self, request: Request<WatchRunRequest>) -> Reply<Self::WatchRunStream> {
-        let (api, id) = (self.clone(), self.known(request.get_ref().run).await?.id);
+        let (api, id) = (self.clone(), self.known(self.of_person(request).await?.run).await?.id);
         let (sender, receiver) = mpsc::channel(1);
         self.0.spawn(async move {
-            let (mut changes, mut last) = (api.0.changes.subscribe(), None);
+            let (mut changes, mut last) = (api.0.signals.subscribe(Signal::Progress(id.0)), None);
             while !sender.is_closed() {
                 let view = match api.view(id).await {
                     Ok(view) => view,
@@ -38,53 +40,82 @@ impl RunService for Api {
                 if settled {
                     return;
                 }
-                next_change(&mut changes).await;
+                changes.wait().await;
             }
         });
         Ok(Response::new(ReceiverStream::new(receiver)))
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
-        let runs = self.0.store.runs(RunId(i64::MAX), request.get_ref().limit.min(10_000)).await.map_err(internal)?;
+        let runs = self
+            .0
+            .store
+            .runs(RunId(i64::MAX), self.of_person(request).await?.limit.min(10_000))
+            .await
+            .map_err(internal)?;
         Ok(Response::new(ListRunsResponse { runs: runs.into_iter().map(message).collect() }))
     }
 
     async fn cancel_run(&self, request: Request<CancelRunRequest>) -> Reply<CancelRunResponse> {
-        let id = self.known(request.get_ref().run).await?.id;
+        let id = self.known(self.of_person(request).await?.run).await?.id;
         let cancelled = self.0.store.stop_run(id, "cancelled", Millis::now()).await.map_err(internal)?;
-        self.0.changed();
+        self.0.signals.send(Signal::Outcome(id.0));
         Ok(Response::new(CancelRunResponse { cancelled }))
     }
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {
-        let mut jobs = Vec::new();
-        for row in self.0.store.jobs(self.known(request.get_ref().run).await?.id).await.map_err(internal)? {
-            let (label, state) = (row.label.clone(), row.state.name().into());
-            let mut job = Job { id: row.id, label, state, attempts: row.attempts, ..Job::default() };
-            if row.state == JobState::Done {
-                let (_, outcome) = self.0.store.outcome(&row).await.map_err(internal)?;
+        let rows =
+            self.0.store.jobs(self.known(self.of_person(request).await?.run).await?.id).await.map_err(internal)?;
+        let mut outcomes =
+            self.0.store.outcomes(&rows.iter().map(|row| row.id).collect::<Vec<_>>()).await.map_err(internal)?;
+        let jobs = rows.into_iter().map(|row| {
+            let mut job = Job {
+                id: row.id,
+                label: row.label,
+                state: row.state.name().into(),
+                attempts: row.attempts,
+                ..Job::default()
+            };
+            if let Some((_, outcome)) = outcomes.remove(&row.id) {
                 job.log = outcome.log.map(|log| log.to_string()).unwrap_or_default();
                 if let Product::Fault(fault) = outcome.product {
                     job.fault = fault;
                 }
             }
-            jobs.push(job);
-        }
-        Ok(Response::new(ListJobsResponse { jobs }))
+            job
+        });
+        Ok(Response::new(ListJobsResponse { jobs: jobs.collect() }))
     }
 
-    async fn list_agents(&self, _: Request<ListAgentsRequest>) -> Reply<ListAgentsResponse> {
+    async fn list_letters(&self, request: Request<ListLettersRequest>) -> Reply<ListLettersResponse> {
+        let ListLettersRequest { limit, newest } = self.of_person(request).await?;
+        let rows = self.0.store.letters(newest.unwrap_or(i64::MAX), limit.min(400)).await.map_err(internal)?;
+        let letters = rows.into_iter().map(|row| Letter {
+            id: row.id,
+            run: row.run.map(|run| run.0),
+            what: row.letter.describe(),
+            state: row.delivery.name().into(),
+            result: row.result,
+            text: row.letter.text().into(),
+        });
+        Ok(Response::new(ListLettersResponse { letters: letters.collect() }))
+    }
+
+    async fn list_agents(&self, request: Request<ListAgentsRequest>) -> Reply<ListAgentsResponse> {
+        self.of_person(request).await?;
         let since = Millis::now().before(self.0.settings.config.lease());
-        let agents = self.0.store.agents(&self.0.owner.name, since).await.map_err(internal)?;
+        let agents = self.0.store.agents(since).await.map_err(internal)?;
         let agents = agents.into_iter().map(|agent| Agent {
             offer_json: to_json(&agent.offer),
             name: agent.name,
             running: agent.running,
+            state: agent.state.name().into(),
         });
         Ok(Response::new(ListAgentsResponse { agents: agents.collect() }))
     }
 
-    async fn list_cases(&self, _: Request<ListCasesRequest>) -> Reply<ListCasesResponse> {
+    async fn list_cases(&self, request: Request<ListCasesRequest>) -> Reply<ListCasesResponse> {
+        self.of_person(request).await?;
         Ok(Response::new(ListCasesResponse { case_json: self.0.catalogue.cases().map(to_json).collect() }))
     }
 }
@@ -109,11 +140,14 @@ impl Api {
         };
         if settled {
             view.report_json = store.report(id).await.map_err(internal)?.as_ref().map(to_json).unwrap_or_default();
-            match store.delivery(id).await.map_err(internal)? {
-                Some(Delivery::Pending) => settled = false,
-                Some(Delivery::Posted(url)) => view.comment_url = url,
-                Some(Delivery::Dropped(reason)) => view.comment_error = reason,
-                None => {}
+            // Nobody waits for the bot's own letters.
+            let letters = store.letters_of(id).await.map_err(internal)?;
+            if let Some(row) = letters.into_iter().find(|row| row.letter.watch.is_none()) {
+                match row.delivery {
+                    Delivery::Pending => settled = false,
+                    Delivery::Dropped => view.comment_error = row.result,
+                    _ => view.comment_url = row.result,
+                }
             }
         }
         Ok(WatchRunResponse { settled, ..view })

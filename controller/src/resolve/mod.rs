@@ -1,39 +1,52 @@
 //! Pins down every name in a request, so that what is stored never changes its meaning.
 
 mod bisection;
+mod fleet;
 mod pull_request;
 mod revisions;
 
-use crate::{Controller, Error, Result, Role, next_change};
+use crate::{Controller, Error, Result};
 use farm_core::{
     Project, Source,
     bisect::{Point, pattern},
+    bot::{Purpose, Sequel},
     case::Form,
-    fleet::{Fleet, NoFleet},
+    fleet::Trust,
     request::{Goal, Request, Run},
+    source::Tier,
     toolchain::Wish,
 };
 use farm_sources::Location;
-use farm_store::Millis;
 use revisions::Revisions;
-use std::{collections::BTreeMap, sync::Arc, time::Duration};
-use tokio::time::Instant;
+use std::{collections::BTreeMap, sync::Arc};
 
-/// Agents that start together with a server, or come back to one, need a moment.
-const AGENT_GRACE: Duration = Duration::from_secs(5);
+/// How many releases a survey tries.
+const SURVEYED: usize = 3;
+
+/// What the bot has looked up already, and must not change under it.
+pub(crate) struct Pinned {
+    pub location: Location,
+    pub unmerged: Tier,
+    pub pull: Option<farm_github::PullRequest>,
+    pub foreign_case: bool,
+}
 
 impl Controller {
-    pub(crate) async fn resolve(&self, mut request: Request) -> Result<Run> {
+    pub(crate) async fn resolve(&self, mut request: Request, pinned: Option<Pinned>) -> Result<Run> {
         let project = Arc::new(self.settings.config.project(&request.project)?.clone());
         let cases = self.select_cases(&project.name, &request).await?;
         let mut revisions = Revisions::new(project.clone(), self.location(&project, &request));
         revisions.in_tree =
             cases.iter().find(|selected| selected.case.config.is_in_tree()).map(|selected| selected.case.name.clone());
+        let (mut purpose, mut pull) = (Purpose { trace: farm_proto::trace::current(), ..Purpose::default() }, None);
+        if let Some(pinned) = pinned {
+            (revisions.location, revisions.unmerged) = (Ok(pinned.location), pinned.unmerged);
+            (pull, purpose.foreign_case) = (pinned.pull, pinned.foreign_case);
+        }
         let wish = &mut request.toolchain;
         wish.compiler = wish.compiler.take().or(project.compiler.clone());
         wish.host_compiler = wish.host_compiler.take().or(project.host_compiler.clone());
         request.options.gpu_budget.get_or_insert(self.settings.config.gpu_budget_seconds);
-        let mut comment_on = None;
         let (subject, notes) = match request.goal.clone() {
             Goal::Compare { base, head } => {
                 self.with_sources(move |sources| revisions.compare(sources, &base, &head)).await?
@@ -54,9 +67,15 @@ impl Controller {
                     }
                 }
             }
+            Goal::Survey { revision } => {
+                self.with_sources(move |sources| revisions.survey(sources, &revision, SURVEYED)).await?
+            }
+            Goal::PullRequest { .. } if let Some(pull) = pull => {
+                self.with_sources(move |sources| pull_request::as_github_has_it(revisions, sources, &pull)).await?
+            }
             Goal::PullRequest { number, post } => {
-                let (resolved, to) = self.pull_request(revisions, &request, number, post).await?;
-                comment_on = to;
+                let (resolved, posting) = self.pull_request(revisions, &request, number, post).await?;
+                purpose.sequel = posting.map_or(Sequel::Nothing, Sequel::Post);
                 resolved
             }
         };
@@ -72,8 +91,9 @@ impl Controller {
                 dependencies.insert(name.clone(), source);
             }
         }
-        let fleet = self.fleet(&request.toolchain, &[], request.options.trusted).await?;
-        Ok(Run { project, cases, subject, dependencies, fleet, options: request.options, notes, comment_on })
+        let trust = Trust { unconfined: request.options.trusted, merged: subject.is_merged() && !purpose.foreign_case };
+        let fleet = self.fleet(&request.toolchain, &[], trust).await?;
+        Ok(Run { project, cases, subject, dependencies, fleet, options: request.options, notes, purpose })
     }
 
     fn locate(&self, repo: &str) -> std::result::Result<Location, String> {
@@ -106,30 +126,13 @@ impl Controller {
         let mut points = Vec::new();
         for (index, cuda) in toolkits.iter().enumerate() {
             let wish = Wish { cuda: Some(cuda.clone()), ..request.toolchain.clone() };
-            match self.fleet(&wish, toolkits, request.options.trusted).await {
+            let trust = Trust { unconfined: request.options.trusted, merged: source.tier == Tier::MERGED };
+            match self.fleet(&wish, toolkits, trust).await {
                 Ok(fleet) => points.push(Point { toolchain: Some(fleet.toolchain), ..Point::of(source.clone()) }),
                 Err(error) if index == 0 || index + 1 == toolkits.len() => return Err(error),
                 Err(_) => {}
             }
         }
         Ok(points)
-    }
-
-    /// `toolkits` are those that the run needs besides.
-    async fn fleet(&self, wish: &Wish, toolkits: &[String], trusted: bool) -> Result<Fleet> {
-        self.wanted
-            .send_if_modified(|wanted| wanted.is_none() && wanted.replace((wish.clone(), toolkits.to_vec())).is_none());
-        let (mut changes, deadline) = (self.changes.subscribe(), Instant::now() + AGENT_GRACE);
-        loop {
-            let agents =
-                self.store.agents(&self.owner.name, Millis::now().before(self.settings.config.lease())).await?;
-            let offers: Vec<_> = agents.into_iter().map(|agent| agent.offer).collect();
-            match Fleet::choose(&offers, wish, trusted) {
-                // An embedded agent may be installing its toolkit, and its command reports if that fails.
-                Err(NoFleet::NoBuilder) if Instant::now() < deadline || self.settings.role == Role::Embedded => {}
-                chosen => return chosen.map_err(|error| Error::BadInput(error.to_string())),
-            }
-            next_change(&mut changes).await;
-        }
     }
 }

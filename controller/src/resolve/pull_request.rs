@@ -3,7 +3,8 @@
 use super::revisions::{Resolved, Revisions};
 use crate::{Controller, Error, Result};
 use farm_core::{
-    request::{PullRequestRef, Request, Subject},
+    bot::{Place, Posting, Thread},
+    request::{Request, Subject},
     source::Tier,
 };
 use farm_github::{PullRequest, is_repo_name};
@@ -16,9 +17,9 @@ impl Controller {
         request: &Request,
         number: u64,
         post: bool,
-    ) -> Result<(Resolved, Option<PullRequestRef>)> {
+    ) -> Result<(Resolved, Option<Posting>)> {
         let github = &self.settings.github;
-        if post && github.token.is_none() {
+        if post && !github.has_credentials() {
             return Err(Error::BadInput(
                 "--post needs a token that may write comments: set GITHUB_TOKEN for the controller".into(),
             ));
@@ -30,7 +31,7 @@ impl Controller {
             Some(name.trim_end_matches('/').trim_end_matches(".git").to_owned()).filter(|name| is_repo_name(name))
         });
         revisions.unmerged = Tier::unmerged(&format!("{}#{number}", named.as_ref().unwrap_or(&revisions.project.name)));
-        let configured = github.api_url.is_some() || github.token.is_some();
+        let configured = github.api_url.is_some() || github.has_credentials();
         let Some(repo) = named.filter(|_| configured || !in_clone) else {
             if post || !in_clone {
                 return Err(Error::BadInput(
@@ -44,9 +45,7 @@ impl Controller {
             farm_github::Error::Refused { .. } => Error::BadInput(format!(
                 "cannot read pull request {number} of {repo}. {error}. Check the number, --repo and GITHUB_TOKEN"
             )),
-            farm_github::Error::Unavailable(_) => {
-                Error::Failed(format!("cannot read pull request {number} of {repo}. {error}"))
-            }
+            _ => Error::Failed(format!("cannot read pull request {number} of {repo}. {error}")),
         })?;
         if !in_clone {
             revisions.location =
@@ -54,12 +53,15 @@ impl Controller {
                     Location::Url(if url.starts_with('/') { format!("file://{url}") } else { url })
                 })?);
         }
-        let to = post.then(|| PullRequestRef { repo, number, head: pull.head.sha.clone() });
-        Ok((self.with_sources(move |sources| as_github_has_it(revisions, sources, number, &pull)).await?, to))
+        let (slot, head) = (format!("check {}", revisions.project.name), Some(pull.head.sha.clone()));
+        let place = Place { number, thread: Thread::Report, slot, head };
+        let posting = post.then_some(Posting { watch: None, repo, place, quiet_when_clean: false, check_run: None });
+        Ok((self.with_sources(move |sources| as_github_has_it(revisions, sources, &pull)).await?, posting))
     }
 }
 
-fn as_github_has_it(mut revisions: Revisions, sources: &Sources, number: u64, pull: &PullRequest) -> Result<Resolved> {
+pub(super) fn as_github_has_it(mut revisions: Revisions, sources: &Sources, pull: &PullRequest) -> Result<Resolved> {
+    let number = pull.number;
     revisions.prepare(sources, &[&format!("refs/pull/{number}/head"), &pull.head.sha])?;
     let repo = revisions.repo();
     let head = repo.find(&pull.head.sha).ok_or_else(|| missing_head(number))?;

@@ -84,6 +84,16 @@ impl Revisions {
         Ok((Subject::Check { base: None, head: self.fetched(sources, revision)? }, Vec::new()))
     }
 
+    pub fn survey(&mut self, sources: &Sources, revision: &str, releases: usize) -> Result<Resolved> {
+        let newest = self.fetched(sources, revision)?;
+        let mut all = match self.repo().last_release()? {
+            Some(tag) if self.project.packages.is_empty() => vec![self.source(sources, &tag)?],
+            _ => sources.recent_releases(&self.project, releases)?,
+        };
+        all.retain(|release| release.revision() != newest.revision());
+        Ok((Subject::Survey([all, vec![newest]].concat()), Vec::new()))
+    }
+
     /// A head that branched off is compared with where it did, so that others' changes are not held
     /// against it. A tag is compared as it is: releases branch off too.
     pub fn compare(&mut self, sources: &Sources, base: &str, head: &str) -> Result<Resolved> {

@@ -1,50 +1,118 @@
-//! Leases. Only a running attempt, in the hands of its own agent, can change its job.
+//! Leases of jobs. Only a running attempt, in the hands of its own agent, can change its job.
 
-use crate::{AttemptId, Millis, Result, Store, Trees, json, parse};
-use farm_core::job::Outcome;
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use crate::{
+    AttemptId, Millis, Result, RunId, Store, Trees, json, parse,
+    statement::{BATCH, Statement},
+};
+use farm_core::{
+    Digest,
+    job::{Job, Outcome},
+};
+use sqlx::{query, query_as, query_scalar};
+use std::collections::{HashMap, HashSet};
 
 pub const MAX_ATTEMPTS: i64 = 3;
 
 #[derive(Debug)]
 pub struct Lease {
     pub attempt: AttemptId,
+    pub run: RunId,
+    pub queue: String,
+    pub queued: Millis,
     pub job_json: String,
     pub trees: Trees,
+    pub trace: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ending {
+    pub agent: String,
+    pub attempt: AttemptId,
+    /// An error is a fault of the farm.
+    pub result: std::result::Result<Outcome, String>,
 }
 
 impl Store {
-    /// Leases the oldest job of any of the queues.
-    pub async fn claim(&self, agent: &str, queues: &[String], now: Millis, until: Millis) -> Result<Option<Lease>> {
-        loop {
-            let mut oldest: Option<i64> = None;
-            for queue in queues {
-                let first = "SELECT id FROM jobs WHERE queue = $1 AND state = 'queued' ORDER BY id LIMIT 1";
-                let first = query_scalar(first).bind(queue).fetch_optional(&self.pool).await?;
-                oldest = oldest.into_iter().chain(first).min();
-            }
-            let Some(job) = oldest else { return Ok(None) };
-            let mut tx = self.begin().await?;
-            let take = "UPDATE jobs SET state = 'leased', attempts = attempts + 1 WHERE id = $1 AND state = 'queued' RETURNING spec, trees";
-            let taken: Option<(String, String)> = query_as(take).bind(job).fetch_optional(&mut *tx).await?;
-            let Some((job_json, trees)) = taken else { continue };
-            let lease = "INSERT INTO attempts (job_id, agent, state, started_ms, lease_until_ms)
-                         VALUES ($1, $2, 'running', $3, $4) RETURNING id";
-            let attempt =
-                query_scalar(lease).bind(job).bind(agent).bind(now.0).bind(until.0).fetch_one(&mut *tx).await?;
-            tx.commit().await?;
-            return Ok(Some(Lease { attempt: AttemptId(attempt), job_json, trees: parse(&trees)? }));
+    /// Leases a job of the queues to each of the first agents, as far as there are jobs: by priority, and within
+    /// one, the queues and their runs in turn.
+    pub async fn claim(&self, agents: &[&str], queues: &[String], now: Millis, until: Millis) -> Result<Vec<Lease>> {
+        let count = agents.len().min(BATCH);
+        if count == 0 || queues.is_empty() {
+            return Ok(Vec::new());
         }
+        let (mut tx, lock) = (self.begin().await?, if self.is_shared() { " FOR UPDATE SKIP LOCKED" } else { "" });
+        let heads = Statement::new("").each(queues, " UNION ALL ", |sql, queue| {
+            let sql = sql
+                .sql("SELECT * FROM (SELECT priority, turn, id, queue FROM jobs WHERE state = 'queued' AND queue = ");
+            sql.bind(self.queue(queue))
+                .sql(" ORDER BY priority, turn, id LIMIT ")
+                .bind(count as i64)
+                .sql(lock)
+                .sql(") head")
+        });
+        let mut heads: Vec<(i64, i64, i64, String)> = heads.fetch(&mut *tx).await?;
+        heads.sort();
+        // Turns of different queues cannot be compared, so each queue's first job is as good as another's.
+        let mut places = HashMap::<_, i64>::new();
+        let ranked = heads.iter().map(|(priority, _, job, queue)| {
+            let place = places.entry((priority, queue)).and_modify(|place| *place += 1).or_default();
+            (*priority, *place, Digest::of_value(&(now.0, queue)), *job)
+        });
+        let mut ranked: Vec<_> = ranked.collect();
+        ranked.sort();
+        let chosen: Vec<i64> = ranked.into_iter().take(count).map(|(.., job)| job).collect();
+        if chosen.is_empty() {
+            return Ok(Vec::new());
+        }
+        let take = Statement::new("UPDATE jobs SET state = 'leased', attempts = attempts + 1 WHERE id IN ")
+            .list(chosen.iter().copied())
+            .sql(" RETURNING id, attempts, run_id, queue, queued_ms, spec, trees,")
+            .sql(" (SELECT trace FROM runs WHERE runs.id = run_id)");
+        let mut jobs: Vec<(i64, i64, i64, String, i64, String, String, String)> = take.fetch(&mut *tx).await?;
+        jobs.sort_by_cached_key(|job| chosen.iter().position(|id| *id == job.0));
+        let lease =
+            Statement::new("INSERT INTO attempts (job_id, number, agent, state, started_ms, lease_until_ms) VALUES ")
+                .rows(jobs.iter().zip(agents), |row, (job, agent)| {
+                    row.bind(job.0).and(job.1).and(*agent).sql(", 'running'").and(now.0).and(until.0)
+                })
+                .sql(" RETURNING job_id, id");
+        let attempts: HashMap<i64, i64> = lease.fetch(&mut *tx).await?.into_iter().collect();
+        tx.commit().await?;
+        let leases = jobs.into_iter().map(|(job, _, run, queue, queued, job_json, trees, trace)| {
+            let (attempt, run, queued) = (AttemptId(attempts[&job]), RunId(run), Millis(queued));
+            Ok(Lease { attempt, run, queue, queued, job_json, trace, trees: parse(&trees)? })
+        });
+        leases.collect()
     }
 
-    pub async fn running_attempts(&self, agent: &str) -> Result<Vec<AttemptId>> {
+    pub async fn running_attempts(&self) -> Result<HashSet<AttemptId>> {
+        let select = "SELECT id FROM attempts WHERE state = 'running'";
+        Ok(query_scalar(select).fetch_all(&self.pool).await?.into_iter().map(AttemptId).collect())
+    }
+
+    pub async fn attempts_of(&self, agent: &str) -> Result<Vec<AttemptId>> {
         let select = "SELECT id FROM attempts WHERE agent = $1 AND state = 'running'";
         Ok(query_scalar(select).bind(agent).fetch_all(&self.pool).await?.into_iter().map(AttemptId).collect())
     }
 
-    pub async fn renew(&self, agent: &str, attempt: AttemptId, until: Millis) -> Result<()> {
-        let update = "UPDATE attempts SET lease_until_ms = $3 WHERE id = $1 AND agent = $2 AND state = 'running'";
-        query(update).bind(attempt.0).bind(agent).bind(until.0).execute(&self.pool).await?;
+    /// The blobs that an agent's jobs need. Empty if it has no job.
+    pub async fn inputs_of(&self, agent: &str) -> Result<HashSet<Digest>> {
+        let select = "SELECT spec, trees FROM attempts JOIN jobs ON jobs.id = job_id
+                      WHERE agent = $1 AND attempts.state = 'running'";
+        let mut inputs = HashSet::new();
+        for (spec, trees) in query_as::<_, (String, String)>(select).bind(agent).fetch_all(&self.pool).await? {
+            inputs.extend(parse::<Job>(&spec)?.inputs().into_iter().cloned());
+            inputs.extend(parse::<Trees>(&trees)?.into_values());
+        }
+        Ok(inputs)
+    }
+
+    pub async fn renew(&self, attempts: &[AttemptId], until: Millis) -> Result<()> {
+        for batch in attempts.chunks(BATCH) {
+            let update = Statement::new("UPDATE attempts SET lease_until_ms = ").bind(until.0);
+            let update = update.sql(" WHERE state = 'running' AND id IN ").list(batch.iter().map(|attempt| attempt.0));
+            update.execute(&self.pool).await?;
+        }
         Ok(())
     }
 
@@ -55,57 +123,55 @@ impl Store {
         Ok(())
     }
 
-    /// Ends an attempt with an outcome, or with a fault of the farm. False if it was stale.
-    pub async fn end_attempt(
-        &self,
-        agent: &str,
-        attempt: AttemptId,
-        result: std::result::Result<&Outcome, &str>,
-    ) -> Result<bool> {
-        let mut tx = self.begin().await?;
-        let ended = end(&mut tx, agent, attempt, result).await?;
-        tx.commit().await?;
-        Ok(ended)
+    /// Ends attempts, and returns the run of each that was not stale.
+    pub async fn end_attempts(&self, endings: &[Ending]) -> Result<Vec<RunId>> {
+        let mut runs = Vec::new();
+        for batch in endings.chunks(BATCH) {
+            runs.extend(self.end_batch(batch).await?);
+        }
+        Ok(runs)
     }
 
-    /// Takes jobs back from agents that fell silent. Returns how many.
-    pub async fn expire_leases(&self, now: Millis) -> Result<usize> {
+    async fn end_batch(&self, endings: &[Ending]) -> Result<Vec<RunId>> {
+        // Of two endings for one attempt, the first counts.
+        let first: HashMap<_, _> = endings.iter().rev().map(|it| ((it.attempt.0, it.agent.as_str()), it)).collect();
         let mut tx = self.begin().await?;
-        let select = "SELECT id, agent FROM attempts WHERE state = 'running' AND lease_until_ms < $1";
-        let expired: Vec<(i64, String)> = query_as(select).bind(now.0).fetch_all(&mut *tx).await?;
-        for (attempt, agent) in &expired {
-            end(&mut tx, agent, AttemptId(*attempt), Err("the agent stopped answering")).await?;
+        let fence = Statement::new("WITH ended (attempt, holder, next, why) AS (VALUES ")
+            .rows(first.values(), |row, ending| {
+                let (state, fault) =
+                    ending.result.as_ref().map_or_else(|fault| ("failed", &fault[..]), |_| ("done", ""));
+                row.bind(ending.attempt.0).and(&*ending.agent).and(state).and(fault)
+            })
+            .sql(") UPDATE attempts SET state = next, fault = why FROM ended")
+            .sql(" WHERE id = attempt AND agent = holder AND state = 'running' RETURNING id, agent, job_id, number");
+        let mut jobs = Vec::new();
+        for (attempt, agent, job, number) in fence.fetch::<(i64, String, i64, i64)>(&mut *tx).await? {
+            jobs.push(match &first[&(attempt, agent.as_str())].result {
+                Ok(outcome) => (job, "done", json(outcome)?),
+                Err(_) if number < MAX_ATTEMPTS => (job, "queued", String::new()),
+                Err(fault) => (job, "done", json(&Outcome::fault(format!("{fault} ({number} attempts)")))?),
+            });
         }
+        if jobs.is_empty() {
+            return Ok(Vec::new());
+        }
+        let settle = Statement::new("WITH ended (job, next, product) AS (VALUES ")
+            .rows(jobs, |row, (job, state, outcome)| row.bind(job).and(state).and(outcome))
+            .sql(") UPDATE jobs SET state = next, outcome = product FROM ended")
+            .sql(" WHERE id = job AND state = 'leased' RETURNING run_id");
+        let runs: Vec<(i64,)> = settle.fetch(&mut *tx).await?;
         tx.commit().await?;
-        Ok(expired.len())
+        Ok(runs.into_iter().map(|(run,)| RunId(run)).collect())
     }
-}
 
-async fn end(
-    db: &mut AnyConnection,
-    agent: &str,
-    attempt: AttemptId,
-    result: std::result::Result<&Outcome, &str>,
-) -> Result<bool> {
-    let fence = "UPDATE attempts SET state = $3, fault = $4 WHERE id = $1 AND agent = $2 AND state = 'running' RETURNING job_id";
-    let state = if result.is_ok() { "done" } else { "failed" };
-    let job =
-        query_scalar(fence).bind(attempt.0).bind(agent).bind(state).bind(result.err()).fetch_optional(&mut *db).await?;
-    let Some(job): Option<i64> = job else { return Ok(false) };
-    let attempts: i64 = query_scalar("SELECT attempts FROM jobs WHERE id = $1").bind(job).fetch_one(&mut *db).await?;
-    let outcome = match result {
-        Ok(outcome) => Some(json(outcome)?),
-        Err(fault) if attempts >= MAX_ATTEMPTS => {
-            Some(json(&Outcome::fault(format!("{fault} ({attempts} attempts)")))?)
-        }
-        Err(_) => None,
-    };
-    let state = if outcome.is_some() { "done" } else { "queued" };
-    query("UPDATE jobs SET state = $2, outcome = $3 WHERE id = $1")
-        .bind(job)
-        .bind(state)
-        .bind(outcome)
-        .execute(db)
-        .await?;
-    Ok(true)
+    /// Takes jobs back from agents that fell silent, and returns the run of each.
+    pub async fn expire_leases(&self, now: Millis) -> Result<Vec<RunId>> {
+        let select =
+            "SELECT attempts.id, agent FROM attempts JOIN jobs ON jobs.id = job_id JOIN runs ON runs.id = run_id
+                      WHERE attempts.state = 'running' AND lease_until_ms < $1 AND owner = $2";
+        let expired: Vec<(i64, String)> = query_as(select).bind(now.0).bind(&*self.owner).fetch_all(&self.pool).await?;
+        let silent =
+            |(id, agent)| Ending { agent, attempt: AttemptId(id), result: Err("the agent stopped answering".into()) };
+        self.end_attempts(&expired.into_iter().map(silent).collect::<Vec<_>>()).await
+    }
 }

@@ -33,11 +33,29 @@ impl Store {
         }
     }
 
-    /// Deletes the least recently used blobs until `max_bytes` are left, but none that a running run may need.
-    pub async fn evict(&self, max_bytes: u64, now: Millis) -> Result<()> {
-        let total: i64 = query_scalar("SELECT coalesce(sum(bytes), 0) FROM blobs").fetch_one(&self.pool).await?;
+    /// A blob's size, and up to `limit` bytes of it from `start`, or from that far before its end.
+    pub async fn blob_part(&self, digest: &Digest, start: Option<u64>, limit: u64) -> Result<Option<(u64, Vec<u8>)>> {
+        let size = match self.objects.head(&location(digest.as_str())).await {
+            Err(object_store::Error::NotFound { .. }) => return Ok(None),
+            found => found?.size,
+        };
+        let start = start.unwrap_or(size.saturating_sub(limit));
+        if start >= size {
+            return Ok(Some((size, Vec::new())));
+        }
+        Ok(Some((
+            size,
+            self.objects.get_range(&location(digest.as_str()), start..size.min(start + limit)).await?.into(),
+        )))
+    }
+
+    /// Deletes the least recently used blobs until `max_bytes` are left and none is unused since `cutoff`, but none
+    /// that a running run may need.
+    pub async fn evict(&self, max_bytes: u64, cutoff: Millis, now: Millis) -> Result<()> {
+        let totals = "SELECT CAST(coalesce(sum(bytes), 0) AS BIGINT), coalesce(min(used_ms), $1) FROM blobs";
+        let (total, stalest): (i64, i64) = query_as(totals).bind(now.0).fetch_one(&self.pool).await?;
         let mut excess = (total as u64).saturating_sub(max_bytes);
-        if excess == 0 {
+        if excess == 0 && stalest >= cutoff.0 {
             return Ok(());
         }
         let oldest = "SELECT coalesce(min(created_ms), $1) FROM runs WHERE state = 'running'";
@@ -46,14 +64,14 @@ impl Store {
         let unused: Vec<(String, i64, i64)> = query_as(unused).bind(needed_since.0).fetch_all(&self.pool).await?;
         let mut evicted_until = 0;
         for (digest, bytes, used) in unused {
+            if excess == 0 && used >= cutoff.0 {
+                break;
+            }
             // Another process may have used it meanwhile.
             let delete = query("DELETE FROM blobs WHERE digest = $1 AND used_ms = $2").bind(&digest).bind(used);
             if delete.execute(&self.pool).await?.rows_affected() == 1 {
                 self.objects.delete(&location(&digest)).await.ok();
                 (excess, evicted_until) = (excess.saturating_sub(bytes as u64), used);
-            }
-            if excess == 0 {
-                break;
             }
         }
         query("DELETE FROM cache WHERE used_ms < $1").bind(evicted_until).execute(&self.pool).await?;

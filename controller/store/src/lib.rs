@@ -1,25 +1,34 @@
-//! Runs, jobs, attempts and blobs. Every rule about who may change what is a condition in SQL here,
-//! so it holds across restarts and between processes. Time is an argument.
+//! Runs, jobs, attempts and blobs, on SQLite or PostgreSQL. Every rule about who may change what is a condition in
+//! SQL here, so it holds across restarts and between processes. Time is an argument.
 
 mod agents;
 mod attempts;
 mod blobs;
 mod cache;
+mod errands;
 mod jobs;
+mod leases;
+mod open;
 mod outbox;
+mod retention;
 mod runs;
+mod statement;
 
-pub use agents::AgentRow;
-pub use attempts::{Lease, MAX_ATTEMPTS};
+pub use agents::{AgentRow, AgentState, Pool};
+pub use attempts::{Ending, Lease, MAX_ATTEMPTS};
 pub use cache::CacheKey;
+pub use errands::{Effects, ErrandRow};
 pub use jobs::{JobRow, JobState, NewJob, Trees};
-pub use outbox::{Delivery, Letter};
+pub use leases::News;
+pub use open::Places;
+pub use outbox::{Delivery, LetterRow};
 pub use runs::{RunRow, RunState};
+pub use statement::BATCH;
 
-use object_store::{ObjectStore, local::LocalFileSystem};
+use object_store::ObjectStore;
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{Any, AnyPool, Transaction, any::AnyPoolOptions};
-use std::{fmt, fs, path::Path, sync::Arc, time::Duration};
+use sqlx::{Any, AnyPool, Transaction};
+use std::{fmt, sync::Arc, time::Duration};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -33,6 +42,24 @@ pub enum Error {
     Document(#[from] serde_json::Error),
     #[error("cannot use the store's folder: {0}")]
     Folder(#[from] std::io::Error),
+    #[error("{0}")]
+    Address(&'static str),
+}
+
+impl Error {
+    /// Whether the database is away or contended, so that the same call will succeed later.
+    pub fn is_outage(&self) -> bool {
+        match self {
+            // The classes for connections, rolled back transactions, and a server that starts or stops.
+            Error::Database(sqlx::Error::Database(error)) => {
+                error.code().is_some_and(|code| code.len() == 5 && ["08", "40", "57"].contains(&&code[..2]))
+            }
+            Error::Database(error) => {
+                matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::Protocol(_))
+            }
+            _ => false,
+        }
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;
@@ -68,40 +95,40 @@ impl Millis {
     pub fn before(self, duration: Duration) -> Self {
         Self(self.0 - duration.as_millis() as i64)
     }
+
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration::from_millis((self.0 - earlier.0).max(0) as u64)
+    }
 }
 
 #[derive(Clone)]
 pub struct Store {
     pool: AnyPool,
+    /// The URL, on PostgreSQL.
+    postgres: Option<Arc<str>>,
     objects: Arc<dyn ObjectStore>,
+    /// Empty for a server. Runs, agents and letters of other owners are left alone.
+    owner: Arc<str>,
 }
 
 impl Store {
-    /// Opens, or creates, a SQLite database and a folder of blobs in `home`.
-    pub async fn open(home: &Path) -> Result<Self> {
-        fs::create_dir_all(home.join("blobs"))?;
-        // sqlx does not lock SQLite's migrations, and two commands may start at once.
-        let migrating = fs::File::create(home.join("farm.db.lock"))?;
-        migrating.lock()?;
-        sqlx::any::install_default_drivers();
-        let mut url = url::Url::from_file_path(home.canonicalize()?.join("farm.db")).expect("the path is absolute");
-        url.set_query(Some("mode=rwc"));
-        let pool = AnyPoolOptions::new()
-            .max_connections(1)
-            .test_before_acquire(false)
-            .after_connect(|connection, _| {
-                let pragmas = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
-                Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
-            })
-            .connect(&url.as_str().replacen("file", "sqlite", 1))
-            .await?;
-        sqlx::migrate!("migrations/sqlite").run(&pool).await?;
-        Ok(Self { pool, objects: Arc::new(LocalFileSystem::new_with_prefix(home.join("blobs"))?) })
+    /// Whether other controllers may be using it, and tell of their changes.
+    pub fn is_shared(&self) -> bool {
+        self.postgres.is_some()
     }
 
-    /// A transaction that holds the write lock from its start, so that it never fails halfway.
+    /// On SQLite the transaction holds the write lock from its start, so that it never fails halfway.
     async fn begin(&self) -> Result<Transaction<'static, Any>> {
-        Ok(self.pool.begin_with("BEGIN IMMEDIATE").await?)
+        Ok(self.pool.begin_with(if self.is_shared() { "BEGIN" } else { "BEGIN IMMEDIATE" }).await?)
+    }
+
+    /// Keeps the queues of owners apart.
+    fn queue(&self, queue: &str) -> String {
+        format!("{}/{queue}", self.owner)
+    }
+
+    pub async fn ping(&self) -> Result<()> {
+        Ok(sqlx::query("SELECT 1").execute(&self.pool).await.map(drop)?)
     }
 }
 

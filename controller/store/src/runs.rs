@@ -1,8 +1,8 @@
 //! Runs: created once, ended once.
 
 use crate::{Millis, Result, RunId, Store, json, parse};
-use farm_core::{Report, request::Run};
-use sqlx::{query, query_as, query_scalar};
+use farm_core::{Report, bot::Consequences, report::Verdict, request::Run};
+use sqlx::{AnyConnection, query, query_as, query_scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RunState {
@@ -16,36 +16,55 @@ pub struct RunRow {
     pub id: RunId,
     pub title: String,
     pub state: RunState,
+    pub verdict: Option<Verdict>,
     pub summary: String,
     pub created: Millis,
+    pub driver: String,
+    /// The commit of its topic, unless that has moved on.
+    pub head: String,
 }
 
 impl Store {
-    pub async fn create_run(&self, owner: &str, run: &Run, now: Millis) -> Result<RunId> {
-        let insert = "INSERT INTO runs (owner, title, state, request, created_ms) VALUES ($1, $2, 'running', $3, $4) RETURNING id";
-        Ok(RunId(
-            query_scalar(insert)
-                .bind(owner)
-                .bind(run.title())
-                .bind(json(run)?)
-                .bind(now.0)
-                .fetch_one(&self.pool)
-                .await?,
-        ))
+    pub async fn create_run(&self, driver: &str, run: &Run, now: Millis) -> Result<RunId> {
+        let mut tx = self.begin().await?;
+        let id = self.insert_run(&mut tx, driver, run, now).await?;
+        tx.commit().await?;
+        Ok(id)
+    }
+
+    pub(crate) async fn insert_run(
+        &self,
+        db: &mut AnyConnection,
+        driver: &str,
+        run: &Run,
+        now: Millis,
+    ) -> Result<RunId> {
+        let topic = &run.purpose.topic;
+        if !topic.is_empty() {
+            end_topic(db, topic, "replaced by a newer run", now).await?;
+        }
+        let insert = "INSERT INTO runs (owner, driver, topic, head, priority, title, state, request, created_ms, trace)
+                      VALUES ($1, $2, $3, $4, $5, $6, 'running', $7, $8, $9) RETURNING id";
+        let head = run.subject.sources().last().map(|source| source.revision()).unwrap_or_default();
+        let insert = query_scalar(insert).bind(&*self.owner).bind(driver).bind(topic).bind(head);
+        let insert = insert.bind(run.purpose.priority as i64).bind(run.title()).bind(json(run)?).bind(now.0);
+        Ok(RunId(insert.bind(&run.purpose.trace).fetch_one(db).await?))
     }
 
     /// The newest runs, from `newest` down.
     pub async fn runs(&self, newest: RunId, limit: u32) -> Result<Vec<RunRow>> {
-        let select = "SELECT id, title, state, summary, created_ms FROM runs WHERE id <= $1 ORDER BY id DESC LIMIT $2";
-        let rows: Vec<(i64, String, String, String, i64)> =
-            query_as(select).bind(newest.0).bind(i64::from(limit)).fetch_all(&self.pool).await?;
-        let rows = rows.into_iter().map(|(id, title, state, summary, created)| {
+        let select = "SELECT id, title, state, verdict, summary, created_ms, driver, head FROM runs
+                      WHERE id <= $1 ORDER BY id DESC LIMIT $2";
+        type Columns = (i64, String, String, String, String, i64, String, String);
+        let rows: Vec<Columns> = query_as(select).bind(newest.0).bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        let rows = rows.into_iter().map(|(id, title, state, verdict, summary, created, driver, head)| {
             let state = match state.as_str() {
                 "running" => RunState::Running,
                 "done" => RunState::Done,
                 _ => RunState::Stopped,
             };
-            RunRow { id: RunId(id), title, state, summary, created: Millis(created) }
+            let (id, verdict, created) = (RunId(id), parse(&verdict).ok(), Millis(created));
+            RunRow { id, title, state, verdict, summary, created, driver, head }
         });
         Ok(rows.collect())
     }
@@ -54,13 +73,14 @@ impl Store {
         Ok(self.runs(id, 1).await?.pop().filter(|run| run.id == id))
     }
 
+    pub async fn latest_on(&self, topic: &str) -> Result<Option<RunRow>> {
+        let select = query_scalar("SELECT coalesce(max(id), 0) FROM runs WHERE topic = $1").bind(topic);
+        self.run(RunId(select.fetch_one(&self.pool).await?)).await
+    }
+
     pub async fn request(&self, id: RunId) -> Result<Run> {
-        parse(
-            &query_scalar::<_, String>("SELECT request FROM runs WHERE id = $1")
-                .bind(id.0)
-                .fetch_one(&self.pool)
-                .await?,
-        )
+        let select = query_scalar::<_, String>("SELECT request FROM runs WHERE id = $1").bind(id.0);
+        parse(&select.fetch_one(&self.pool).await?)
     }
 
     pub async fn report(&self, id: RunId) -> Result<Option<Report>> {
@@ -69,11 +89,20 @@ impl Store {
         report.as_deref().map(parse).transpose()
     }
 
-    /// Every run that has not ended, with its owner.
-    pub async fn running_runs(&self) -> Result<Vec<(RunId, String)>> {
-        let rows: Vec<(i64, String)> =
-            query_as("SELECT id, owner FROM runs WHERE state = 'running'").fetch_all(&self.pool).await?;
+    /// The running runs of other owners.
+    pub async fn foreign_runs(&self) -> Result<Vec<(RunId, String)>> {
+        let select = "SELECT id, owner FROM runs WHERE state = 'running' AND owner <> $1";
+        let rows: Vec<(i64, String)> = query_as(select).bind(&*self.owner).fetch_all(&self.pool).await?;
         Ok(rows.into_iter().map(|(id, owner)| (RunId(id), owner)).collect())
+    }
+
+    /// Takes over the running runs whose driver has let its lease run out, and returns all that are now `driver`'s.
+    pub async fn adopt_runs(&self, driver: &str, now: Millis) -> Result<Vec<RunId>> {
+        let update = "UPDATE runs SET driver = $2 WHERE owner = $1 AND state = 'running' AND driver <> $2
+                      AND NOT EXISTS (SELECT 1 FROM leases WHERE name = driver AND until_ms > $3)";
+        query(update).bind(&*self.owner).bind(driver).bind(now.0).execute(&self.pool).await?;
+        let select = query_scalar("SELECT id FROM runs WHERE owner = $1 AND state = 'running' AND driver = $2");
+        Ok(select.bind(&*self.owner).bind(driver).fetch_all(&self.pool).await?.into_iter().map(RunId).collect())
     }
 
     /// While a run is running, its summary says how far it has come.
@@ -83,21 +112,21 @@ impl Store {
         Ok(())
     }
 
-    /// Stores the report, and with it the comment that the run owes. False if the run had ended.
-    pub async fn finish_run(&self, id: RunId, run: &Run, report: &Report, now: Millis) -> Result<bool> {
+    /// Stores the report, and with it all that follows from it. False if the run had ended.
+    pub async fn finish_run(
+        &self,
+        id: RunId,
+        run: &Run,
+        report: &Report,
+        then: &Consequences,
+        now: Millis,
+    ) -> Result<bool> {
         let mut tx = self.begin().await?;
-        let ended = end(&mut tx, id, &report.headline(), Some(json(report)?), now).await?;
-        if let Some(pull_request) = run.comment_on.as_ref().filter(|_| ended) {
-            query("INSERT INTO outbox (run_id, state, due_ms, pull_request, body) VALUES ($1, 'pending', $2, $3, $4)")
-                .bind(id.0)
-                .bind(now.0)
-                .bind(json(pull_request)?)
-                .bind(report.to_markdown())
-                .execute(&mut *tx)
-                .await?;
-        }
+        let Some(created) = end(&mut tx, id, &report.headline(), Some(report), now).await? else { return Ok(false) };
+        self.insert_letters(&mut tx, &then.letters, id, created, now).await?;
+        crate::errands::insert(&mut tx, &then.errands, &run.purpose.trace, now).await?;
         tx.commit().await?;
-        Ok(ended)
+        Ok(true)
     }
 
     /// Ends a run without a report. False if it had ended.
@@ -105,32 +134,44 @@ impl Store {
         let mut tx = self.begin().await?;
         let ended = end(&mut tx, id, reason, None, now).await?;
         tx.commit().await?;
-        Ok(ended)
+        Ok(ended.is_some())
+    }
+
+    /// Ends a run whose commit is no longer wanted. Should it be wanted again, it counts as unchecked.
+    pub async fn outdate_run(&self, id: RunId, reason: &str, now: Millis) -> Result<()> {
+        let mut tx = self.begin().await?;
+        end(&mut tx, id, reason, None, now).await?;
+        query("UPDATE runs SET head = '' WHERE id = $1").bind(id.0).execute(&mut *tx).await?;
+        Ok(tx.commit().await?)
     }
 }
 
+async fn end_topic(db: &mut AnyConnection, topic: &str, reason: &str, now: Millis) -> Result<()> {
+    let select = query_scalar("SELECT id FROM runs WHERE topic = $1 AND state = 'running'").bind(topic);
+    for id in select.fetch_all(&mut *db).await? {
+        end(db, RunId(id), reason, None, now).await?;
+    }
+    Ok(())
+}
+
+/// When the run began, if it was still running.
 async fn end(
-    db: &mut sqlx::AnyConnection,
+    db: &mut AnyConnection,
     id: RunId,
     summary: &str,
-    report: Option<String>,
+    report: Option<&Report>,
     now: Millis,
-) -> Result<bool> {
-    let ended = query(
-        "UPDATE runs SET state = $2, summary = $3, report = $4, ended_ms = $5 WHERE id = $1 AND state = 'running'",
-    )
-    .bind(id.0)
-    .bind(if report.is_some() { "done" } else { "stopped" })
-    .bind(summary)
-    .bind(report)
-    .bind(now.0)
-    .execute(&mut *db)
-    .await?;
-    for cancel in [
-        "UPDATE attempts SET state = 'cancelled' WHERE state = 'running' AND job_id IN (SELECT id FROM jobs WHERE run_id = $1)",
-        "UPDATE jobs SET state = 'cancelled' WHERE run_id = $1 AND state IN ('queued', 'leased')",
-    ] {
-        query(cancel).bind(id.0).execute(&mut *db).await?;
+) -> Result<Option<Millis>> {
+    let update = "UPDATE runs SET state = $2, verdict = $3, summary = $4, report = $5, ended_ms = $6
+                  WHERE id = $1 AND state = 'running' RETURNING created_ms";
+    let verdict = report.map(|report| json(&report.verdict)).transpose()?.unwrap_or_default();
+    let update = query_scalar(update).bind(id.0).bind(if report.is_some() { "done" } else { "stopped" }).bind(verdict);
+    let created = update.bind(summary).bind(report.map(json).transpose()?).bind(now.0).fetch_optional(&mut *db).await?;
+    let jobs = "UPDATE jobs SET state = 'cancelled' WHERE run_id = $1 AND state NOT IN ('done', 'cancelled')";
+    if query(jobs).bind(id.0).execute(&mut *db).await?.rows_affected() > 0 {
+        let attempts = "UPDATE attempts SET state = 'cancelled'
+                        WHERE state = 'running' AND job_id IN (SELECT id FROM jobs WHERE run_id = $1)";
+        query(attempts).bind(id.0).execute(db).await?;
     }
-    Ok(ended.rows_affected() == 1)
+    Ok(created.map(Millis))
 }

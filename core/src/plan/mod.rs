@@ -9,13 +9,15 @@ mod check;
 mod expectations;
 mod reproduce;
 mod sides;
+mod survey;
 
 use crate::{
-    Digest, Report,
+    Check, Digest, Report,
     job::{Build, Job, Outcome, Product},
     reads::Reads,
-    report::Cost,
-    request::{Run, Subject},
+    report::{Cause, Cost, NotRun},
+    request::{Run, Selected, Subject},
+    text::one_line,
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -43,12 +45,31 @@ pub fn next(run: &Run, known: &Known) -> Step {
         Ledger { known, asked: HashSet::new(), wanted: Vec::new(), cost: Cost::default(), progress: String::new() };
     let report = match &run.subject {
         Subject::Check { base, head } => check::report(run, base.as_ref(), head, &mut ledger),
+        Subject::Survey(sources) => survey::report(run, sources, &mut ledger),
         Subject::Bisect(bisection) => bisect::report(run, bisection, &mut ledger),
     };
     if ledger.wanted.is_empty() {
         Step::Done(Box::new(Report { cost: ledger.cost, ..report }))
     } else {
         Step::Jobs(ledger.wanted, ledger.progress)
+    }
+}
+
+/// The report of a run that the farm could not carry on.
+pub fn failed(run: &Run, reason: &str) -> Report {
+    let gap = |selected: &Selected| NotRun {
+        case: selected.case.name.clone(),
+        arch: String::new(),
+        check: Check::Build,
+        reason: one_line(reason, 400),
+        cause: Cause::Farm,
+    };
+    let head = run.subject.sources().last().map(|source| (*source).into());
+    Report {
+        project: run.project.name.clone(),
+        head,
+        not_run: run.cases.iter().map(gap).collect(),
+        ..Report::default()
     }
 }
 

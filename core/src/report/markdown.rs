@@ -15,13 +15,17 @@ const SCREENFUL: usize = 8;
 
 impl Report {
     pub fn to_markdown(&self) -> String {
+        self.to_markdown_within(MAX_BYTES)
+    }
+
+    pub fn to_markdown_within(&self, bytes: usize) -> String {
         let mut attempts = [50, 20, 5, 1, 0].into_iter().map(|limit| self.markdown(limit));
-        attempts.find(|text| text.len() <= MAX_BYTES).unwrap_or_else(|| self.opening() + "\n")
+        attempts.find(|text| text.len() <= bytes).unwrap_or_else(|| self.opening() + "\n")
     }
 
     fn opening(&self) -> String {
         let revisions: Vec<_> = self.head.iter().chain(&self.base).map(|revision| code(&revision.label)).collect();
-        let about = if revisions.is_empty() || self.bisection.is_some() {
+        let about = if revisions.is_empty() || self.bisection.is_some() || !self.survey.is_empty() {
             String::new()
         } else {
             format!(" · {}", revisions.join(" against "))
@@ -33,6 +37,10 @@ impl Report {
     fn markdown(&self, limit: usize) -> String {
         let mut blocks = vec![self.opening()];
         blocks.extend(self.bisection.iter().flat_map(|bisected| self.bisection_as_markdown(bisected)));
+        blocks.extend(self.survey_as_markdown());
+        blocks.extend(
+            self.head.iter().filter(|_| !self.survey.is_empty()).map(|head| format!("At {}:", code(&head.label))),
+        );
         let timings = self.notable_timings();
         let (shown_timings, more_timings) = timings.split_at(timings.len().min(SCREENFUL));
         blocks.extend(table(shown_timings, SCREENFUL));
@@ -170,7 +178,7 @@ fn fence(text: &str, at_least: usize) -> String {
     "`".repeat(at_least.max(longest + 1))
 }
 
-pub(super) fn code(text: &str) -> String {
+pub fn code(text: &str) -> String {
     let (fence, space) = (fence(text, 1), if text.contains('`') { " " } else { "" });
     format!("{fence}{space}{}{space}{fence}", text.replace(char::is_control, " "))
 }

@@ -3,11 +3,13 @@
 mod bisection;
 mod kernels;
 pub mod markdown;
+mod survey;
 mod text;
 mod wording;
 
 pub use bisection::{Bisected, Culprit, Outcome};
-pub use wording::duration;
+pub use survey::{Seen, Showing};
+pub use wording::{Group, duration};
 
 use crate::{
     Arch, Check, Finding, Source,
@@ -38,6 +40,8 @@ pub struct Report {
     pub news: Vec<String>,
     pub not_run: Vec<NotRun>,
     pub covered: Vec<Covered>,
+    /// Where a reproducer fails. The other lists are then about `head` alone.
+    pub survey: Vec<Seen>,
     pub notes: Vec<String>,
     pub cost: Cost,
 }
@@ -234,7 +238,7 @@ impl Report {
         })
     }
 
-    pub(crate) fn rows(&self, verdict: timing::Verdict) -> impl Iterator<Item = &Timing> {
+    pub fn rows(&self, verdict: timing::Verdict) -> impl Iterator<Item = &Timing> {
         self.timings.iter().filter(move |timing| timing.row.verdict == verdict)
     }
 

@@ -21,6 +21,10 @@ impl Report {
             _ => {}
         }
         let mut blocks = vec![[opening].into_iter().chain(self.coverage()).collect::<Vec<_>>().join("\n")];
+        blocks.extend(
+            (!self.survey.is_empty())
+                .then(|| Table::new().load_preset(NOTHING).add_rows(self.survey_rows()).trim_fmt()),
+        );
         blocks.extend(self.timing_table());
         let compared = [(Status::New, "New"), (Status::Fixed, "Fixed"), (Status::Existing, "Existing")];
         let alone = [(Status::New, "Findings"), (Status::Existing, "Known failures")];

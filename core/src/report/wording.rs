@@ -10,7 +10,7 @@ use crate::{
 use std::collections::{BTreeMap, BTreeSet};
 
 /// One fault of one case, with every architecture that shows it.
-pub(super) struct Group<'a> {
+pub struct Group<'a> {
     pub first: &'a Reported,
     pub arches: Vec<&'a str>,
 }
@@ -28,7 +28,7 @@ impl Group<'_> {
 }
 
 impl Report {
-    pub(super) fn groups(&self, status: Status) -> Vec<Group<'_>> {
+    pub fn groups(&self, status: Status) -> Vec<Group<'_>> {
         let mut groups: Vec<Group> = Vec::new();
         let mut index = BTreeMap::new();
         for found in self.findings.iter().filter(|found| found.status == status) {
@@ -42,7 +42,7 @@ impl Report {
     }
 
     /// Whether there are two sides, so that "new" and "same" mean something.
-    pub(super) fn compares(&self) -> bool {
+    pub fn compares(&self) -> bool {
         self.base.is_some() || self.timings.iter().any(|timing| timing.row.base_us.is_some())
     }
 
@@ -50,6 +50,8 @@ impl Report {
     pub fn headline(&self) -> String {
         if let Some(bisected) = &self.bisection {
             return bisected.headline();
+        } else if let Some(headline) = self.survey_headline() {
+            return headline;
         }
         let [new, fixed, existing] =
             [Status::New, Status::Fixed, Status::Existing].map(|status| self.groups(status).len());
@@ -73,7 +75,7 @@ impl Report {
     }
 
     /// "3 cases compiled for 4 targets with CUDA 13.0.88, no GPU. Nothing new on sm_90."
-    pub(super) fn coverage(&self) -> Option<String> {
+    pub fn coverage(&self) -> Option<String> {
         let cuda = &self.toolchain.as_ref().filter(|_| self.bisection.is_none())?.cuda;
         let built: Vec<_> = self.covered.iter().filter(|covered| !covered.checks.is_empty()).collect();
         if built.is_empty() {
@@ -103,7 +105,7 @@ impl Report {
     }
 
     /// "31 cases unchanged, 12 timings the same".
-    pub(super) fn uneventful(&self) -> Option<String> {
+    pub fn uneventful(&self) -> Option<String> {
         let mut unchanged = BTreeMap::new();
         for covered in &self.covered {
             *unchanged.entry(&covered.case).or_insert(true) &= covered.state == State::Unchanged;
@@ -121,7 +123,7 @@ impl Report {
     }
 
     /// One line for each reason, the farm's own faults first.
-    pub(super) fn gaps(&self) -> Vec<(Cause, String)> {
+    pub fn gaps(&self) -> Vec<(Cause, String)> {
         let mut by_reason: Vec<Vec<&NotRun>> = Vec::new();
         for gap in self.not_run.iter().filter(|gap| gap.cause != Cause::NotApplicable || self.covered.is_empty()) {
             match by_reason.iter_mut().find(|gaps| gaps[0].reason == gap.reason) {
@@ -149,7 +151,7 @@ impl Report {
     }
 
     /// Each distinct way to repeat a result that matters, with what it is for.
-    pub(super) fn reproductions(&self) -> Vec<(&str, &Commands)> {
+    pub fn reproductions(&self) -> Vec<(&str, &Commands)> {
         let groups = [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| self.groups(status));
         let findings = groups.map(|group| (group.first.case.as_str(), &group.first.reproduce));
         let timings = self.rows(Slower).map(|timing| (timing.case.as_str(), &timing.reproduce));
@@ -159,11 +161,11 @@ impl Report {
     }
 
     /// The rows that a reader must see.
-    pub(super) fn notable_timings(&self) -> Vec<&Timing> {
+    pub fn notable_timings(&self) -> Vec<&Timing> {
         self.timings.iter().filter(|timing| timing.row.verdict != Same).collect()
     }
 
-    pub(super) fn spending(&self) -> String {
+    pub fn spending(&self) -> String {
         let cost = &self.cost;
         let reused =
             if cost.reused > 0 { format!(", {} reused", counted(cost.reused, "result")) } else { String::new() };
@@ -173,7 +175,7 @@ impl Report {
 
 impl Timing {
     /// "+47.8%", and "(47.6 to 48.0)" with the verdict where the number does not say it.
-    pub(super) fn change(&self) -> (String, String) {
+    pub fn change(&self) -> (String, String) {
         let row = &self.row;
         if row.base_us.is_none() {
             return Default::default();

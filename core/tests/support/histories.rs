@@ -57,7 +57,7 @@ fn run(changes: &[Change], slots: u32, finds_fix: bool) -> Run {
         fleet: Fleet { toolchain, build_slots: slots, gpus: vec![] },
         options: Options::default(),
         notes: vec![],
-        comment_on: None,
+        purpose: Default::default(),
     }
 }
 

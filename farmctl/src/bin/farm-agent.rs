@@ -1,10 +1,12 @@
 use clap::Parser;
-use farm_agent::{Agent, Options, Settings};
+use farm_agent::{Agent, Duty, Options, Settings};
 use farm_cli::Common;
-use farm_proto::Client;
 use std::process::ExitCode;
+use tokio::signal::unix::SignalKind;
 
 /// Builds, sanitizes and times what a controller hands out.
+///
+/// At SIGTERM it finishes its jobs and leaves. Ctrl-C stops it at once.
 #[derive(Parser)]
 #[command(name = "farm-agent", version)]
 struct Args {
@@ -14,18 +16,27 @@ struct Args {
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
+    duty: Duty,
+    #[command(flatten)]
     common: Common,
 }
 
 fn main() -> ExitCode {
     farm_agent::take_over_if_asked();
     let args = Args::parse();
-    farm_cli::run("info", async {
-        let client = Client::new(&args.controller, args.common.token()?)?;
+    farm_cli::run("farm-agent", "info", async {
+        let client = args.common.client(&args.controller)?;
         let gpus = farm_agent::gpu::find().inspect_err(|why| tracing::info!("no GPU: {why}")).unwrap_or_default();
-        let settings =
-            Settings { home: args.common.home()?, options: args.options, secret: args.common.secrets(), gpus };
-        Agent::new(settings, client)?.serve(farm_cli::stop_when_interrupted()).await?;
+        let settings = Settings {
+            home: args.common.home()?,
+            options: args.options,
+            duty: args.duty,
+            secret: args.common.secrets(),
+            gpus,
+        };
+        let agent = Agent::new(settings, client)?;
+        let [stop, drain] = [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| farm_cli::at_signal(&[kind]));
+        agent.serve(stop, drain).await?;
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -21,12 +21,12 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    farm_cli::run("info", async {
+    farm_cli::run("farm-controller", "info", async {
         let home = args.common.home()?;
         let config = Config::load(args.config.as_deref(), &home)?;
         let server = Server::start(&args.listen, &home, config, args.common.token()?).await?;
         farm_cli::stop_when_interrupted().cancelled().await;
-        server.controller.stop();
+        server.controller.stop().await;
         Ok(ExitCode::SUCCESS)
     })
 }

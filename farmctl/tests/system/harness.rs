@@ -95,7 +95,9 @@ impl World {
         command.args(shlex::split(line).unwrap()).current_dir(self.folder.path()).stdin(Stdio::null());
         let starts_a_run = ["check ", "run ", "bisect "].iter().any(|verb| line.starts_with(verb));
         command.args((starts_a_run && !*SANDBOXED && !line.contains("--trusted")).then_some("--trusted"));
-        for name in ["FARM_SERVER", "FARM_CONFIG", "FARM_TOKEN", "FARM_LOG", "GITHUB_TOKEN", "GITHUB_API_URL"] {
+        let is_read =
+            |name: &String| ["FARM_", "GITHUB_", "OTEL_", "AWS_", "KUBE"].iter().any(|start| name.starts_with(start));
+        for name in std::env::vars().map(|(name, _)| name).filter(is_read) {
             command.env_remove(name);
         }
         command.env("FARM_HOME", self.path("home")).env("FARM_TOOLKITS", toolkits()).env("CUDA_VISIBLE_DEVICES", "");

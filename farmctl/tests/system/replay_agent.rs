@@ -1,9 +1,10 @@
 //! An agent with a stand-in for an H100. Programs reach it by opening the file that `CUDA_VISIBLE_DEVICES` names.
-//! Each line of that file is what one look at the GPU shows.
+//! Each line of that file is what one look at the GPU shows. If it starts with `broken`, the canary fails.
+//! Arguments that start with `gpu` name the files of further GPUs.
 
 use farm_agent::{
-    Agent, Options, Settings,
-    gpu::{Device, Monitor},
+    Agent, Settings,
+    gpu::{Canary, Device, Monitor},
 };
 use farm_core::{
     Capability,
@@ -20,27 +21,34 @@ impl Monitor for Replay {
     }
 }
 
+const CANARY: &str = r#"#include <cstdio>
+#include <cstdlib>
+int main() {
+  if (std::fgetc(std::fopen(std::getenv("CUDA_VISIBLE_DEVICES"), "r")) == 'b') return std::puts("cudaErrorECCUncorrectable");
+}"#;
+
+fn device(name: &str) -> std::io::Result<Device> {
+    let file = std::fs::canonicalize(name)?;
+    let looks: Vec<_> = std::fs::read_to_string(&file)?.lines().map(|line| line == "throttled").collect();
+    let kind = GpuKind { capability: Capability(90), model: "Replay".into(), driver: "0".into() };
+    Ok(Device {
+        gpu: Gpu { kind, shared: env::args().any(|arg| arg == "shared") },
+        cuda_major: u32::MAX,
+        id: file.display().to_string(),
+        files: vec![file],
+        monitor: Box::new(Replay(Mutex::new(looks.into_iter()))),
+        canary: Canary::new(CANARY),
+    })
+}
+
 fn main() -> ExitCode {
     farm_agent::take_over_if_asked();
-    farm_cli::run("info", async {
-        let file = std::fs::canonicalize("gpu")?;
-        let looks: Vec<_> = std::fs::read_to_string(&file)?.lines().map(|line| line == "throttled").collect();
-        let kind = GpuKind { capability: Capability(90), model: "Replay".into(), driver: "0".into() };
-        let device = Device {
-            gpu: Gpu { kind, shared: env::args().any(|arg| arg == "shared") },
-            cuda_major: u32::MAX,
-            id: file.display().to_string(),
-            files: vec![file],
-            monitor: Box::new(Replay(Mutex::new(looks.into_iter()))),
-        };
-        let settings = Settings {
-            home: env::var("FARM_HOME")?.into(),
-            options: Options::default(),
-            secret: vec![],
-            gpus: vec![device],
-        };
-        let client = Client::new(&env::var("FARM_SERVER")?, Token::configured(None)?)?;
-        Agent::new(settings, client)?.serve(farm_cli::stop_when_interrupted()).await?;
+    farm_cli::run("replay-agent", "info", async {
+        let further = env::args().skip(1).filter(|arg| arg.starts_with("gpu"));
+        let gpus = ["gpu".into()].into_iter().chain(further).map(|name| device(&name)).collect::<Result<_, _>>()?;
+        let settings = Settings { home: env::var("FARM_HOME")?.into(), gpus, ..Settings::default() };
+        let client = Client::new(&env::var("FARM_SERVER")?, Token::configured(None, "FARM_TOKEN")?, None)?;
+        Agent::new(settings, client)?.serve(farm_cli::stop_when_interrupted(), Default::default()).await?;
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -1,0 +1,64 @@
+//! After a crash or a timeout on a GPU, finds out whether the GPU is to blame. Kubernetes' device plugin does not.
+
+use crate::{
+    gpu::Device,
+    workspace::{Workspace, mishap},
+};
+use farm_core::{Kind, commands::words, job::Product, logs::program::last_lines, text::one_line};
+use farm_sandbox::End;
+use tokio::sync::OnceCell;
+
+const SECONDS: u32 = 30;
+
+/// A CUDA program that exits with 0 on a sound GPU. It is built when first needed.
+pub struct Canary {
+    source: &'static str,
+    archive: OnceCell<Vec<u8>>,
+}
+
+impl Canary {
+    pub fn new(source: &'static str) -> Self {
+        Self { source, archive: OnceCell::new() }
+    }
+}
+
+pub(crate) fn is_suspicious(result: &anyhow::Result<Product>) -> bool {
+    let findings = match result {
+        Ok(Product::Executed(executed)) => vec![&executed.findings],
+        Ok(Product::Timed(timed)) => vec![&timed.base.findings, &timed.head.findings],
+        Ok(_) => Vec::new(),
+        Err(_) => return true,
+    };
+    // A program on a broken GPU mostly reports a failed CUDA call.
+    let kinds = [Kind::Crash, Kind::Timeout, Kind::DeviceException, Kind::ApiError, Kind::Failure];
+    findings.into_iter().flatten().any(|finding| kinds.contains(&finding.kind))
+}
+
+/// Why the GPU failed its canary, if it did. An error means that the canary could not be tried.
+pub(crate) async fn examine(workspace: &mut Workspace<'_>, device: &Device) -> anyhow::Result<Option<String>> {
+    workspace.start_over()?;
+    let program = device.canary.archive.get_or_try_init(|| build(workspace, device)).await?;
+    let folder = workspace.read_only_folder()?;
+    farm_archive::unpack(program, &folder)?;
+    let mut spec = workspace.spec(vec![folder.join("canary").to_string_lossy().into_owned()], SECONDS);
+    spec.limits.memory_bytes = 4 << 30;
+    let finished = workspace.run_unjudged(&spec).await?;
+    let said = last_lines(&finished.output).last().map_or("it failed".into(), |line| one_line(line, 200));
+    Ok((finished.end != End::Exited(0)).then(|| mishap(&spec, &finished).map_or(said, |finding| finding.title)))
+}
+
+async fn build(workspace: &mut Workspace<'_>, device: &Device) -> anyhow::Result<Vec<u8>> {
+    std::fs::write(workspace.path("canary.cu"), device.canary.source)?;
+    let mut command = workspace.toolkit.nvcc();
+    command.extend(words(&format!("-arch={} canary.cu -o canary", device.gpu.kind.capability)));
+    command.extend(["lib64", "lib"].map(|folder| format!("-L{}/{folder}", workspace.toolkit.root.display())));
+    let mut spec = workspace.spec(command, 300);
+    spec.limits.memory_bytes = 4 << 30;
+    let finished = workspace.run_unjudged(&spec).await?;
+    let program = workspace.read("canary").filter(|_| finished.end == End::Exited(0));
+    let program =
+        program.ok_or_else(|| anyhow::anyhow!("it does not build: {}", last_lines(&finished.output).join(" ")))?;
+    let mut archive = farm_archive::Writer::new()?;
+    archive.add("canary", &program, true)?;
+    Ok(archive.finish()?)
+}

@@ -1,0 +1,104 @@
+//! What Prometheus is told. Counters are this controller's own; gauges describe the whole farm.
+
+use crate::{Controller, Result};
+use farm_core::{
+    fleet::hardware_of,
+    job::{Job, Outcome},
+};
+use farm_store::Millis;
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::{Registry, Unit},
+};
+use std::{sync::atomic::AtomicU64, time::Duration};
+
+type By<M> = Family<[(&'static str, String); 1], M>;
+
+pub(crate) struct Metrics {
+    queue_wait: By<Histogram>,
+    gpu_seconds: Counter<f64, AtomicU64>,
+    build_seconds: Counter<f64, AtomicU64>,
+    jobs: By<Counter>,
+    pub unchanged: Counter,
+    pub faults: Counter,
+    pub github_failures: Counter,
+    pub leading: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            queue_wait: Family::new_with_constructor(|| Histogram::new(exponential_buckets(0.01, 4.0, 10))),
+            gpu_seconds: Counter::default(),
+            build_seconds: Counter::default(),
+            jobs: Family::default(),
+            unchanged: Counter::default(),
+            faults: Counter::default(),
+            github_failures: Counter::default(),
+            leading: Gauge::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub fn waited(&self, queue: &str, wait: Duration) {
+        self.queue_wait.get_or_create(&[("hardware", hardware_of(queue).into())]).observe(wait.as_secs_f64());
+    }
+
+    pub fn finished(&self, job: &Job, outcome: &Outcome) {
+        self.jobs.get_or_create(&[("by", if outcome.reused { "cache" } else { "agent" }.into())]).inc();
+        if !outcome.reused {
+            if job.uses_gpu() { &self.gpu_seconds } else { &self.build_seconds }.inc_by(outcome.seconds);
+        }
+    }
+}
+
+impl Controller {
+    /// In the OpenMetrics text format.
+    pub(crate) async fn measurements(&self) -> Result<String> {
+        let (own, mut all) = (&self.metrics, Registry::with_prefix("farm"));
+        all.register_with_unit("queue_wait", "From queued to started", Unit::Seconds, own.queue_wait.clone());
+        all.register_with_unit("gpu", "Time in programs on GPUs", Unit::Seconds, own.gpu_seconds.clone());
+        all.register_with_unit(
+            "build",
+            "Time in compilers and host programs",
+            Unit::Seconds,
+            own.build_seconds.clone(),
+        );
+        all.register("jobs", "Jobs done, by an agent or skipped by the cache", own.jobs.clone());
+        all.register(
+            "targets_unchanged",
+            "Targets whose checks were skipped as the same program",
+            own.unchanged.clone(),
+        );
+        all.register("faults", "Attempts that failed by a fault of the farm", own.faults.clone());
+        all.register("github_failures", "Polls and writes that failed", own.github_failures.clone());
+        all.register("leader", "Whether this controller leads", own.leading.clone());
+
+        let queued = By::<Gauge>::default();
+        for (queue, length) in self.store.queue_lengths(1_000_000).await? {
+            queued.get_or_create(&[("hardware", hardware_of(&queue).into())]).inc_by(length.into());
+        }
+        all.register("jobs_queued", "Jobs that wait for an agent", queued);
+        let offers = self.store.offers(Millis::now().before(self.settings.config.lease())).await?;
+        let mut gauge = |name: &str, help: &str, value: u32| {
+            let gauge = Gauge::<i64>::default();
+            gauge.set(value.into());
+            all.register(name, help, gauge);
+        };
+        gauge("agents", "Agents that take jobs", offers.iter().map(|(_, count)| count).sum());
+        let quarantined = offers.iter().map(|(offer, count)| offer.quarantined.len() as u32 * count);
+        gauge("gpus_quarantined", "GPUs that failed their canary", quarantined.sum());
+        if let Some(quota) = self.github.get().and_then(|github| github.quota()) {
+            gauge("github_quota_remaining", "Requests left in GitHub's hour", quota);
+        }
+        let mut text = String::new();
+        prometheus_client::encoding::text::encode(&mut text, &all).expect("a string takes any text");
+        Ok(text)
+    }
+}

@@ -1,0 +1,242 @@
+//! The store's rules, on SQLite and on PostgreSQL.
+
+use farm_core::{
+    Report,
+    bot::{Act, Consequences, Errand, Letter, Place, Priority, Task, Thread},
+    fleet::Offer,
+    job::{Execute, Executed, Job, Outcome, Product},
+    request::Run,
+    source::Tier,
+};
+use farm_store::*;
+use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use std::collections::{HashMap, HashSet};
+
+/// A stored request and job. They also prove that documents of this shape still open.
+const RUN: &str = include_str!("data/run.json");
+const JOB: &str = include_str!("data/job.json");
+const HOUR: i64 = 3_600_000;
+
+macro_rules! on_both {
+    ($($rule:ident),* $(,)?) => {
+        mod sqlite {$(
+            #[tokio::test]
+            async fn $rule() {
+                let home = tempfile::tempdir().unwrap();
+                super::$rule(super::Store::open(home.path(), &Default::default(), "").await.unwrap()).await;
+            }
+        )*}
+        mod postgres {$(
+            #[tokio::test]
+            #[ignore = "needs PostgreSQL; .ci/run installs it and runs this"]
+            async fn $rule() {
+                let (home, server) = (tempfile::tempdir().unwrap(), farm_testbed::Postgres::start());
+                let places = super::Places { database: Some(server.url()), blobs: None };
+                super::$rule(super::Store::open(home.path(), &places, "").await.unwrap()).await;
+            }
+        )*}
+    };
+}
+
+on_both!(
+    every_job_ends_once_whatever_agents_do,
+    agents_that_claim_at_once_get_different_jobs,
+    a_renewed_lease_holds_and_a_cancelled_run_takes_no_result,
+    a_person_goes_first_and_a_large_run_starves_nobody,
+    the_least_recently_used_blobs_go_but_none_that_a_run_may_need,
+    an_unmerged_outcome_serves_its_own_tier_alone,
+    a_run_has_one_driver_and_one_end_and_is_forgotten_in_time,
+    an_errand_is_done_once,
+    an_agent_that_is_cut_off_keeps_its_job_and_its_drain,
+);
+
+fn request(priority: Priority) -> Run {
+    serde_json::from_str::<Run>(RUN).unwrap().serving(priority, String::new(), String::new(), Default::default())
+}
+
+async fn run_with_jobs(store: &Store, priority: Priority, queues: &[&str], count: u32) -> RunId {
+    let run = store.create_run("driver", &request(priority), Millis(0)).await.unwrap();
+    let Job::Execute(job) = serde_json::from_str(JOB).unwrap() else { panic!() };
+    let new = |round| NewJob {
+        job: Job::Execute(Execute { round, ..job.clone() }),
+        queue: queues[round as usize % queues.len()].into(),
+        trees: Default::default(),
+        outcome: None,
+    };
+    store.add_jobs(run, &(0..count).map(new).collect::<Vec<_>>(), Millis(0)).await.unwrap();
+    run
+}
+
+fn outcome(mark: i64) -> Outcome {
+    Outcome { product: Product::Executed(Executed::default()), log: None, seconds: mark as f64, reused: false }
+}
+
+async fn claim(store: &Store, agent: &str, queue: &str, now: i64) -> Option<Lease> {
+    store.claim(&[agent], &[queue.into()], Millis(now), Millis(now + 30)).await.unwrap().pop()
+}
+
+async fn end(store: &Store, agent: &str, attempt: AttemptId, result: std::result::Result<Outcome, String>) -> bool {
+    !store.end_attempts(&[Ending { agent: agent.into(), attempt, result }]).await.unwrap().is_empty()
+}
+
+async fn every_job_ends_once_whatever_agents_do(store: Store) {
+    for seed in 0..10 {
+        let (mut random, run) =
+            (StdRng::seed_from_u64(seed), run_with_jobs(&store, Priority::Person, &["even", "odd"], 12).await);
+        let (mut leases, mut accepted, mut now) = (Vec::new(), HashMap::new(), 0);
+        while store.jobs(run).await.unwrap().iter().any(|job| job.state != JobState::Done) {
+            now += 1;
+            let agent = *["even", "odd"].choose(&mut random).unwrap();
+            match (random.random_range(0..5), leases.choose(&mut random).cloned()) {
+                (0, _) => drop(store.expire_leases(Millis(now)).await.unwrap()),
+                (1, Some((_, attempt, _))) => drop(end(&store, agent, attempt, Err("fault".into())).await),
+                (2 | 3, Some((owner, attempt, round))) => {
+                    if end(&store, agent, attempt, Ok(outcome(attempt.0))).await {
+                        assert_eq!(agent, owner, "an agent ended another's attempt");
+                        assert_eq!(accepted.insert(round, attempt.0), None, "a job was counted twice");
+                    }
+                }
+                _ => {
+                    let Some(lease) = claim(&store, agent, agent, now).await else { continue };
+                    let Job::Execute(job) = serde_json::from_str(&lease.job_json).unwrap() else { panic!() };
+                    assert_eq!(agent, ["even", "odd"][job.round as usize % 2]);
+                    leases.push((agent, lease.attempt, job.round));
+                }
+            }
+        }
+        for (round, row) in store.jobs(run).await.unwrap().iter().enumerate() {
+            let (_, stored) = store.outcomes(&[row.id]).await.unwrap().remove(&row.id).unwrap();
+            assert!(i64::from(row.attempts) <= MAX_ATTEMPTS);
+            match accepted.get(&(round as u32)) {
+                Some(&mark) => assert_eq!(stored, outcome(mark)),
+                None => assert!(matches!(stored.product, Product::Fault(_)) && i64::from(row.attempts) == MAX_ATTEMPTS),
+            }
+        }
+    }
+}
+
+async fn agents_that_claim_at_once_get_different_jobs(store: Store) {
+    run_with_jobs(&store, Priority::Person, &["q"], 120).await;
+    let agents = (0..6).map(|_| store.clone()).map(|store| async move {
+        let mut jobs = Vec::new();
+        while let leases @ [_, ..] = &store.claim(&["a"; 3], &["q".into()], Millis(0), Millis(9)).await.unwrap()[..] {
+            jobs.extend(leases.iter().map(|lease| lease.job_json.clone()));
+        }
+        jobs
+    });
+    let jobs = tokio::task::JoinSet::from_iter(agents).join_all().await.concat();
+    assert_eq!((jobs.len(), HashSet::<_>::from_iter(&jobs).len()), (120, 120));
+}
+
+async fn a_renewed_lease_holds_and_a_cancelled_run_takes_no_result(store: Store) {
+    let run = run_with_jobs(&store, Priority::Person, &["q"], 3).await;
+    let attempt = claim(&store, "a", "q", 0).await.unwrap().attempt;
+    store.renew(&[attempt], Millis(60)).await.unwrap();
+    assert_eq!(store.expire_leases(Millis(40)).await.unwrap(), []);
+    assert!(store.stop_run(run, "cancelled", Millis(41)).await.unwrap());
+    assert!(!end(&store, "a", attempt, Ok(outcome(1))).await);
+    assert!(claim(&store, "a", "q", 42).await.is_none());
+}
+
+async fn a_person_goes_first_and_a_large_run_starves_nobody(store: Store) {
+    let background = run_with_jobs(&store, Priority::Background, &["q"], 2).await;
+    run_with_jobs(&store, Priority::PullRequest, &["q"], 200).await;
+    for _ in 0..20 {
+        claim(&store, "a", "q", 0).await.unwrap();
+    }
+    let small = run_with_jobs(&store, Priority::PullRequest, &["q"], 4).await;
+    let person = run_with_jobs(&store, Priority::Person, &["q"], 2).await;
+    assert_eq!(store.queue_lengths(1000).await.unwrap(), [("q".into(), 188)].into());
+    let mut order = Vec::new();
+    while let Some(lease) = claim(&store, "a", "q", 0).await {
+        order.push(lease.run);
+    }
+    assert_eq!((&order[..2], &order[186..]), (&[person; 2][..], &[background; 2][..]));
+    assert!(order.iter().rposition(|run| *run == small) < Some(24), "{order:?}");
+}
+
+async fn the_least_recently_used_blobs_go_but_none_that_a_run_may_need(store: Store) {
+    let (run, mut blobs) = (run_with_jobs(&store, Priority::Person, &["q"], 0).await, Vec::new());
+    for number in 0..4 {
+        blobs.push(store.put_blob(vec![number; 100], Millis(i64::from(number) * HOUR)).await.unwrap());
+    }
+    store.touch_blob(&blobs[0], Millis(5 * HOUR)).await.unwrap();
+    let left = async |cutoff| {
+        store.evict(250, Millis(cutoff), Millis(9 * HOUR)).await.unwrap();
+        let mut left = Vec::new();
+        for blob in &blobs {
+            left.push(store.blob(blob).await.unwrap().is_some());
+        }
+        left
+    };
+    assert_eq!(left(0).await, [true; 4]);
+    store.stop_run(run, "cancelled", Millis(HOUR)).await.unwrap();
+    assert_eq!(left(0).await, [true, false, false, true]);
+    assert_eq!(left(4 * HOUR).await, [true, false, false, false]);
+}
+
+async fn an_unmerged_outcome_serves_its_own_tier_alone(store: Store) {
+    let key = |tier| CacheKey { recipe: farm_core::Digest::of(b"recipe"), tier, build: None };
+    let seconds = async |tier| store.recall(&key(tier), Millis(0)).await.unwrap().map(|found| found.seconds);
+    store.remember(&key(Tier::unmerged("1")), &outcome(1), Millis(0)).await.unwrap();
+    assert_eq!(seconds(Tier::unmerged("1")).await, Some(1.0));
+    assert_eq!((seconds(Tier::unmerged("2")).await, seconds(Tier::MERGED).await), (None, None));
+    store.remember(&key(Tier::MERGED), &outcome(2), Millis(0)).await.unwrap();
+    assert_eq!(seconds(Tier::unmerged("2")).await, Some(2.0));
+}
+
+async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store) {
+    let run = run_with_jobs(&store, Priority::Person, &["q"], 1).await;
+    assert!(store.hold("driver", "driver", Millis(0), Millis(10)).await.unwrap());
+    assert!(!store.hold("driver", "other", Millis(5), Millis(15)).await.unwrap());
+    assert_eq!(store.adopt_runs("other", Millis(5)).await.unwrap(), []);
+    assert_eq!(store.adopt_runs("other", Millis(11)).await.unwrap(), [run]);
+
+    let place = Place { number: 1, thread: Thread::Report, slot: "check".into(), head: None };
+    let letter =
+        Letter { watch: None, repo: "a/b".into(), act: Act::Comment { place, body: "Hi".into(), quiet: false } };
+    let (then, asked) = (Consequences { letters: vec![letter], errands: vec![] }, request(Priority::Person));
+    for is_first in [true, false] {
+        assert_eq!(store.finish_run(run, &asked, &Report::default(), &then, Millis(20)).await.unwrap(), is_first);
+    }
+    let row = store.next_letter(Millis(20)).await.unwrap().unwrap();
+    assert!(
+        store.begin_letter(&row, Millis(90)).await.unwrap() && !store.begin_letter(&row, Millis(90)).await.unwrap()
+    );
+    assert!(store.next_letter(Millis(21)).await.unwrap().is_none());
+
+    store.forget_before(Millis(20)).await.unwrap();
+    assert_eq!(store.report(run).await.unwrap(), Some(Report::default()));
+    store.forget_before(Millis(HOUR)).await.unwrap();
+    assert!(store.run(run).await.unwrap().is_none() && store.jobs(run).await.unwrap().is_empty());
+    assert_eq!(store.thread(&row).await.unwrap().len(), 1, "what is still owed is kept");
+}
+
+async fn an_errand_is_done_once(store: Store) {
+    let errand = [Errand { project: "toy".into(), key: "it's".into(), task: Task::Branch }];
+    store.add_errands(&errand, &[("tip".into(), "a".into())], "", Millis(0)).await.unwrap();
+    let row = store.next_errand(Millis(0)).await.unwrap().unwrap();
+    let effects = Effects { run: Some(request(Priority::Background)), ..Effects::default() };
+    for is_first in [true, false] {
+        assert_eq!(store.finish_errand(&row, &effects, "driver", Millis(1)).await.unwrap().is_some(), is_first);
+    }
+    store.add_errands(&errand, &[], "", Millis(2)).await.unwrap();
+    assert!(store.next_errand(Millis(3)).await.unwrap().is_none());
+    assert_eq!(store.mark("tip").await.unwrap().unwrap(), "a");
+}
+
+async fn an_agent_that_is_cut_off_keeps_its_job_and_its_drain(store: Store) {
+    run_with_jobs(&store, Priority::Person, &["q"], 1).await;
+    store.welcome_agent("a", 1, "pod", &Offer::default(), Millis(0)).await.unwrap();
+    assert_eq!(store.offers(Millis(0)).await.unwrap(), [(Offer::default(), 1)]);
+    claim(&store, "a", "q", 7).await.unwrap();
+    store.advance_agent("a", AgentState::Draining).await.unwrap();
+    store.lost_agent("a", 1).await.unwrap();
+    store.forget_agents(Millis(HOUR)).await.unwrap();
+    assert!(store.agents(Millis(0)).await.unwrap().is_empty());
+    let known = store.agents_in_pods().await.unwrap().remove(0);
+    assert_eq!((known.running, known.last_job), (1, Millis(7)));
+    store.welcome_agent("a", 2, "pod", &Offer::default(), Millis(9)).await.unwrap();
+    store.lost_agent("a", 1).await.unwrap();
+    assert_eq!(store.agents(Millis(0)).await.unwrap()[0].state, AgentState::Draining);
+}

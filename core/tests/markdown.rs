@@ -56,6 +56,6 @@ proptest! {
 
 #[test]
 fn a_huge_report_fits_in_a_comment() {
-    let markdown = report(&"<".repeat(5000), 3000).to_markdown();
-    assert!(markdown.len() <= MAX_BYTES && markdown.contains("3,000"), "{}", markdown.len());
+    let markdown = report(&"<".repeat(5000), 10_000).to_markdown();
+    assert!(markdown.len() <= MAX_BYTES && markdown.contains("10,000"), "{}", markdown.len());
 }

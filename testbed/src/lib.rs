@@ -39,7 +39,7 @@ pub fn free_port() -> u16 {
 }
 
 pub fn wait_until(mut condition: impl FnMut() -> bool, complaint: impl Fn() -> String) {
-    let deadline = Instant::now() + Duration::from_secs(180);
+    let deadline = Instant::now() + Duration::from_secs(300);
     while !condition() {
         assert!(Instant::now() < deadline, "{}", complaint());
         std::thread::sleep(Duration::from_millis(20));

@@ -1,5 +1,6 @@
 //! A scratch farm, and a small header library called `toy` for it to watch.
 
+pub use farm_testbed::wait_until;
 use serde_json::Value;
 use std::{
     fs,
@@ -7,7 +8,6 @@ use std::{
     path::{Path, PathBuf},
     process::{Child, Command, Stdio},
     sync::LazyLock,
-    time::{Duration, Instant},
 };
 
 pub const FARMCTL: &str = env!("CARGO_BIN_EXE_farmctl");
@@ -177,9 +177,13 @@ impl Background {
         nix::sys::signal::kill(nix::unistd::Pid::from_raw(self.child.id() as i32), signal).unwrap();
     }
 
+    pub fn has_ended(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     pub fn finish(mut self) -> Output {
         let stderr = self.stderr.clone();
-        wait_until(|| self.child.try_wait().unwrap().is_some(), || fs::read_to_string(&stderr).unwrap());
+        wait_until(|| self.has_ended(), || fs::read_to_string(&stderr).unwrap());
         let status = self.child.wait().unwrap().code().unwrap_or(-1);
         Output { status, stdout: fs::read_to_string(&self.stdout).unwrap(), stderr: self.stderr() }
     }
@@ -202,12 +206,8 @@ pub fn finish(mut command: Command) -> Output {
     Output { status: output.status.code().unwrap_or(-1), stdout: text(&output.stdout), stderr: text(&output.stderr) }
 }
 
-pub fn wait_until(mut condition: impl FnMut() -> bool, complaint: impl Fn() -> String) {
-    let deadline = Instant::now() + Duration::from_secs(300);
-    while !condition() {
-        assert!(Instant::now() < deadline, "{}", complaint());
-        std::thread::sleep(Duration::from_millis(20));
-    }
+pub fn http() -> reqwest::blocking::Client {
+    reqwest::blocking::Client::builder().no_proxy().build().unwrap()
 }
 
 /// The named fields of each entry of one of a report's lists, joined by spaces.

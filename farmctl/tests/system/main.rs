@@ -3,6 +3,7 @@
 
 mod bad_input;
 mod bisect;
+mod bot;
 mod check;
 mod dsl;
 mod fake_github;
@@ -15,3 +16,4 @@ mod pull_request;
 mod recovery;
 mod revisions;
 mod skipping;
+mod stage;

@@ -1,0 +1,7 @@
+//! The controller watching GitHub.
+
+mod commands;
+mod conformance;
+mod faults;
+mod mainline;
+mod pulls;

@@ -69,6 +69,8 @@ impl Default for Config {
 }
 
 impl Config {
+    pub const EXAMPLE: &str = include_str!("config.toml");
+
     /// Reads `file`, or else `config.toml` in `home` if there is one.
     pub fn load(file: Option<&Path>, home: &Path) -> Result<Self> {
         let usual = home.join("config.toml");
@@ -136,5 +138,38 @@ impl Config {
             let known = Vec::from_iter(self.projects.keys().cloned()).join(", ");
             Error::BadInput(format!("unknown project `{name}`: use one of {known}, or add yours to the configuration"))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_example_is_valid_as_it_is_and_with_every_key_switched_on() {
+        let home = tempfile::tempdir().unwrap();
+        let switched_on: Vec<_> = Config::EXAMPLE
+            .lines()
+            .map(|line| line.strip_prefix("#").filter(|it| !it.starts_with(' ')).unwrap_or(line))
+            .collect();
+        let [plain, full] = [Config::EXAMPLE, &switched_on.join("\r\n")].map(|text| {
+            std::fs::write(home.path().join("config.toml"), text).unwrap();
+            Config::load(None, home.path()).unwrap()
+        });
+        assert!(plain.watch.is_empty() && full.project("mylib").is_ok());
+        let limits = |it: &Config| {
+            format!(
+                "{:?}",
+                (it.gpu_budget_seconds, it.cache_mib, it.lease(), it.agent_wait(), it.retention(), &it.github)
+            )
+        };
+        assert_eq!(limits(&plain), limits(&full), "the example shows the defaults");
+        let usual = Watch {
+            repo: "NVIDIA/cccl".into(),
+            branch: Some("main".into()),
+            cuda: Some("13.0".into()),
+            ..Watch::default()
+        };
+        assert_eq!(format!("{:?}", full.watch["cccl"]), format!("{usual:?}"));
     }
 }

@@ -70,6 +70,8 @@ pub struct Settings {
     /// For people. Agents may use it too.
     pub token: Option<Token>,
     pub agent_token: Option<Token>,
+    /// Opens the pages, and nothing else.
+    pub pages_token: Option<Token>,
     pub cluster: Option<Cluster>,
     /// Whether callers may name paths on this machine as repositories.
     pub local_repos: bool,

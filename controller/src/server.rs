@@ -54,8 +54,11 @@ impl Server {
     pub async fn start(listen: &Listen, home: &Path, config: Config, token: Option<Token>) -> Result<Self> {
         let bad = |problem: String| Err(Error::BadInput(problem));
         let (local_repos, places, tls) = (listen.grpc.ip().is_loopback(), Places::from_env(), listen.tls()?);
-        let agent_token = Token::configured(listen.agent_token_file.as_deref(), "FARM_AGENT_TOKEN");
-        let agent_token = agent_token.map_err(|error| Error::BadInput(error.to_string()))?;
+        let configured = |file, variable| {
+            Token::configured(file, variable).map_err(|error| Error::BadInput(format!("{variable}: {error}")))
+        };
+        let agent_token = configured(listen.agent_token_file.as_deref(), "FARM_AGENT_TOKEN")?;
+        let pages_token = configured(None, "FARM_PAGES_TOKEN")?;
         if token.is_none() && (!local_repos || agent_token.is_some() || listen.kubernetes.is_some()) {
             return bad(format!(
                 "anyone who reaches {} could run code here: set FARM_TOKEN or --token-file",
@@ -80,7 +83,8 @@ impl Server {
         let ((grpc_listener, grpc), (http_listener, http)) =
             (bind(listen.grpc, "--grpc").await?, bind(listen.http, "--http").await?);
         let (home, github, role) = (home.into(), farm_github::Settings::from_env(), Role::Server);
-        let settings = Settings { home, config, places, github, token, agent_token, cluster, local_repos, role };
+        let settings =
+            Settings { home, config, places, github, token, agent_token, pages_token, cluster, local_repos, role };
         let (controller, scheme) = (Controller::start(settings).await?, if tls.is_some() { "https" } else { "http" });
         controller.serve_grpc(grpc_listener, tls)?;
         controller.serve_http(http_listener);

@@ -110,6 +110,14 @@ pub struct Run {
     pub notes: Vec<String>,
     #[serde(default)]
     pub purpose: Purpose,
+    pub on_main: Option<OnMain>,
+}
+
+/// Head is on the main branch, so what is measured belongs to its history.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct OnMain {
+    pub committed_unix: i64,
+    pub parent: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -36,6 +36,7 @@ fn run(cases: usize) -> Run {
         dependencies: Default::default(),
         notes: vec![],
         purpose: Default::default(),
+        on_main: None,
     }
 }
 

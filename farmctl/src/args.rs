@@ -1,12 +1,15 @@
 //! The command line's grammar and help.
 
+use crate::save::Save;
 use farm_cli::Common;
 use farm_controller::server::Listen;
 use farm_core::{Arch, timing::Threshold};
 use std::path::PathBuf;
 
-const STATUSES: &str =
-    "Exit status: 0 clean or culprit found, 1 regression or finding, 2 bad usage or input, 3 incomplete.";
+const STATUSES: &str = "Example:
+  farmctl check --project cccl --base pypi:13.0.85 --head pypi:13.3.5.0.6 --tag quick
+
+Exit status: 0 clean or culprit found, 1 regression or finding, 2 bad usage or input, 3 incomplete.";
 
 /// Finds what a change to a CUDA header library broke, fixed or slowed.
 #[derive(clap::Parser)]
@@ -120,12 +123,16 @@ pub enum Command {
         sensitivity: Sensitivity,
     },
     /// Write a working case to start from
+    #[command(after_help = "Example:\n  farmctl new my-case --project cutlass")]
     New {
+        /// A folder that is new or empty
         folder: PathBuf,
+        /// cccl, cutlass, cute-dsl, or one from the configuration
         #[arg(long, short, default_value = "cccl")]
         project: String,
     },
-    /// Start a controller and an agent that others can connect to
+    /// Start a controller with its dashboard, and an agent
+    #[command(after_help = "Example:\n  farmctl serve --config farm.toml")]
     Serve {
         #[command(flatten)]
         listen: Listen,
@@ -136,6 +143,15 @@ pub enum Command {
     Ask(Question),
     /// Say what this machine can do, and what it lacks
     Doctor,
+    /// Print a configuration file to start from, with every key explained
+    #[command(after_help = "Example:\n  farmctl config > farm.toml")]
+    Config,
+    /// Print the completions for a shell
+    #[command(after_help = "Example:\n  source <(farmctl completions bash)")]
+    Completions {
+        #[arg(ignore_case = true)]
+        shell: clap_complete::Shell,
+    },
 }
 
 /// The commands that need a controller and no agent.
@@ -156,11 +172,15 @@ pub enum Question {
         limit: u32,
     },
     /// Print a run's report, waiting for it if need be
+    #[command(after_help = "Example:\n  farmctl show 12 --html run.html")]
     Show {
         /// [default: the latest]
         run: Option<i64>,
+        #[command(flatten)]
+        save: Save,
     },
     /// List a run's jobs, or print the logs of some
+    #[command(after_help = "Example:\n  farmctl logs 12 memcheck cub-scan")]
     Logs {
         /// [default: the latest]
         run: Option<i64>,
@@ -217,6 +237,8 @@ pub struct Work {
     pub sensitivity: Sensitivity,
     #[command(flatten)]
     pub agent: farm_agent::Options,
+    #[command(flatten)]
+    pub save: Save,
 }
 
 #[derive(clap::Args)]

@@ -7,6 +7,7 @@ mod files;
 mod lists;
 mod output;
 mod request;
+mod save;
 mod watch;
 
 use args::{Args, Command};
@@ -38,6 +39,12 @@ pub fn main() -> ExitCode {
             Command::New { folder, project } => {
                 let config = farm_controller::Config::load(global.config.as_deref(), &global.common.home()?)?;
                 files::new_case(&folder, config.project(&project)?)
+            }
+            Command::Config => Ok(output::print(farm_controller::Config::EXAMPLE).map(|()| ExitCode::SUCCESS)?),
+            Command::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut <Args as clap::CommandFactory>::command(), "farmctl", &mut script);
+                Ok(output::print(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)?)
             }
             Command::Doctor => doctor::doctor(&global).await,
             Command::Ask(question) => {

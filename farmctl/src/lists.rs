@@ -14,8 +14,8 @@ use tonic::Status;
 
 pub async fn answer(farm: &Farm, question: Question, format: Format) -> anyhow::Result<ExitCode> {
     let answered = match question {
-        Question::Show { run } => match latest_or(farm, run).await {
-            Ok(run) => return watch::follow(farm, run, format).await,
+        Question::Show { run, save } => match latest_or(farm, run).await {
+            Ok(run) => return watch::follow(farm, run, format, &save).await,
             Err(error) => Err(error),
         },
         Question::Cases { export: Some(folder), .. } => export(&folder),

@@ -5,6 +5,7 @@ use crate::{
     farm::Farm,
     output,
     request::request,
+    save::Save,
 };
 use farm_cli::Incomplete;
 use farm_core::{Report, request::Goal, text::one_line};
@@ -28,6 +29,10 @@ pub async fn start(global: &Global, work: Work, goal: Goal) -> anyhow::Result<Ex
     anyhow::ensure!(
         !work.detach || global.server.is_some(),
         "--detach needs --server: a farm inside this command ends with it"
+    );
+    anyhow::ensure!(
+        !work.detach || !work.save.is_wanted(),
+        "--detach waits for no report: pass --html and --junit to `farmctl show`"
     );
     let interrupted = farm_cli::stop_when_interrupted();
     let (farm, done) = (Farm::open(global).await?, CancellationToken::new());
@@ -63,7 +68,7 @@ async fn submit(
         output::print(&format!("{run}\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
-    match interrupted.run_until_cancelled(follow(farm, run, format)).await {
+    match interrupted.run_until_cancelled(follow(farm, run, format, &work.save)).await {
         Some(result) => result,
         None => {
             let mut runs = farm.client.runs();
@@ -78,7 +83,7 @@ async fn submit(
 }
 
 /// Waits for a run to end, through restarts of its controller, and prints its report.
-pub async fn follow(farm: &Farm, run: i64, format: Format) -> anyhow::Result<ExitCode> {
+pub async fn follow(farm: &Farm, run: i64, format: Format, save: &Save) -> anyhow::Result<ExitCode> {
     let mut progress = Progress::new();
     let last = loop {
         match watch(&farm.client, run, &mut progress).await {
@@ -98,6 +103,7 @@ pub async fn follow(farm: &Farm, run: i64, format: Format) -> anyhow::Result<Exi
     }
     let report: Report = from_json(&last.report_json).map_err(|status| farm.explain(status))?;
     output::report(&report, format)?;
+    save.write(farm, run, &report).await?;
     if !last.comment_error.is_empty() {
         return Err(Incomplete(format!("the report was not posted: {}", last.comment_error)).into());
     } else if !last.comment_url.is_empty() {

@@ -1,8 +1,10 @@
 //! Real servers on loopback. Each ends with the thread that started it.
 
+mod kubernetes;
 mod postgres;
 mod s3;
 
+pub use kubernetes::Kubernetes;
 pub use postgres::Postgres;
 pub use s3::S3;
 

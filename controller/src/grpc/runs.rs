@@ -46,6 +46,11 @@ impl RunService for Api {
         Ok(Response::new(ReceiverStream::new(receiver)))
     }
 
+    async fn render_run(&self, request: Request<RenderRunRequest>) -> Reply<RenderRunResponse> {
+        let row = self.known(self.of_person(request).await?.run).await?;
+        Ok(Response::new(RenderRunResponse { html: self.0.saved_page(row).await? }))
+    }
+
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {
         let runs = self
             .0

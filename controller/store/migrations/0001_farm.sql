@@ -146,3 +146,28 @@ CREATE TABLE marks (
     name  TEXT PRIMARY KEY,
     value TEXT NOT NULL
 );
+
+CREATE TABLE series (
+    id        BIGSERIAL PRIMARY KEY,
+    project   TEXT NOT NULL,
+    case_name TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    gpu       TEXT NOT NULL,
+    UNIQUE (project, case_name, name, gpu)
+);
+
+-- What was measured on the main branch. It outlives its run.
+CREATE TABLE timings (
+    series_id    BIGINT NOT NULL REFERENCES series (id),
+    committed_ms BIGINT NOT NULL,
+    head         TEXT   NOT NULL,
+    -- Empty for the parent, and for none.
+    base         TEXT   NOT NULL,
+    run_id       BIGINT NOT NULL,
+    verdict      TEXT   NOT NULL,
+    change       DOUBLE PRECISION NOT NULL,
+    -- Zero without a base.
+    base_us      DOUBLE PRECISION NOT NULL,
+    head_us      DOUBLE PRECISION NOT NULL,
+    PRIMARY KEY (series_id, committed_ms, head, base)
+);

@@ -30,7 +30,36 @@ pub struct Bisected {
     pub over: String,
     pub searched: usize,
     pub probed: usize,
+    /// The oldest first.
+    #[serde(default)]
+    pub probes: Vec<Probe>,
     pub repeat: String,
+}
+
+/// A point that was tried.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Probe {
+    /// From 0 for the oldest point to `searched` for the newest.
+    pub position: usize,
+    pub label: String,
+    pub seen: Sighting,
+    /// For a slowdown.
+    pub microseconds: Option<f64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Sighting {
+    Good,
+    Bad,
+    Skipped,
+}
+
+impl Probe {
+    pub fn describe(&self) -> String {
+        let seen = ["good", "bad", "skipped: it fails in another way"][self.seen as usize];
+        self.microseconds.map_or(seen.into(), |time| format!("{seen}, {}", super::duration(time)))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,6 +108,7 @@ impl Bisected {
             over: Self::noun(bisection).into(),
             searched: bisection.points.len() - 1,
             probed: 2,
+            probes: Vec::new(),
             repeat: String::new(),
         }
     }
@@ -95,7 +125,7 @@ impl Bisected {
     }
 
     /// "Searched 832 commits by probing 31. Confidence 99.8%."
-    fn effort(&self) -> Option<String> {
+    pub fn effort(&self) -> Option<String> {
         let (searched, percent) =
             (counted(self.searched, &self.over), (1000.0 * self.confidence + 0.01).floor() / 10.0);
         (self.outcome != Outcome::Invalid)
@@ -108,14 +138,14 @@ impl Bisected {
         shown.iter().take(LISTED).cloned().chain(more).collect()
     }
 
-    fn files_heading(&self) -> String {
+    pub fn files_heading(&self) -> String {
         format!("Of its changes, these {} the fault", if self.finds_fix { "remove" } else { "bring" })
     }
 }
 
 impl Culprit {
     /// "PR 6642, by A. Person, 97% of the slowdown".
-    fn credits(&self) -> String {
+    pub fn credits(&self) -> String {
         let author = Some(&self.author).filter(|author| !author.is_empty()).map(|author| format!("by {author}"));
         let share = self.share.map(|share| format!("{:.0}% of the slowdown", 100.0 * share));
         self.pull_request

@@ -45,7 +45,7 @@ impl KernelChange {
         )
     }
 
-    fn diff(&self) -> Option<&str> {
+    pub fn diff(&self) -> Option<&str> {
         self.sass.as_ref().map(|sass| sass.diff.as_str()).filter(|diff| !diff.is_empty())
     }
 }

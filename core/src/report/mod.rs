@@ -1,13 +1,14 @@
 //! What a run found. Its JSON form is part of the fixed interface.
 
 mod bisection;
+mod junit;
 mod kernels;
 pub mod markdown;
 mod survey;
 mod text;
 mod wording;
 
-pub use bisection::{Bisected, Culprit, Outcome};
+pub use bisection::{Bisected, Culprit, Outcome, Probe, Sighting};
 pub use survey::{Seen, Showing};
 pub use wording::{Group, duration};
 

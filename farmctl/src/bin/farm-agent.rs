@@ -13,6 +13,9 @@ struct Args {
     /// The controller's gRPC address
     #[arg(long, env = "FARM_SERVER", value_name = "URL", default_value = "http://127.0.0.1:7070")]
     controller: String,
+    /// Install the toolkits and leave, as when building an image
+    #[arg(long)]
+    prepare: bool,
     #[command(flatten)]
     options: Options,
     #[command(flatten)]
@@ -35,6 +38,9 @@ fn main() -> ExitCode {
             gpus,
         };
         let agent = Agent::new(settings, client)?;
+        if args.prepare {
+            return Ok(ExitCode::SUCCESS);
+        }
         let [stop, drain] = [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| farm_cli::at_signal(&[kind]));
         agent.serve(stop, drain).await?;
         Ok(ExitCode::SUCCESS)

@@ -42,6 +42,10 @@ pub fn toolkit_root(world: &World) -> PathBuf {
     cuda.split_once(" in ").unwrap().1.split(", ").next().unwrap().into()
 }
 
+pub fn replay_agent() -> PathBuf {
+    Path::new(FARMCTL).with_file_name("examples/replay-agent")
+}
+
 /// A world with a controller and an agent on the stand-in.
 pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
     let mut world = World::new();
@@ -53,12 +57,13 @@ pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
     world.write("sanitizer", SANITIZER);
     assert_eq!(finish(world.command("install", "sanitizer cuda/bin/compute-sanitizer")).status, 0);
     world.write("gpu", looks);
+    world.write("gpu2", "");
     world.write("home/known.xml", "<ComputeSanitizerOutput/>");
     world.configure("[projects.toy.sanitizer]\nsuppressions = 'known.xml'\nflags = ['--check-device-heap', 'yes']");
     world.header(&behaviour("clean", 547));
     world.env.push(("CUDA_HOME", world.path("cuda").display().to_string()));
     let controller = world.controller();
-    let agent = world.start(Path::new(FARMCTL).with_file_name("examples/replay-agent"), flags);
+    let agent = world.start(replay_agent(), flags);
     agent.wait_for("connected");
     (world, [controller, agent])
 }

@@ -11,6 +11,8 @@ use std::{
 };
 
 pub const FARMCTL: &str = env!("CARGO_BIN_EXE_farmctl");
+pub const CONTROLLER: &str = env!("CARGO_BIN_EXE_farm-controller");
+pub const AGENT: &str = env!("CARGO_BIN_EXE_farm-agent");
 pub const TOKEN: &str = "token-of-the-farm";
 pub const GOOD: &str = "inline int answer() { return 42; }\n";
 pub const WRONG: &str = "inline int answer() { return 41; }\n";
@@ -123,12 +125,16 @@ impl World {
     }
 
     pub fn start(&self, program: impl AsRef<Path>, line: &str) -> Background {
+        self.start_with(program, line, &[])
+    }
+
+    pub fn start_with(&self, program: impl AsRef<Path>, line: &str, env: &[(&str, &str)]) -> Background {
         let file = || tempfile::NamedTempFile::new_in(self.folder.path()).unwrap().keep().unwrap();
         let ((out, stdout), (err, stderr)) = (file(), file());
         let mut command = self.command(program, line);
         // SAFETY: prctl is safe between fork and exec. The server then ends even if the test is killed.
         unsafe { command.pre_exec(|| Ok(nix::sys::prctl::set_pdeathsig(nix::sys::signal::SIGKILL)?)) };
-        Background { child: command.stdout(out).stderr(err).spawn().unwrap(), stdout, stderr }
+        Background { child: command.envs(env.iter().copied()).stdout(out).stderr(err).spawn().unwrap(), stdout, stderr }
     }
 
     /// Starts `farm-controller`, and points later commands at it. Started again, it takes the same address.
@@ -136,13 +142,13 @@ impl World {
         self.env.push(("FARM_TOKEN", TOKEN.into()));
         let known = self.env.iter().find(|(name, _)| *name == "FARM_SERVER").map(|(_, address)| address.clone());
         let line = format!("--grpc {} --http 127.0.0.1:0", known.as_deref().unwrap_or("127.0.0.1:0"));
-        let controller = self.start(env!("CARGO_BIN_EXE_farm-controller"), &line);
+        let controller = self.start(CONTROLLER, &line);
         self.env.push(("FARM_SERVER", controller.address("gRPC")));
         controller
     }
 
     pub fn agent(&self, line: &str) -> Background {
-        let agent = self.start(env!("CARGO_BIN_EXE_farm-agent"), line);
+        let agent = self.start(AGENT, line);
         agent.wait_for("connected");
         agent
     }
@@ -170,7 +176,7 @@ impl Background {
     pub fn address(&self, what: &str) -> String {
         self.wait_for("pages on http://127");
         let log = self.stderr();
-        log.split_once(&format!("{what} on http://")).unwrap().1.split([',', '\n']).next().unwrap().to_owned()
+        log.split_once(&format!("{what} on http://")).unwrap().1.split([',', '\n', '"']).next().unwrap().to_owned()
     }
 
     pub fn signal(&self, signal: nix::sys::signal::Signal) {

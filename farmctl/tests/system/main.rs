@@ -1,19 +1,26 @@
-//! The programs as users run them, with real git, nvcc, SQLite and sandbox. Only GitHub and the GPU are fakes.
+//! The programs as users run them, with real git, nvcc, databases and sandbox. Only GitHub and the GPU are fakes.
 //! The first run installs a CUDA toolkit under `target/tmp`, unless the machine has one.
 
+mod access;
 mod bad_input;
 mod bisect;
 mod bot;
+mod browser;
 mod check;
+mod cluster;
+mod dashboard;
 mod dsl;
 mod fake_github;
 mod files;
 mod gpu;
 mod harness;
+mod health;
 mod in_tree;
 mod misbehaving;
+mod operations;
 mod pull_request;
 mod recovery;
 mod revisions;
 mod skipping;
 mod stage;
+mod upheaval;

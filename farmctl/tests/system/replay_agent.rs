@@ -1,9 +1,9 @@
 //! An agent with a stand-in for an H100. Programs reach it by opening the file that `CUDA_VISIBLE_DEVICES` names.
 //! Each line of that file is what one look at the GPU shows. If it starts with `broken`, the canary fails.
-//! Arguments that start with `gpu` name the files of further GPUs.
+//! Arguments that start with `gpu` name the files of further GPUs, and one like `sm_120` makes it another GPU.
 
 use farm_agent::{
-    Agent, Settings,
+    Agent, Duty, Settings,
     gpu::{Canary, Device, Monitor},
 };
 use farm_core::{
@@ -30,7 +30,8 @@ int main() {
 fn device(name: &str) -> std::io::Result<Device> {
     let file = std::fs::canonicalize(name)?;
     let looks: Vec<_> = std::fs::read_to_string(&file)?.lines().map(|line| line == "throttled").collect();
-    let kind = GpuKind { capability: Capability(90), model: "Replay".into(), driver: "0".into() };
+    let capability = env::args().find_map(|arg| arg.strip_prefix("sm_")?.parse().ok()).unwrap_or(90);
+    let kind = GpuKind { capability: Capability(capability), model: "Replay".into(), driver: "0".into() };
     Ok(Device {
         gpu: Gpu { kind, shared: env::args().any(|arg| arg == "shared") },
         cuda_major: u32::MAX,
@@ -46,8 +47,11 @@ fn main() -> ExitCode {
     farm_cli::run("replay-agent", "info", async {
         let further = env::args().skip(1).filter(|arg| arg.starts_with("gpu"));
         let gpus = ["gpu".into()].into_iter().chain(further).map(|name| device(&name)).collect::<Result<_, _>>()?;
-        let settings = Settings { home: env::var("FARM_HOME")?.into(), gpus, ..Settings::default() };
-        let client = Client::new(&env::var("FARM_SERVER")?, Token::configured(None, "FARM_TOKEN")?, None)?;
+        let duty = Duty { single_use: env::args().any(|arg| arg == "--single-use"), ..Duty::default() };
+        let settings = Settings { home: env::var("FARM_HOME")?.into(), gpus, duty, ..Settings::default() };
+        let authority = env::var("FARM_CA_FILE").ok().map(std::fs::read).transpose()?;
+        let client =
+            Client::new(&env::var("FARM_SERVER")?, Token::configured(None, "FARM_TOKEN")?, authority.as_deref())?;
         Agent::new(settings, client)?.serve(farm_cli::stop_when_interrupted(), Default::default()).await?;
         Ok(ExitCode::SUCCESS)
     })

@@ -7,7 +7,7 @@ use crate::{
     commands::shell_line,
     kernel,
     plan::{Ledger, Missing, changes},
-    report::{Bisected, Culprit, KernelChange, Outcome, Verdict},
+    report::{Bisected, Culprit, KernelChange, Outcome, Probe, Sighting, Verdict},
     source::Origin,
     text::{counted, one_line},
 };
@@ -43,6 +43,16 @@ pub(super) fn narrowed_to(
     let left = steps.iter().filter(|&&step| priors[step] >= likeliest).count();
     ledger.progress = format!("{left} of {} left", counted_points(lab.bisection, lab.last()));
     bisected.repeat = repeat(lab);
+}
+
+/// Notes what was seen at each point that was tried, with its time if it was timed.
+pub(super) fn probed(lab: &Lab, seen: impl Iterator<Item = (usize, Sighting, Option<f64>)>, report: &mut Report) {
+    let probes = seen.map(|(index, seen, microseconds)| {
+        let position = if lab.bisection.finds_fix { lab.last() - index } else { index };
+        Probe { position, label: lab.point(index).label(), seen, microseconds }
+    });
+    bisected(report).probes = probes.collect();
+    bisected(report).probes.sort_by_key(|probe| probe.position);
 }
 
 /// Whether real builds of both sides of each step bear out what the search relied on.

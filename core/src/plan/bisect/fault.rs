@@ -8,7 +8,7 @@ use crate::{
     job::{Built, Execute, Executed, Job, Program},
     kernel,
     plan::{Ledger, Missing, ask, reproduce},
-    report::{Outcome, Reported},
+    report::{Outcome, Reported, Sighting},
     text::counted,
 };
 use std::{collections::HashMap, ops::Range};
@@ -133,6 +133,14 @@ impl<'a> Hunt<'_, 'a> {
             .map_or(self.seen[index], |(_, seen)| *seen)
     }
 
+    fn sighting(&self, index: usize) -> Option<Sighting> {
+        match self.pooled(index) {
+            Seen::Unbuilt => None,
+            Seen::Broken => Some(Sighting::Skipped),
+            Seen::Tried { shown, .. } => Some(if shown > 0 { Sighting::Bad } else { Sighting::Good }),
+        }
+    }
+
     fn evidence(&self, index: usize) -> String {
         let title = &self.fault.finding.title;
         match (self.fault.check, self.pooled(index)) {
@@ -197,6 +205,11 @@ pub(super) fn bisect<'a>(
         let search =
             Search { priors: &hunt.lab.priors(), seen: &seen, flaky: hunt.costs(ledger), slots: hunt.lab.slots() };
         let belief = search.belief();
+        answer::probed(
+            hunt.lab,
+            hunt.lab.built.keys().filter_map(|&index| Some((index, hunt.sighting(index)?, None))),
+            report,
+        );
         answer::narrowed_to(hunt.lab, ledger, &[belief.range()], belief.confidence(), report);
         match search.next(&belief) {
             Next::Try { points, tries } => {

@@ -7,7 +7,7 @@ use crate::{
     bisect::search::{Next, Search, Seen},
     job::{Program, Time},
     plan::{Ledger, Missing, ask, reproduce},
-    report::{Outcome, Timing, duration},
+    report::{Outcome, Sighting, Timing, duration},
     timing::{FALSE_ALARM_RATE, Policy, Row, Verdict},
 };
 use regex::Regex;
@@ -242,6 +242,12 @@ fn find_steps<'a>(
             measured.extend(next.into_iter().collect::<Result<Vec<_>, _>>()?);
         };
         *rounds += 1;
+        let judge = |time: f64| if time - slowdown.ends[0] > least { Sighting::Bad } else { Sighting::Good };
+        answer::probed(
+            lab,
+            measured.iter().map(|(&index, time)| (index, time.map_or(Sighting::Skipped, judge), *time)),
+            report,
+        );
         let (priors, mut ranges, mut points, mut steps) = (lab.priors(), Vec::new(), Vec::new(), Vec::new());
         for &(from, to) in &jumps {
             let mut seen: Vec<_> = (from..=to)

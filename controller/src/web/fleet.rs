@@ -1,0 +1,60 @@
+//! Agents, their GPUs, and what waits for them.
+
+use super::{
+    Farm, Shown,
+    layout::{Mood, Page, marked, table},
+};
+use axum::extract::State;
+use farm_core::fleet::{Offer, hardware_of};
+use farm_store::{AgentState, Millis};
+use maud::{Markup, html};
+use std::collections::BTreeMap;
+
+const COUNTED: u32 = 10_000;
+
+fn equipment(offer: &Offer) -> Markup {
+    html! {
+        td.number { (offer.build_slots) }
+        td { @for gpu in offer.described_gpus() { div { (gpu) } } }
+        td { @for toolchain in &offer.toolchains { div { (toolchain.cuda) } } }
+        td { @if !offer.sandboxed { "--trusted runs only" } @else if offer.merged_only { "merged code only" } @else { "any code" } }
+    }
+}
+
+pub(super) async fn page(State(farm): Farm) -> Shown {
+    let (store, mut waiting) = (&farm.store, BTreeMap::<String, (u32, bool)>::new());
+    for (queue, length) in store.queue_lengths(COUNTED).await? {
+        let (total, is_more) = waiting.entry(hardware_of(&queue).into()).or_default();
+        (*total, *is_more) = (*total + length, *is_more || length == COUNTED);
+    }
+    let (agents, pools) =
+        (store.agents(Millis::now().before(farm.settings.config.lease())).await?, store.pools().await?);
+    let agent_rows = html! {
+        @for agent in &agents {
+            tr {
+                td.short { @if agent.pod.is_empty() { (agent.name) } @else { (agent.pod) } }
+                td.short {
+                    @if !agent.offer.quarantined.is_empty() { (marked(Mood::Bad, "quarantine")) }
+                    @else if agent.state != AgentState::Working { (marked(Mood::Unsure, agent.state.name())) }
+                    @else if agent.running > 0 { (marked(Mood::Busy, &format!("running {}", agent.running))) }
+                    @else { (marked(Mood::Quiet, "idle")) }
+                }
+                (equipment(&agent.offer))
+            }
+        }
+    };
+    let pool_rows = html! {
+        @for pool in &pools {
+            tr { td { (pool.name) } td.number { (pool.size) } @match &pool.offer { Some(offer) => (equipment(offer)), None => td colspan="4" { "starting" } } }
+        }
+    };
+    let body = html! {
+        @if agents.is_empty() { p { "No agent is connected." } }
+        @else { (table(&["Agent", "State", "Cores ", "GPUs", "CUDA", "Takes"], agent_rows)) }
+        @if !pools.is_empty() { h2 { "Pools" } (table(&["Pool", "Most pods ", "Cores ", "GPUs", "CUDA", "Takes"], pool_rows)) }
+        h2 { "Queue" }
+        @if waiting.is_empty() { p { "No job is waiting." } }
+        @for (hardware, (count, is_more)) in waiting { p { (hardware) ": " (count) @if is_more { " or more" } " waiting" } }
+    };
+    Ok(Page::new("Agents", body).live(true))
+}

@@ -1,0 +1,45 @@
+//! The faults that the catalogue knows of, and what the main branch last showed.
+
+use super::{
+    Farm, Shown,
+    layout::{Mood, Page, marked, outside, table},
+};
+use axum::extract::State;
+use farm_core::{case::Expectation, finding::Status};
+use maud::html;
+
+pub(super) async fn page(State(farm): Farm) -> Shown {
+    let mut on_main = Vec::new();
+    for project in farm.settings.config.projects.keys() {
+        let Some(run) = farm.store.latest_on_main(project).await? else { continue };
+        let Some(report) = farm.store.report(run).await? else { continue };
+        let groups = [Status::New, Status::Existing].into_iter().flat_map(|status| report.groups(status)).take(300);
+        let rows = html! { @for group in groups { tr { td.wide { (group.first.finding.title) } td.wide { (group.circumstances()) } } } };
+        on_main.push(html! {
+            h2 { "On the main branch of " (project) }
+            p.quiet { "As " a href={ "/runs/" (run) } { "run " (run) } " saw it. " (report.coverage().unwrap_or_default()) }
+            @if rows.0.is_empty() { p { "It had no finding." } } @else { (table(&["Finding", "Where"], rows)) }
+        });
+    }
+    let mut cases: Vec<_> =
+        farm.catalogue.cases().filter_map(|case| Some((case, case.config.expected.as_ref()?))).collect();
+    cases.sort_by_key(|(_, expected)| expected.state == Expectation::Fixed);
+    let rows = html! {
+        @for (case, expected) in cases {
+            tr {
+                td.short { (outside(case.config.upstream.as_deref(), html! { (case.name) })) }
+                td.short {
+                    @match expected.state {
+                        Expectation::Fails => (marked(Mood::Bad, "fails")),
+                        Expectation::Intended => (marked(Mood::Quiet, "intended")),
+                        Expectation::Unconfirmed => (marked(Mood::Unsure, "unconfirmed")),
+                        Expectation::Fixed => (marked(Mood::Good, &format!("fixed {:.16}", expected.revision.as_deref().unwrap_or_default()))),
+                    }
+                }
+                td.wide { (case.config.description) div.quiet { (expected.note) } }
+            }
+        }
+    };
+    let body = html! { @for section in on_main { (section) } h2 { "In the catalogue" } (table(&["Case", "State", "About"], rows)) };
+    Ok(Page::new("Known failures", body))
+}

@@ -1,0 +1,117 @@
+//! What all pages share. maud escapes whatever is not written here as markup.
+
+use axum::response::{Html, IntoResponse, Response};
+use farm_store::Millis;
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+pub(super) const STYLE: &str = include_str!("style.css");
+const SECTIONS: [(&str, &str); 5] = [
+    ("/", "Runs"),
+    ("/benchmarks", "Benchmarks"),
+    ("/known", "Known failures"),
+    ("/agents", "Agents"),
+    ("/outbox", "Outbox"),
+];
+
+pub(super) struct Page {
+    title: String,
+    body: Markup,
+    /// It keeps itself up to date.
+    live: bool,
+}
+
+impl Page {
+    pub fn new(title: impl Into<String>, body: Markup) -> Self {
+        Self { title: title.into(), body, live: false }
+    }
+
+    pub fn live(self, live: bool) -> Self {
+        Self { live, ..self }
+    }
+
+    /// As a file that needs nothing else.
+    pub fn standalone(&self) -> String {
+        self.framed(html! { style { (PreEscaped(STYLE)) } }, html! { strong { "Kernelfarm" } })
+    }
+
+    fn framed(&self, head: Markup, navigation: Markup) -> String {
+        let page = html! {
+            (DOCTYPE)
+            html lang="en" {
+                head {
+                    meta charset="utf-8";
+                    meta name="viewport" content="width=device-width, initial-scale=1";
+                    title { (self.title) " · Kernelfarm" }
+                    link rel="icon" href="data:,";
+                    (head)
+                }
+                body {
+                    a.skip href="#main" { "Skip to the content" }
+                    nav { (navigation) }
+                    main #main data-live[self.live] { h1 { (self.title) } (self.body) }
+                }
+            }
+        };
+        page.into_string()
+    }
+}
+
+impl IntoResponse for Page {
+    fn into_response(self) -> Response {
+        let head = html! { link rel="stylesheet" href="/style.css"; @if self.live { script src="/live.js" defer {} } };
+        let navigation = html! {
+            strong { "Kernelfarm" }
+            @for (path, name) in SECTIONS { a href=(path) aria-current=[(name == self.title).then_some("page")] { (name) } }
+        };
+        Html(self.framed(head, navigation)).into_response()
+    }
+}
+
+/// Each has a sign of its own, so that colour only repeats it.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Mood {
+    Bad,
+    Unsure,
+    Busy,
+    Good,
+    Quiet,
+}
+
+pub(super) fn marked(mood: Mood, text: &str) -> Markup {
+    let (class, sign) = [("bad", "✗"), ("unsure", "!"), ("busy", "▸"), ("good", "✓"), ("quiet", "–")][mood as usize];
+    html! { span.mark.(class) { span aria-hidden="true" { (sign) " " } (text) } }
+}
+
+/// It scrolls by itself on a narrow screen. A heading that ends in a space is over numbers.
+pub(super) fn table<T: AsRef<str>>(headings: &[T], rows: Markup) -> Markup {
+    html! {
+        div.scroll tabindex="0" {
+            table {
+                thead { tr { @for text in headings.iter().map(T::as_ref) { th.number[text.ends_with(' ')] scope="col" { (text.trim()) } } } }
+                tbody { (rows) }
+            }
+        }
+    }
+}
+
+pub(super) fn time(when: Millis) -> String {
+    jiff::Timestamp::from_millisecond(when.0).unwrap_or_default().strftime("%F %R").to_string()
+}
+
+/// A link only to the web: the address may be anyone's text.
+pub(super) fn outside(url: Option<&str>, text: Markup) -> Markup {
+    match url.filter(|url| url.starts_with("https://") || url.starts_with("http://")) {
+        Some(url) => html! { a href=(url) rel="noreferrer" { (text) } },
+        None => text,
+    }
+}
+
+impl crate::Controller {
+    /// A page of the project's repository, if that is on GitHub.
+    pub(super) fn upstream(&self, project: &str, page: &str) -> Option<String> {
+        let config = &self.settings.config;
+        let repo =
+            config.watch.get(project).map(|watch| &watch.repo).or(config.projects.get(project)?.repo.as_ref())?;
+        farm_github::is_repo_name(repo).then(|| format!("{}{repo}/{page}", self.settings.github.server()))
+    }
+}

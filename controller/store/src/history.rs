@@ -1,0 +1,119 @@
+//! The timings of the main branch. They outlive their runs.
+
+use crate::{Millis, Result, RunId, Store, json, parse, statement::Statement};
+use farm_core::{Report, request::OnMain, timing::Verdict};
+use sqlx::{AnyConnection, query, query_as, query_scalar};
+
+/// One row of one case on one model of GPU.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Series {
+    pub id: i64,
+    pub project: String,
+    pub case: String,
+    pub name: String,
+    pub gpu: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timed {
+    pub committed: Millis,
+    pub head: String,
+    /// What it was compared with, unless that is its parent.
+    pub base: String,
+    pub run: RunId,
+    pub verdict: Verdict,
+    pub change: f64,
+    pub base_us: Option<f64>,
+    pub head_us: f64,
+}
+
+impl Timed {
+    pub fn is_step(&self) -> bool {
+        self.verdict <= Verdict::Faster
+    }
+}
+
+fn mark_of(project: &str) -> String {
+    format!("main {project}")
+}
+
+pub(crate) async fn record(db: &mut AnyConnection, run: RunId, on_main: &OnMain, report: &Report) -> Result<()> {
+    let (Some(head), committed) = (&report.head, 1000 * on_main.committed_unix) else { return Ok(()) };
+    let base = report.base.as_ref().map_or("", |base| &base.revision);
+    let base = if base == on_main.parent { "" } else { base };
+    let mut timings: Vec<_> = report.timings.iter().collect();
+    // In one order, so that two runs that end together cannot wait for each other's rows.
+    timings.sort_by_key(|timing| (&timing.case, &timing.row.name, &timing.gpu));
+    for timing in timings {
+        let upsert = "INSERT INTO series (project, case_name, name, gpu) VALUES ($1, $2, $3, $4)
+                      ON CONFLICT (project, case_name, name, gpu) DO UPDATE SET gpu = $4 RETURNING id";
+        let (upsert, row) = (query_scalar(upsert).bind(&report.project).bind(&timing.case), &timing.row);
+        let series: i64 = upsert.bind(&row.name).bind(&timing.gpu).fetch_one(&mut *db).await?;
+        // A comparison says more than a time alone.
+        let insert =
+            "INSERT INTO timings (series_id, committed_ms, head, base, run_id, verdict, change, base_us, head_us)
+                      VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9) ON CONFLICT (series_id, committed_ms, head, base)
+                      DO UPDATE SET run_id = $5, verdict = $6, change = $7, base_us = $8, head_us = $9 WHERE $8 > 0";
+        let insert = query(insert).bind(series).bind(committed).bind(&head.revision).bind(base).bind(run.0);
+        let insert = insert.bind(json(&row.verdict)?).bind(row.change).bind(row.base_us.unwrap_or_default());
+        insert.bind(row.head_us).execute(&mut *db).await?;
+    }
+    if report.covered.iter().any(|covered| !covered.checks.is_empty()) {
+        let upsert = "INSERT INTO marks (name, value) VALUES ($1, $2)
+                      ON CONFLICT (name) DO UPDATE SET value = $2 WHERE marks.value < $2";
+        query(upsert).bind(mark_of(&report.project)).bind(format!("{committed:020}{:020}", run.0)).execute(db).await?;
+    }
+    Ok(())
+}
+
+impl Store {
+    /// The run that built the newest commit of a project's main branch.
+    pub async fn latest_on_main(&self, project: &str) -> Result<Option<RunId>> {
+        Ok(self.mark(&mark_of(project)).await?.and_then(|mark| mark.get(20..)?.parse().ok()).map(RunId))
+    }
+
+    async fn series_where(&self, condition: impl FnOnce(Statement) -> Statement) -> Result<Vec<(Series, f64)>> {
+        let select = Statement::new(
+            "SELECT id, project, case_name, name, gpu,
+                    (SELECT head_us FROM timings WHERE series_id = id ORDER BY committed_ms DESC LIMIT 1) FROM series WHERE ",
+        );
+        let rows: Vec<(i64, String, String, String, String, f64)> = condition(select).fetch(&self.pool).await?;
+        Ok(rows
+            .into_iter()
+            .map(|(id, project, case, name, gpu, us)| (Series { id, project, case, name, gpu }, us))
+            .collect())
+    }
+
+    /// Those with this text in their name, case or GPU, each with its latest time.
+    pub async fn series_named(&self, text: &str, limit: u32) -> Result<Vec<(Series, f64)>> {
+        let text = text.replace('!', "!!").replace('%', "!%").replace('_', "!_").replace('\0', "");
+        self.series_where(|it| {
+            (it.sql("lower(case_name || ' ' || name || ' ' || gpu) LIKE lower(").bind(format!("%{text}%")))
+                .sql(") ESCAPE '!' ORDER BY project, case_name, name, gpu LIMIT ")
+                .bind(i64::from(limit))
+        })
+        .await
+    }
+
+    /// A series, then the same row on other GPUs.
+    pub async fn series_like(&self, id: i64) -> Result<Vec<Series>> {
+        let found = self.series_where(|it| {
+            let it = it.sql("(project, case_name, name) = (SELECT project, case_name, name FROM series WHERE id = ");
+            it.bind(id).sql(") ORDER BY id <> ").bind(id).sql(", gpu")
+        });
+        Ok(found.await?.into_iter().map(|(series, _)| series).collect())
+    }
+
+    /// The newest points of a series, the oldest of them first.
+    pub async fn history(&self, series: i64, limit: u32) -> Result<Vec<Timed>> {
+        let select = "SELECT committed_ms, head, base, run_id, verdict, change, base_us, head_us FROM timings
+                      WHERE series_id = $1 ORDER BY committed_ms DESC, run_id DESC LIMIT $2";
+        type Columns = (i64, String, String, i64, String, f64, f64, f64);
+        let rows: Vec<Columns> = query_as(select).bind(series).bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        let points = rows.into_iter().rev().map(|(committed, head, base, run, verdict, change, base_us, head_us)| {
+            let (committed, run, base_us) = (Millis(committed), RunId(run), (base_us > 0.0).then_some(base_us));
+            Ok(Timed { committed, head, base, run, verdict: parse(&verdict)?, change, base_us, head_us })
+        });
+        points.collect()
+    }
+}

@@ -59,7 +59,7 @@ impl Metrics {
 }
 
 impl Controller {
-    /// In the OpenMetrics text format.
+    /// In Prometheus' text format.
     pub(crate) async fn measurements(&self) -> Result<String> {
         let (own, mut all) = (&self.metrics, Registry::with_prefix("farm"));
         all.register_with_unit("queue_wait", "From queued to started", Unit::Seconds, own.queue_wait.clone());
@@ -81,6 +81,7 @@ impl Controller {
         all.register("leader", "Whether this controller leads", own.leading.clone());
 
         let queued = By::<Gauge>::default();
+        queued.get_or_create(&[("hardware", "core".into())]).set(0);
         for (queue, length) in self.store.queue_lengths(1_000_000).await? {
             queued.get_or_create(&[("hardware", hardware_of(&queue).into())]).inc_by(length.into());
         }
@@ -98,7 +99,7 @@ impl Controller {
             gauge("github_quota_remaining", "Requests left in GitHub's hour", quota);
         }
         let mut text = String::new();
-        prometheus_client::encoding::text::encode(&mut text, &all).expect("a string takes any text");
+        prometheus_client::encoding::prometheus_text::encode(&mut text, &all).expect("a string takes any text");
         Ok(text)
     }
 }

@@ -73,7 +73,7 @@ fn on_one_gpu(farm: &Controller, series: &Series, points: &[Timed]) -> Markup {
                     td.short { (time(point.committed)) }
                     td.number { (duration(point.head_us)) }
                     td.short { @if point.base_us.is_some() { (judged(point.verdict, &format!("{:+.1}%", 100.0 * point.change))) } }
-                    td { a href={ "/runs/" (point.run) } { (point.run) } }
+                    td data-label="run" { a href={ "/runs/" (point.run) } { (point.run) } }
                 }
             }
         };

@@ -14,9 +14,9 @@ const COUNTED: u32 = 10_000;
 
 fn equipment(offer: &Offer) -> Markup {
     html! {
-        td.number { (offer.build_slots) }
+        td.number data-label="cores" { (offer.build_slots) }
         td { @for gpu in offer.described_gpus() { div { (gpu) } } }
-        td { @for toolchain in &offer.toolchains { div { (toolchain.cuda) } } }
+        td data-label="CUDA" { @for toolchain in &offer.toolchains { (toolchain.cuda) " " } }
         td { @if !offer.sandboxed { "--trusted runs only" } @else if offer.merged_only { "merged code only" } @else { "any code" } }
     }
 }
@@ -45,7 +45,7 @@ pub(super) async fn page(State(farm): Farm) -> Shown {
     };
     let pool_rows = html! {
         @for pool in &pools {
-            tr { td { (pool.name) } td.number { (pool.size) } @match &pool.offer { Some(offer) => (equipment(offer)), None => td colspan="4" { "starting" } } }
+            tr { td { (pool.name) } td.number data-label="most pods" { (pool.size) } @match &pool.offer { Some(offer) => (equipment(offer)), None => td colspan="4" { "starting" } } }
         }
     };
     let body = html! {

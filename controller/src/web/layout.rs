@@ -82,7 +82,7 @@ pub(super) fn marked(mood: Mood, text: &str) -> Markup {
     html! { span.mark.(class) { span aria-hidden="true" { (sign) " " } (text) } }
 }
 
-/// It scrolls by itself on a narrow screen. A heading that ends in a space is over numbers.
+/// A heading that ends in a space is over numbers.
 pub(super) fn table<T: AsRef<str>>(headings: &[T], rows: Markup) -> Markup {
     html! {
         div.scroll tabindex="0" {

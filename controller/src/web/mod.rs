@@ -99,7 +99,7 @@ async fn readiness(State(farm): Farm) -> (StatusCode, &'static str) {
 }
 
 async fn metrics(State(farm): Farm) -> Result<impl IntoResponse, Problem> {
-    let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+    let kind = "text/plain; version=0.0.4; charset=utf-8";
     Ok(([(header::CONTENT_TYPE, kind)], farm.measurements().await?))
 }
 

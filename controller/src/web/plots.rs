@@ -9,7 +9,7 @@ use farm_store::Timed;
 use maud::{Markup, html};
 
 const WIDTH: f64 = 900.0;
-const MARGIN: f64 = 70.0;
+const MARGIN: f64 = 90.0;
 
 /// The place of `index` in `0..=last`, to a tenth of a pixel.
 fn across(index: usize, last: usize) -> f64 {
@@ -17,7 +17,7 @@ fn across(index: usize, last: usize) -> f64 {
 }
 
 fn chart(height: u32, description: &str, drawing: Markup) -> Markup {
-    html! { div.scroll tabindex="0" { svg.chart viewBox={ "0 0 " (WIDTH) " " (height) } role="group" aria-label=(description) { (drawing) } } }
+    html! { svg.chart viewBox={ "0 0 " (WIDTH) " " (height) } role="group" aria-label=(description) { (drawing) } }
 }
 
 pub(super) fn base_against_head(base: f64, head: f64) -> Markup {
@@ -41,7 +41,7 @@ pub(super) fn bisection(bisected: &Bisected) -> Markup {
             line.stroke.quiet x1=(at(position)) x2=(at(position)) y1="67" y2="73" {}
         }
         text.bad x="0" y="52" { "■ bad" }
-        text.quiet x="0" y="74" { "× skipped" }
+        text.quiet x="0" y="74" { "× skip" }
         text.good x="0" y="96" { "○ good" }
         @for probe in &bisected.probes {
             @let (x, title) = (at(probe.position), html! { title { (probe.label) ": " (probe.describe()) } });

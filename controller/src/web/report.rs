@@ -93,8 +93,8 @@ fn timings(timings: &[&Timing]) -> Markup {
             tr {
                 td.wide { (row.name) }
                 td.short { (timing.gpu) }
-                td.number { (row.base_us.map(duration).unwrap_or_default()) }
-                td.number { (duration(row.head_us)) }
+                td.number data-label=[row.base_us.map(|_| "from")] { (row.base_us.map(duration).unwrap_or_default()) }
+                td.number data-label=[row.base_us.map(|_| "to")] { (duration(row.head_us)) }
                 td.short { (judged(row.verdict, &change)) " " span.quiet { (remark) } }
                 td { @if let Some(base) = row.base_us { (plots::base_against_head(base, row.head_us)) } }
             }

@@ -104,7 +104,7 @@ impl<'a> View<'a> {
                 tr {
                     td.wide { a href={ "/runs/" (self.row.id) "/jobs/" (job.id) } { (job.label) } }
                     td { @if job.state == JobState::Done && job.attempts == 0 { "needed no agent" } @else { (job.state.name()) } }
-                    td.number { (job.attempts) }
+                    td.number data-label="attempts" { (job.attempts) }
                 }
             }
         };

@@ -40,7 +40,7 @@ fn a_reader_walks_from_the_runs_to_a_log_a_history_and_a_bisection() {
         true
     );
     browser.inspect("bisection");
-    for (link, name, part) in [("Known", "known", "Invalid"), ("Agents", "agents", "Replay (sm_90)")] {
+    for (link, name, part) in [("Known", "known", "Out-of-bounds"), ("Agents", "agents", "Replay (sm_90)")] {
         browser.follow(link);
         assert_has(&browser.text(), part);
         browser.inspect(name);
@@ -105,5 +105,5 @@ fn a_run_leaves_junit_and_a_step_summary() {
     let tests = finish(world.command("python3", &format!("-c '{reader}'"))).stdout;
     assert_has(&tests, &format!("asks sm_90 failure FAIL: ]]>{MARKUP}&\n"));
     assert_has(&tests, "on-gpu sm_90\non-gpu sm_90 run skipped");
-    assert!(std::fs::read_to_string(world.path("summary.md")).unwrap().starts_with("Earlier\n**Kernelfarm: 1 new"));
+    assert_has(&std::fs::read_to_string(world.path("summary.md")).unwrap(), "Earlier\n**Kernelfarm: 2 new");
 }

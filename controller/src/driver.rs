@@ -3,24 +3,22 @@
 
 use crate::{Controller, Error, POLL, Result, reuse::Reuse, signals::Signal};
 use farm_core::{
-    Digest, Report, Source,
+    Digest, Report,
     bot::consequences,
-    commands::TREE,
     job::{Built, Job, Outcome, Product},
     plan::{self, Known, Step},
     report::State,
     request::{Run, Subject},
 };
 use farm_store::{JobRow, JobState, Millis, NewJob, RunId, RunState, Trees};
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-    time::Duration,
-};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 use tracing::Instrument;
 
 /// How often a pass may fail in a row before the run is given up. A database that is away is waited for.
 const TRIES: u32 = 5;
+/// A run with a backlog lets outcomes gather, so that planning takes no larger share of a busy controller.
+const PAUSE_PER_RUN: Duration = Duration::from_millis(20);
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 
 struct Driver<'a> {
     controller: &'a Controller,
@@ -28,10 +26,10 @@ struct Driver<'a> {
     run: &'a Run,
     known: Known,
     reuse: Reuse<'a>,
-    /// The archive of each tree, or why there is none.
-    archives: HashMap<Digest, std::result::Result<Digest, String>>,
     gpu_seconds: f64,
     planned: bool,
+    /// Some of its jobs were waiting for an agent at the last look.
+    has_backlog: bool,
 }
 
 impl Controller {
@@ -47,8 +45,9 @@ impl Controller {
     }
 
     async fn drive(&self, id: RunId, run: &Run) {
-        let (known, reuse, archives) = (Known::default(), Reuse::new(self), HashMap::new());
-        let mut driver = Driver { controller: self, id, run, known, reuse, archives, gpu_seconds: 0.0, planned: false };
+        let (known, reuse) = (Known::default(), Reuse::new(self));
+        let mut driver =
+            Driver { controller: self, id, run, known, reuse, gpu_seconds: 0.0, planned: false, has_backlog: false };
         let (mut outcomes, mut failures) = (self.signals.subscribe(Signal::Outcome(id.0)), 0);
         // On SQLite, another process has no way to announce that it has cancelled the run.
         let patience = if self.store.is_shared() { self.settings.config.lease() } else { POLL };
@@ -57,6 +56,10 @@ impl Controller {
                 Ok(RunState::Running) => {
                     failures = 0;
                     outcomes.wait_up_to(patience).await;
+                    let others = self.driving.lock().expect("nothing panics while it is held").len() as u32 - 1;
+                    if driver.has_backlog && others > 0 {
+                        tokio::time::sleep((PAUSE_PER_RUN * others).min(LONGEST_PAUSE)).await;
+                    }
                 }
                 Ok(_) => return,
                 Err(error) => {
@@ -94,7 +97,11 @@ impl Driver<'_> {
 
     async fn finish(&self, report: &Report) -> Result<()> {
         let controller = self.controller;
-        let then = consequences(self.id.0, self.run, report, controller.link(self.id).as_deref());
+        let mut then = consequences(self.id.0, self.run, report, controller.link(self.id).as_deref());
+        if let (Subject::Check { head, .. }, true) = (&self.run.subject, self.run.is_merged()) {
+            let head = head.clone();
+            then.on_main = controller.with_sources(move |sources| Ok(sources.on_main(&head))).await?;
+        }
         if controller.store.finish_run(self.id, self.run, report, &then, Millis::now()).await? {
             tracing::info!(headline = report.headline(), "run finished");
             let unchanged = report.covered.iter().filter(|covered| covered.state == State::Unchanged);
@@ -111,6 +118,7 @@ impl Driver<'_> {
         let row = store.run(self.id).await?.filter(|row| row.driver == identity.name);
         let (state, jobs) = (row.as_ref().map_or(RunState::Stopped, |row| row.state), store.jobs(self.id).await?);
         self.take_in(&jobs).await?;
+        self.has_backlog = jobs.iter().any(|job| job.state == JobState::Queued);
         if state != RunState::Running || self.planned {
             return Ok(state);
         }
@@ -161,7 +169,7 @@ impl Driver<'_> {
             let queue = job.need().queue(self.run.trust_in(&job));
             jobs.push(NewJob { job, queue, trees: Trees::new(), outcome });
         }
-        self.attach_trees(&mut jobs).await?;
+        controller.attach_trees(&mut jobs).await?;
         if !jobs.is_empty() {
             controller.store.add_jobs(self.id, &jobs, Millis::now()).await?;
             let settled = jobs.iter().any(|new| new.outcome.is_some());
@@ -173,41 +181,5 @@ impl Driver<'_> {
             controller.signals.send(Signal::Queued);
         }
         Ok(())
-    }
-
-    /// Packs, side by side, the trees that the builds need.
-    async fn attach_trees(&mut self, jobs: &mut [NewJob]) -> Result<()> {
-        let controller = self.controller;
-        let needed = jobs.iter().flat_map(trees_of).filter(|(_, source)| !self.archives.contains_key(&source.tree));
-        let needed: HashMap<_, _> = needed.map(|(_, source)| (source.tree.clone(), source.clone())).collect();
-        let packed = needed.into_iter().map(|(tree, source)| async move {
-            let archive = match controller.with_sources(move |sources| Ok(sources.archive(&source)?)).await {
-                Ok(archive) => Ok(controller.store.put_blob(archive, Millis::now()).await?),
-                Err(error) => Err(error.to_string()),
-            };
-            Result::Ok((tree, archive))
-        });
-        self.archives.extend(futures::future::try_join_all(packed).await?);
-        for new in jobs {
-            let trees = trees_of(new)
-                .into_iter()
-                .map(|(name, source)| self.archives[&source.tree].clone().map(|archive| (name, archive)));
-            match trees.collect() {
-                Ok(trees) => new.trees = trees,
-                Err(reason) => new.outcome = Some(Outcome::fault(reason)),
-            }
-        }
-        Ok(())
-    }
-}
-
-/// What an agent must unpack for the job, by folder name.
-fn trees_of(new: &NewJob) -> Vec<(String, &Source)> {
-    match &new.job {
-        Job::Build(build) if new.outcome.is_none() => {
-            let dependencies = build.dependencies.iter().map(|(name, source)| (name.clone(), source));
-            dependencies.chain([(TREE.to_owned(), &build.source)]).collect()
-        }
-        _ => Vec::new(),
     }
 }

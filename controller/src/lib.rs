@@ -11,6 +11,7 @@ mod resolve;
 mod reuse;
 pub mod server;
 mod signals;
+mod trees;
 mod upkeep;
 mod watch;
 mod web;
@@ -19,7 +20,7 @@ pub use config::Config;
 pub use farm_github::Settings as GitHubSettings;
 
 use catalogue::Catalogue;
-use farm_core::toolchain::Wish;
+use farm_core::{Digest, toolchain::Wish};
 use farm_github::GitHub;
 use farm_kubernetes::Cluster;
 use farm_proto::Token;
@@ -27,7 +28,7 @@ use farm_sources::Sources;
 use farm_store::{Millis, Places, RunId, Store};
 use signals::Signals;
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet},
     path::PathBuf,
     sync::{Arc, Mutex},
     time::Duration,
@@ -98,6 +99,8 @@ pub struct Controller {
     dispatcher: mpsc::Sender<dispatch::Event>,
     metrics: metrics::Metrics,
     driving: Mutex<HashSet<RunId>>,
+    /// The archive of each tree that has been packed.
+    archives: Mutex<HashMap<Digest, Digest>>,
     /// The toolchain, and the further toolkits, that the first valid request needs.
     wanted: Sender<Option<(Wish, Vec<String>)>>,
     stopping: CancellationToken,
@@ -131,6 +134,7 @@ impl Controller {
             github: OnceCell::new(),
             metrics: metrics::Metrics::default(),
             driving: Mutex::default(),
+            archives: Mutex::default(),
             wanted: Sender::new(None),
             stopping: CancellationToken::new(),
             identity,

@@ -110,14 +110,6 @@ pub struct Run {
     pub notes: Vec<String>,
     #[serde(default)]
     pub purpose: Purpose,
-    pub on_main: Option<OnMain>,
-}
-
-/// Head is on the main branch, so what is measured belongs to its history.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct OnMain {
-    pub committed_unix: i64,
-    pub parent: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +150,10 @@ impl Subject {
 impl Run {
     pub fn serving(self, priority: Priority, label: String, topic: String, sequel: Sequel) -> Self {
         Self { purpose: Purpose { priority, label, topic, sequel, ..self.purpose }, ..self }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.subject.is_merged() && !self.purpose.foreign_case
     }
 
     pub fn trust_in(&self, job: &Job) -> Trust {

@@ -36,7 +36,6 @@ fn run(cases: usize) -> Run {
         dependencies: Default::default(),
         notes: vec![],
         purpose: Default::default(),
-        on_main: None,
     }
 }
 

@@ -6,9 +6,10 @@ mod harness;
 
 use farm_core::{
     Report,
+    bot::Consequences,
     job::{Execute, Job, Outcome, Product},
     report::Timing,
-    request::OnMain,
+    source::OnMain,
     timing::{Row, Verdict},
 };
 use farm_store::{Millis, NewJob, Places, RunId, Store};
@@ -21,7 +22,7 @@ const ROWS: i64 = 100;
 /// Copies the world's first run, which is real. The last copy gets a thousand jobs, each with the large log.
 async fn fill(world: &World, places: &Places) -> farm_store::Result<(RunId, i64)> {
     let store = Store::open(&world.path("home"), places, "").await?;
-    let (mut run, real, now) = (store.request(RunId(1)).await?, store.report(RunId(1)).await?.unwrap(), Millis::now());
+    let (run, real, now) = (store.request(RunId(1)).await?, store.report(RunId(1)).await?.unwrap(), Millis::now());
     let mut outcomes = store.outcomes(&Vec::from_iter(1..20)).await?.into_values();
     let job = outcomes.find_map(|(job, _)| if let Job::Execute(job) = job { Some(job) } else { None }).unwrap();
     let log =
@@ -34,7 +35,10 @@ async fn fill(world: &World, places: &Places) -> farm_store::Result<(RunId, i64)
                 Row { verdict, base_us: Some(100.0), ..Row::alone(&format!("row {row}"), 100.0 + (number % 7) as f64) };
             Timing { case: "asks".into(), arch: "sm_90".into(), gpu: "H100".into(), row, reproduce: None }
         };
-        run.on_main = Some(OnMain { committed_unix: number, parent: String::new() });
+        let then = Consequences {
+            on_main: Some(OnMain { committed_unix: number, parent: String::new() }),
+            ..Default::default()
+        };
         id = store.create_run("filler", &run, now).await?;
         let jobs = (0..if number + 1 == RUNS { 1000 } else { 10 }).map(|round| NewJob {
             job: Job::Execute(Execute { round, ..job.clone() }),
@@ -44,7 +48,7 @@ async fn fill(world: &World, places: &Places) -> farm_store::Result<(RunId, i64)
         });
         store.add_jobs(id, &Vec::from_iter(jobs), now).await?;
         let report = Report { timings: (0..ROWS).map(timing).collect(), ..real.clone() };
-        store.finish_run(id, &run, &report, &Default::default(), now).await?;
+        store.finish_run(id, &run, &report, &then, now).await?;
     }
     Ok((id, store.jobs(id).await?[0].id))
 }

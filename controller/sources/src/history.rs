@@ -1,26 +1,28 @@
 //! A stretch of first-parent history, with what each commit changed.
 
-use crate::{Error, Repo, Result, tree};
+use crate::{Error, Location, Repo, Result, Sources, tree};
 use farm_core::{
     Source,
     bisect::{Commit, MAX_POINTS, Point},
-    request::OnMain,
-    source::{Origin, Tier},
+    source::{OnMain, Origin, Tier},
 };
 use std::collections::HashMap;
+
+impl Sources {
+    /// `None` for whatever is not a commit of its repository's mainline.
+    pub fn on_main(&self, source: &Source) -> Option<OnMain> {
+        let Origin::Commit { repo, commit, uncommitted: false, .. } = &source.origin else { return None };
+        let repo = self.open(Location::parse(repo).ok()?).ok().filter(|repo| repo.is_on_mainline(commit))?;
+        let facts = repo.git.text(&["log", "-1", "--no-show-signature", "--format=%ct %P", commit]).ok()?;
+        let mut facts = facts.split(' ');
+        Some(OnMain { committed_unix: facts.next()?.parse().ok()?, parent: facts.next().unwrap_or_default().into() })
+    }
+}
 
 impl Repo {
     /// How many first-parent commits `to` is ahead of `from`.
     pub fn distance(&self, from: &str, to: &str) -> Result<usize> {
         Ok(self.git.text(&["rev-list", "--count", "--first-parent", &format!("{from}..{to}")])?.parse().unwrap_or(0))
-    }
-
-    /// `None` for a commit that is off the mainline.
-    pub fn on_main(&self, commit: &str) -> Option<OnMain> {
-        self.git.text(&["merge-base", "--is-ancestor", commit, &self.mainline()?]).ok()?;
-        let facts = self.git.text(&["log", "-1", "--no-show-signature", "--format=%ct %P", commit]).ok()?;
-        let mut facts = facts.split(' ');
-        Some(OnMain { committed_unix: facts.next()?.parse().ok()?, parent: facts.next().unwrap_or_default().into() })
     }
 
     /// The newest first-parent ancestor that is so many days older than `commit`.

@@ -40,30 +40,33 @@ impl Location {
 pub struct Repo {
     pub(crate) git: Git,
     location: Location,
+    is_bare: bool,
     snapshots: std::path::PathBuf,
 }
 
 impl Sources {
     /// Opens a clone, or a mirror, which the first call creates.
     pub fn open(&self, location: Location) -> Result<Repo> {
-        let (location, git) = match location {
+        let (location, git, is_bare) = match location {
             Location::Local(path) => {
-                let git = Git::new(path.clone().into(), None);
-                let bare = git.text(&["rev-parse", "--is-bare-repository"]).map_err(|error| {
+                let facts =
+                    Git::new(path.clone().into(), None).text(&["rev-parse", "--is-bare-repository", "--show-cdup"]);
+                let facts = facts.map_err(|error| {
                     Error::Unknown(format!(
                         "{path} is not a git repository that can be read: name a clone with --repo ({error})"
                     ))
                 })?;
-                let top = git.text(&["rev-parse", "--show-toplevel"]).ok().filter(|_| bare != "true").unwrap_or(path);
-                (Location::Local(top.clone()), self.reopen(&top, false))
+                let top = Path::new(&path).join(facts.lines().nth(1).unwrap_or_default()).canonicalize()?;
+                let top = top.to_string_lossy().into_owned();
+                (Location::Local(top.clone()), self.reopen(&top, false), facts.starts_with("true"))
             }
             Location::Url(url) => {
                 let git = self.reopen(&url, false);
                 self.mirror(&url, &git.folder)?;
-                (Location::Url(url), git)
+                (Location::Url(url), git, true)
             }
         };
-        Ok(Repo { git, location, snapshots: self.folder.join("snapshots") })
+        Ok(Repo { git, location, is_bare, snapshots: self.folder.join("snapshots") })
     }
 
     /// The repository, with the commit in it. The run may have begun on another controller, with a mirror of its own.
@@ -192,17 +195,28 @@ impl Repo {
 
     /// The tip of the branch that pull requests merge into.
     pub fn mainline(&self) -> Option<String> {
-        let bare = self.git.text(&["rev-parse", "--is-bare-repository"]).is_ok_and(|answer| answer == "true");
         let names =
             ["upstream/HEAD", "upstream/main", "origin/HEAD", "origin/main", "refs/heads/main", "refs/heads/master"];
-        bare.then_some("HEAD").into_iter().chain(names).find_map(|name| self.find(name))
+        let names: String = self
+            .is_bare
+            .then_some("HEAD")
+            .into_iter()
+            .chain(names)
+            .map(|name| format!("{name}^{{commit}}\n"))
+            .collect();
+        let answers = self.git.answer(&["cat-file", "--batch-check=%(objectname)"], &names).ok()?;
+        answers.lines().find(|answer| is_commit_id(answer)).map(String::from)
+    }
+
+    pub(crate) fn is_on_mainline(&self, commit: &str) -> bool {
+        self.mainline()
+            .is_some_and(|tip| tip == commit || self.git.text(&["merge-base", "--is-ancestor", commit, &tip]).is_ok())
     }
 
     /// `Tier::MERGED` for a commit that is on the mainline or tagged, or else `otherwise`.
     pub fn tier(&self, commit: &str, otherwise: &Tier) -> Tier {
-        let on_mainline = |tip: String| self.git.text(&["merge-base", "--is-ancestor", commit, &tip]).is_ok();
         let tagged = || self.git.text(&["tag", "--points-at", commit]).is_ok_and(|tags| !tags.is_empty());
-        if self.mainline().is_some_and(on_mainline) || tagged() { Tier::MERGED } else { otherwise.clone() }
+        if self.is_on_mainline(commit) || tagged() { Tier::MERGED } else { otherwise.clone() }
     }
 
     pub fn source(&self, commit: &str, folders: &[String], tier: Tier) -> Result<Source> {

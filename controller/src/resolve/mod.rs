@@ -12,8 +12,8 @@ use farm_core::{
     bot::{Purpose, Sequel},
     case::Form,
     fleet::Trust,
-    request::{Goal, Request, Run, Subject},
-    source::{Origin, Tier},
+    request::{Goal, Request, Run},
+    source::Tier,
     toolchain::Wish,
 };
 use farm_sources::Location;
@@ -47,7 +47,6 @@ impl Controller {
         wish.compiler = wish.compiler.take().or(project.compiler.clone());
         wish.host_compiler = wish.host_compiler.take().or(project.host_compiler.clone());
         request.options.gpu_budget.get_or_insert(self.settings.config.gpu_budget_seconds);
-        let location = revisions.location.clone();
         let (subject, notes) = match request.goal.clone() {
             Goal::Compare { base, head } => {
                 self.with_sources(move |sources| revisions.compare(sources, &base, &head)).await?
@@ -94,16 +93,7 @@ impl Controller {
         }
         let trust = Trust { unconfined: request.options.trusted, merged: subject.is_merged() && !purpose.foreign_case };
         let fleet = self.fleet(&request.toolchain, &[], trust).await?;
-        let on_main = match (&subject, location) {
-            (Subject::Check { head: Source { origin: Origin::Commit { commit, .. }, .. }, .. }, Ok(location))
-                if trust.merged =>
-            {
-                let commit = commit.clone();
-                self.with_sources(move |sources| Ok(sources.open(location)?.on_main(&commit))).await?
-            }
-            _ => None,
-        };
-        Ok(Run { project, cases, subject, dependencies, fleet, options: request.options, notes, purpose, on_main })
+        Ok(Run { project, cases, subject, dependencies, fleet, options: request.options, notes, purpose })
     }
 
     fn locate(&self, repo: &str) -> std::result::Result<Location, String> {

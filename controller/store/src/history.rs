@@ -1,7 +1,7 @@
 //! The timings of the main branch. They outlive their runs.
 
 use crate::{Millis, Result, RunId, Store, json, parse, statement::Statement};
-use farm_core::{Report, request::OnMain, timing::Verdict};
+use farm_core::{Report, source::OnMain, timing::Verdict};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
 /// One row of one case on one model of GPU.

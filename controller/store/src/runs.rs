@@ -125,7 +125,7 @@ impl Store {
         let Some(created) = end(&mut tx, id, &report.headline(), Some(report), now).await? else { return Ok(false) };
         self.insert_letters(&mut tx, &then.letters, id, created, now).await?;
         crate::errands::insert(&mut tx, &then.errands, &run.purpose.trace, now).await?;
-        if let Some(on_main) = &run.on_main {
+        if let Some(on_main) = &then.on_main {
             crate::history::record(&mut tx, id, on_main, report).await?;
         }
         tx.commit().await?;

@@ -195,7 +195,7 @@ async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store)
     let place = Place { number: 1, thread: Thread::Report, slot: "check".into(), head: None };
     let letter =
         Letter { watch: None, repo: "a/b".into(), act: Act::Comment { place, body: "Hi".into(), quiet: false } };
-    let (then, asked) = (Consequences { letters: vec![letter], errands: vec![] }, request(Priority::Person));
+    let (then, asked) = (Consequences { letters: vec![letter], ..Default::default() }, request(Priority::Person));
     for is_first in [true, false] {
         assert_eq!(store.finish_run(run, &asked, &Report::default(), &then, Millis(20)).await.unwrap(), is_first);
     }

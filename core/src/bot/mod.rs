@@ -234,6 +234,8 @@ impl Letter {
 pub struct Consequences {
     pub letters: Vec<Letter>,
     pub errands: Vec<Errand>,
+    /// Set if what was measured belongs to the history of the main branch.
+    pub on_main: Option<crate::source::OnMain>,
 }
 
 /// `link` is the run's page.

@@ -58,7 +58,6 @@ fn run(changes: &[Change], slots: u32, finds_fix: bool) -> Run {
         options: Options::default(),
         notes: vec![],
         purpose: Default::default(),
-        on_main: None,
     }
 }
 

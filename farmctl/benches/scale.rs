@@ -71,8 +71,8 @@ async fn submit(client: &Client, cases: &str, arches: &[&str]) {
     client.runs().submit_run(SubmitRunRequest { request_json: to_json(&request) }).await.unwrap();
 }
 
-/// Returns jobs a second.
-async fn measure(queued: usize) -> f64 {
+/// Returns jobs a second: at first, and up to the last report.
+async fn measure(queued: usize) -> [f64; 2] {
     let (mut world, database) = (World::new(), farm_testbed::Postgres::start());
     let cases = (0..JOBS_PER_RUN / 4)
         .map(|case| format!("[cases.c{case}]\nproject = 'toy'\ncommand = ['true', '{case}']\nchecks = ['build']\n"));
@@ -119,7 +119,7 @@ async fn measure(queued: usize) -> f64 {
         "{queued} queued: {rate:.0} jobs a second at first, {whole:.0} up to the last report; the controller's peak is {} MB",
         peak * 1024 / 1_000_000
     );
-    rate
+    [rate, whole]
 }
 
 #[tokio::main]
@@ -127,5 +127,5 @@ async fn main() {
     let most = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap().1;
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most, most).unwrap();
     let (short, long) = (measure(10_000).await, measure(100_000).await);
-    println!("ratio {:.2}", long / short);
+    println!("ratios: {:.2} at first, {:.2} up to the last report", long[0] / short[0], long[1] / short[1]);
 }

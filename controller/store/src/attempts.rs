@@ -41,6 +41,10 @@ impl Store {
             return Ok(Vec::new());
         }
         let (mut tx, lock) = (self.begin().await?, if self.is_shared() { " FOR UPDATE SKIP LOCKED" } else { "" });
+        if self.is_shared() {
+            // Its statistics lag behind a queue that has just filled, and it would sort all of that for each claim.
+            query("SET LOCAL enable_sort = off").execute(&mut *tx).await?;
+        }
         let heads = Statement::new("").each(queues, " UNION ALL ", |sql, queue| {
             let sql = sql
                 .sql("SELECT * FROM (SELECT priority, turn, id, queue FROM jobs WHERE state = 'queued' AND queue = ");

@@ -120,6 +120,8 @@ impl Repo {
         if let Location::Url(_) = self.location {
             let _lock = lock(&self.git.folder)?;
             self.git.text(&[&["fetch", "--quiet", "--prune", "--end-of-options", "origin"], refspecs].concat())?;
+            // Each fetch leaves a pack, and thousands would slow git down. A run may still need an unreachable commit.
+            self.git.text(&["-c", "gc.auto=6700", "-c", "gc.autoDetach=false", "gc", "--auto", "--prune=never"]).ok();
         }
         Ok(())
     }

@@ -47,3 +47,17 @@ fn a_branch_is_not_blamed_for_what_main_fixed_since() {
     assert_eq!(report["base"]["revision"], fork);
     assert_eq!(listed(&report, "findings", "status"), ["existing"]);
 }
+
+#[test]
+fn a_mirror_that_is_fetched_again_and_again_keeps_few_packs() {
+    let mut world = World::new();
+    world.git("-C toy config uploadpack.allowFilter true");
+    world.env.push(("GIT_CONFIG_PARAMETERS", "'gc.autoPackLimit=2'".into()));
+    let line = format!("--case asks --repo file://{}", world.path("toy").display());
+    for (header, status) in [(WRONG, 1), (GOOD, 0)].repeat(3) {
+        world.header(&format!("{header}// {}\n", world.git("-C toy rev-parse HEAD")));
+        world.check(&line, status);
+    }
+    let packs = finish(world.command("find", "home/sources/mirrors -name *.pack")).stdout;
+    assert!((1..=4).contains(&packs.lines().count()), "{packs}");
+}

@@ -51,7 +51,7 @@ async fn build(workspace: &mut Workspace<'_>, device: &Device) -> anyhow::Result
     std::fs::write(workspace.path("canary.cu"), device.canary.source)?;
     let mut command = workspace.toolkit.nvcc();
     command.extend(words(&format!("-arch={} canary.cu -o canary", device.gpu.kind.capability)));
-    command.extend(["lib64", "lib"].map(|folder| format!("-L{}/{folder}", workspace.toolkit.root.display())));
+    command.extend(workspace.toolkit.library_flags());
     let mut spec = workspace.spec(command, 300);
     spec.limits.memory_bytes = 4 << 30;
     let finished = workspace.run_unjudged(&spec).await?;

@@ -51,10 +51,10 @@ impl Session {
 
     fn free(&self, slot: Slot) -> usize {
         let capacity = if slot.is_some() { 1 } else { self.offer.build_slots as usize };
-        match () {
-            () if self.state != AgentState::Working => 0,
-            () if self.offer.single_use => usize::from(self.held.is_empty()).min(capacity),
-            () => capacity.saturating_sub(self.held.values().filter(|held| **held == slot).count()),
+        match self.state {
+            AgentState::Draining | AgentState::Drained => 0,
+            AgentState::Working if self.offer.single_use => usize::from(self.held.is_empty()).min(capacity),
+            AgentState::Working => capacity.saturating_sub(self.held.values().filter(|held| **held == slot).count()),
         }
     }
 }

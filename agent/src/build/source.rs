@@ -80,7 +80,7 @@ async fn link(workspace: &mut Workspace<'_>, log: &str) -> anyhow::Result<Result
         command.push(OBJECT.into());
         command.extend(code_flags(workspace.target));
         command.extend(["-o".into(), PROGRAM.into()]);
-        command.extend(["lib64", "lib"].map(|folder| format!("-L{}/{folder}", workspace.toolkit.root.display())));
+        command.extend(workspace.toolkit.library_flags());
         command.extend(libraries(workspace.target));
         let spec = workspace.spec(command, workspace.target.case.config.limits.build_seconds);
         if let Err(findings) = compile(workspace, &spec, Kind::LinkError).await? {

@@ -126,6 +126,10 @@ impl Toolkit {
         }
     }
 
+    pub(crate) fn library_flags(&self) -> [String; 2] {
+        ["lib64", "lib"].map(|folder| format!("-L{}/{folder}", self.root.display()))
+    }
+
     /// What tells CMake, and scripts, which toolchain to use.
     pub(crate) fn variables(&self, arch: Arch) -> [(String, String); 5] {
         let (host, root) = (self.host_compiler.display().to_string(), self.root.display().to_string());

@@ -84,10 +84,10 @@ impl GitHub {
         struct Installation {
             id: u64,
         }
-        if let Some(client) =
-            if self.is_app { self.state().installations.get(repo).cloned() } else { Some(self.root.clone()) }
-        {
-            return Ok(client);
+        if !self.is_app {
+            return Ok(self.root.clone());
+        } else if let Some(client) = self.state().installations.get(repo) {
+            return Ok(client.clone());
         }
         let found = self.send(&self.root, Method::GET, &format!("/repos/{repo}/installation"), None, None).await;
         let found = found.map_err(|error| match error {

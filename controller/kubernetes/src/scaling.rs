@@ -43,7 +43,7 @@ pub(crate) fn plan(spec: &PoolSpec, members: &[Member], needed: u32) -> Plan {
     };
     let (able, busy) = (count(&can_work), count(&|member| member.state == State::Busy && !member.outdated));
     let wanted = busy.saturating_add(needed).max(spec.min).min(spec.max);
-    let (mut plan, mut surplus) = (Plan::default(), able.saturating_sub(wanted));
+    let (mut plan, mut kept) = (Plan::default(), able);
     let mut order: Vec<_> = (0..members.len()).collect();
     order.sort_by_key(|&index| (members[index].state != State::Pending, members[index].state == State::Busy));
     for index in order {
@@ -51,11 +51,11 @@ pub(crate) fn plan(spec: &PoolSpec, members: &[Member], needed: u32) -> Plan {
         let is_spare = match state {
             State::Pending => true,
             State::Idle(since) => since.as_secs() >= spec.idle_seconds.into() || able > spec.max,
-            State::Busy => able - (able.saturating_sub(wanted) - surplus) > spec.max,
+            State::Busy => kept > spec.max,
             _ => false,
         };
-        let goes = outdated || is_spare && surplus > 0;
-        surplus -= u32::from(goes && !outdated);
+        let goes = outdated || is_spare && kept > wanted;
+        kept -= u32::from(goes && !outdated);
         match state {
             State::Spent => plan.remove.push(index),
             State::Pending | State::Failed if goes => plan.remove.push(index),

@@ -72,7 +72,8 @@ impl Store {
             .list(chosen.iter().copied())
             .sql(" RETURNING id, attempts, run_id, queue, queued_ms, spec, trees,")
             .sql(" (SELECT trace FROM runs WHERE runs.id = run_id)");
-        let mut jobs: Vec<(i64, i64, i64, String, i64, String, String, String)> = take.fetch(&mut *tx).await?;
+        type Returned = (i64, i64, i64, String, i64, String, String, String);
+        let mut jobs: Vec<Returned> = take.fetch(&mut *tx).await?;
         jobs.sort_by_cached_key(|job| chosen.iter().position(|id| *id == job.0));
         let lease =
             Statement::new("INSERT INTO attempts (job_id, number, agent, state, started_ms, lease_until_ms) VALUES ")

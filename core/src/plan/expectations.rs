@@ -43,7 +43,7 @@ pub(super) fn apply(run: &Run, report: &mut Report) {
                 report.news.push(format!("{name} is known to fail{link}, and passes on {}.", passed.join(" ")));
             }
             (Expectation::Intended, true) => report.notes.push(format!("{name} fails as upstream intends{link}.")),
-            (Expectation::Fixed, true) => report.notes.push(format!("The fault of {name} was fixed{at}{link}.")),
+            (Expectation::Fixed, true) => report.notes.push(format!("{name} shows a fault that has a fix{at}{link}.")),
             (Expectation::Unconfirmed, true) => {
                 report.notes.push(format!("{name} confirms a report that it had never shown{link}."))
             }

@@ -68,10 +68,10 @@ impl Report {
             "From the logs".into(),
             paragraphs(excerpts.take(limit.min(SCREENFUL)).map(|excerpt| block("text", excerpt))),
         );
-        let scripts = self.reproductions().into_iter().take(limit.min(SCREENFUL)).map(|(case, commands)| {
+        let scripts = self.reproductions().into_iter().take(limit.min(SCREENFUL)).map(|(what, commands)| {
             format!(
-                "{}\n\n{}\n\nWithout the farm:\n\n{}",
-                code(case),
+                "{}:\n\n{}\n\nWithout the farm:\n\n{}",
+                plain(&what),
                 block("sh", &commands.farm),
                 block("sh", &commands.plain)
             )

@@ -14,7 +14,7 @@ pub use wording::{Group, duration};
 
 use crate::{
     Arch, Check, Finding, Source,
-    finding::Status,
+    finding::{Kind, Status},
     job::{self, Job, Product, Target},
     kernel::Resources,
     request::Run,
@@ -199,7 +199,9 @@ impl Report {
     /// Puts the most important first, and gives the verdict.
     pub(crate) fn judged(mut self, run: &Run) -> Self {
         let arch_order = |arch: &str| arch.parse::<Arch>().ok();
-        self.findings.sort_by_key(|found| (found.status, found.case.clone(), arch_order(&found.arch)));
+        self.findings.sort_by_key(|found| {
+            (found.status, found.finding.kind == Kind::Resources, found.case.clone(), arch_order(&found.arch))
+        });
         self.not_run.sort_by_key(|gap| (gap.cause, arch_order(&gap.arch), gap.case.clone()));
         self.covered.sort_by_key(|covered| (covered.case.clone(), covered.arch));
         self.sort_timings();

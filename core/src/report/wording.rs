@@ -3,7 +3,7 @@
 use super::{Cause, Commands, NotRun, Report, Reported, State, Timing, Verdict};
 use crate::{
     Check,
-    finding::Status,
+    finding::{Kind, Status},
     text::counted,
     timing::Verdict::{Faster, Same, Slower, Undecided},
 };
@@ -21,7 +21,8 @@ impl Group<'_> {
         let Reported { case, check, finding, .. } = self.first;
         let mut parts = vec![case.clone(), self.arches.join(" ")];
         parts.extend(check.filter(|&check| check != Check::Build).map(|check| check.to_string()));
-        parts.extend((finding.count > 1).then(|| counted(finding.count, "time")));
+        let noun = if finding.kind == Kind::Resources { "kernel" } else { "time" };
+        parts.extend((finding.count > 1).then(|| counted(finding.count, noun)));
         parts.retain(|part| !part.is_empty());
         parts.join(", ")
     }
@@ -151,12 +152,13 @@ impl Report {
     }
 
     /// Each distinct way to repeat a result that matters, with what it is for.
-    pub fn reproductions(&self) -> Vec<(&str, &Commands)> {
+    pub fn reproductions(&self) -> Vec<(String, &Commands)> {
         let groups = [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| self.groups(status));
-        let findings = groups.map(|group| (group.first.case.as_str(), &group.first.reproduce));
-        let timings = self.rows(Slower).map(|timing| (timing.case.as_str(), &timing.reproduce));
+        let findings = groups.map(|Group { first, .. }| (&first.case, &first.arch, &first.reproduce));
+        let timings = self.rows(Slower).map(|timing| (&timing.case, &timing.arch, &timing.reproduce));
         let mut seen = BTreeSet::new();
-        let all = timings.chain(findings).filter_map(|(case, commands)| Some((case, commands.as_ref()?)));
+        let all = timings.chain(findings);
+        let all = all.filter_map(|(case, arch, commands)| Some((format!("{case} on {arch}"), commands.as_ref()?)));
         all.filter(|(_, commands)| seen.insert(&commands.farm)).collect()
     }
 

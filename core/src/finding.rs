@@ -36,6 +36,10 @@ pub enum Kind {
 }
 
 impl Kind {
+    pub fn stops_the_build(self) -> bool {
+        matches!(self, Kind::CompileError | Kind::PtxasError | Kind::LinkError)
+    }
+
     /// The check did not reach its end, so it says nothing about any other fault.
     pub fn cuts_short(self) -> bool {
         use Kind::*;
@@ -92,7 +96,9 @@ impl Finding {
     }
 
     pub fn quoting<'a>(self, lines: impl IntoIterator<Item = &'a str>) -> Self {
-        let lines: Vec<_> = lines.into_iter().take(12).map(|line| one_line(line, 240)).collect();
+        // A compiler's caret points by its indentation.
+        let indent = |line: &str| " ".repeat(line.bytes().take(240).take_while(|&byte| byte == b' ').count());
+        let lines: Vec<_> = lines.into_iter().take(12).map(|line| indent(line) + &one_line(line, 240)).collect();
         Self { excerpt: lines.join("\n"), ..self }
     }
 

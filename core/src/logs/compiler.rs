@@ -7,7 +7,7 @@ use crate::{
     text::without_numbers,
 };
 use regex::{Captures, Regex};
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 /// Each pattern gives a `message`, and may give a `file` and a `line`.
 static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
@@ -44,7 +44,7 @@ pub fn error_in(line: &str) -> Option<Finding> {
     }
     let field = |name| found.name(name).map_or("", |field| field.as_str());
     let finding = Finding::new(kind, &message, &without_numbers(&message));
-    Some(finding.at(field("file"), field("line").parse().unwrap_or(0)).quoting([line]))
+    Some(finding.at(field("file"), field("line").parse().unwrap_or(0)).quoting([&*abridged(line)]))
 }
 
 /// Every distinct error in a compiler's output, each with the lines that explain it.
@@ -55,10 +55,16 @@ pub fn errors(log: &str) -> Vec<Finding> {
         if let Some(finding) = error_in(line) {
             let context =
                 lines[index + 1..].iter().take(5).take_while(|line| line.starts_with(' ') && finding.line > 0);
-            distinct.add(finding.clone().quoting([*line].into_iter().chain(context.copied())));
+            distinct.add(finding.clone().quoting([finding.excerpt.as_str()].into_iter().chain(context.copied())));
         }
     }
     distinct.into_findings()
+}
+
+/// A mangled name can fill an excerpt before the line says what is wrong.
+fn abridged(line: &str) -> Cow<'_, str> {
+    static LONG_SYMBOL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(_Z[0-9A-Za-z_]{60})[0-9A-Za-z_]+").unwrap());
+    LONG_SYMBOL.replace_all(line, "${1}…")
 }
 
 /// The message without what differs between two releases that have the same fault.
@@ -101,6 +107,14 @@ mod tests {
             let finding = error_in(line).expect(line);
             assert_eq!((finding.kind, finding.place().as_str(), finding.title.as_str()), (kind, place, title));
         }
+    }
+
+    #[test]
+    fn an_excerpt_keeps_its_caret_in_place_and_the_end_of_a_long_line() {
+        let pointed = "l.cu(2): error: identifier \"y\" is undefined\n  int x = y;\n          ^";
+        let found = errors(&format!("{pointed}\nptxas error   : '_Z300{}v' uses too much", "k".repeat(300)));
+        assert_eq!(found[0].excerpt, pointed);
+        assert!(found[1].excerpt.ends_with("kk…' uses too much"), "{}", found[1].excerpt);
     }
 
     #[test]

@@ -46,6 +46,7 @@ pub(super) fn of_kernels(
 pub(super) fn of_compile_time(target: &Target, seconds: [Option<f64>; 2]) -> Option<String> {
     let (base, head) = (seconds[0]?, seconds[1]?);
     ((head - base).abs() > 5.0 && head.max(base) > 1.4 * head.min(base)).then(|| {
-        format!("{} for {} compiled in {head:.0} s, against {base:.0} s at base.", target.case.name, target.arch)
+        let (case, arch) = (&target.case.name, target.arch);
+        format!("{case} for {arch} compiled in {head:.0} s, against {base:.0} s at base, which load alone can cause.")
     })
 }

@@ -82,7 +82,7 @@ impl Report {
             format!("What changed in {}", counted(self.changes.len(), "kernel")),
             paragraphs(changes).map(|text| text + &left_out(self.changes.len(), limit.min(2 * SCREENFUL))),
         );
-        fold(counted(existing.len(), "known failure"), list(existing.iter().map(finding).collect(), limit));
+        fold(counted(existing.len(), self.noun_for_existing()), list(existing.iter().map(finding).collect(), limit));
         let same: Vec<_> = self.rows(Verdict::Same).collect();
         let cost = self.toolchain.as_ref().map(|_| format!("Cost: {}.", self.spending()));
         fold(self.uneventful().unwrap_or("Cost".into()), paragraphs(table(&same, limit).into_iter().chain(cost)));

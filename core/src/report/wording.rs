@@ -47,6 +47,10 @@ impl Report {
         self.base.is_some() || self.timings.iter().any(|timing| timing.row.base_us.is_some())
     }
 
+    pub(super) fn noun_for_existing(&self) -> &'static str {
+        if self.compares() { "existing finding" } else { "known failure" }
+    }
+
     /// "1 slowdown, 1 new finding".
     pub fn headline(&self) -> String {
         if let Some(bisected) = &self.bisection {
@@ -62,7 +66,7 @@ impl Report {
             (fixed, "fixed finding"),
             (self.rows(Faster).count(), "speedup"),
             (if fixed == 0 { self.news.len() } else { 0 }, "unexpected success"),
-            (existing, if self.compares() { "existing finding" } else { "known failure" }),
+            (existing, self.noun_for_existing()),
             (if self.compares() { self.rows(Undecided).count() } else { 0 }, "undecided timing"),
         ];
         let opening = match self.verdict {
@@ -80,7 +84,9 @@ impl Report {
         let cuda = &self.toolchain.as_ref().filter(|_| self.bisection.is_none())?.cuda;
         let built: Vec<_> = self.covered.iter().filter(|covered| !covered.checks.is_empty()).collect();
         if built.is_empty() {
-            return Some("Nothing was compiled or run.".into());
+            let is_untouched = self.verdict == Verdict::Clean && !self.covered.is_empty();
+            let reason = if is_untouched { ": no case reads what changed" } else { "" };
+            return Some(format!("Nothing was compiled or run{reason}."));
         }
         let cases: BTreeSet<_> = built.iter().map(|covered| &covered.case).collect();
         let arches: BTreeSet<_> = built.iter().map(|covered| covered.arch.capability()).collect();
@@ -94,6 +100,11 @@ impl Report {
             |arches: &BTreeSet<crate::Capability>| arches.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let (cases, targets) = (counted(cases.len(), "case"), counted(arches.len(), "target"));
         let mut sentence = format!("{cases} compiled for {targets} ({}) with CUDA {cuda}, {gpus}.", names(&arches));
+        let stops_build = |found: &&Reported| found.status == Status::Existing && found.finding.kind.stops_the_build();
+        let broken: BTreeSet<_> = self.findings.iter().filter(stops_build).map(|found| &found.case).collect();
+        if self.compares() && !broken.is_empty() {
+            sentence += &format!(" {} did not build at base either.", counted(broken.len(), "case"));
+        }
         let troubled = (self.findings.iter().filter(|found| found.status == Status::New).map(|found| &found.arch))
             .chain(self.rows(Slower).map(|timing| &timing.arch))
             .chain(self.not_run.iter().filter(|gap| gap.cause <= Cause::Unfinished).map(|gap| &gap.arch));

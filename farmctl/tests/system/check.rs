@@ -25,6 +25,15 @@ fn a_fault_is_new_then_existing_then_fixed() {
 }
 
 #[test]
+fn a_case_that_builds_on_neither_side_is_not_hidden_in_a_fold() {
+    let world = World::new();
+    world.header("#error broken\n");
+    world.header("#error broken\n// still\n");
+    let output = world.farmctl("check --project toy --base HEAD~1 --head HEAD --case asks --format markdown");
+    assert_has(output.stdout.split("<details>").next().unwrap(), "1 case did not build at base either.");
+}
+
+#[test]
 fn a_compile_error_is_new_only_where_it_happens_and_its_commands_repeat_it() {
     let world = World::new();
     world.case(

@@ -115,6 +115,9 @@ impl Config {
                 .ok_or_else(|| format!("in [watch.{name}], `repo` must be OWNER/NAME"))?;
             config.watch.insert(name.to_lowercase(), watch);
         }
+        for (name, case) in &config.cases {
+            config.project(&case.project).map_err(|error| format!("in [cases.{name}], {error}"))?;
+        }
         if config.retention_days < 2 {
             return Err("`retention_days` must be 2 or more, so that no command is obeyed twice".into());
         }
@@ -144,6 +147,13 @@ impl Config {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_case_that_no_run_could_choose_is_refused() {
+        let problem =
+            Config::parse(b"[cases.smoke]\nproject = 'typo'\ncommand = ['true']", Path::new(".")).unwrap_err();
+        assert!(problem.starts_with("in [cases.smoke], unknown project `typo`"), "{problem}");
+    }
 
     #[test]
     fn the_example_is_valid_as_it_is_and_with_every_key_switched_on() {

@@ -159,7 +159,8 @@ impl Operator<'_> {
         let quarantined = quarantined.collect::<Vec<_>>().join(" ");
         let health = if quarantined.is_empty() { "Healthy" } else { "Quarantined" };
         let conditions = vec![
-            condition(pool, "Ready", reason == "Known", reason, message),
+            // Not `Ready`: `helm --wait` would wait for that, also of a pool whose GPUs the cluster lacks.
+            condition(pool, "Available", reason == "Known", reason, message),
             condition(pool, "Degraded", !quarantined.is_empty(), health, quarantined),
         ];
         let status = PoolStatus { pods: pods.len() as u32, agents: connected, busy, queued, conditions };

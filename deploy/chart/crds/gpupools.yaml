@@ -17,7 +17,7 @@ spec:
         - {name: Pods, type: integer, jsonPath: .status.pods}
         - {name: Busy, type: integer, jsonPath: .status.busy}
         - {name: Queued, type: integer, jsonPath: .status.queued}
-        - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Ready")].reason'}
+        - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Available")].reason'}
       schema:
         openAPIV3Schema:
           description: Agents of one kind, one pod for each GPU, that come and go with the queue.
@@ -94,7 +94,7 @@ spec:
                 busy: {type: integer}
                 queued: {description: Jobs that wait for this pool., type: integer}
                 conditions:
-                  description: Ready, when runs count on the pool. Degraded, when a GPU is in quarantine.
+                  description: Available, when runs count on the pool. Degraded, when a GPU is in quarantine.
                   type: array
                   items:
                     type: object

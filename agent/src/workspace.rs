@@ -159,6 +159,9 @@ impl<'a> Workspace<'a> {
             .filter(|line| self.device.is_some() || !line.contains("cudaError"));
         match trouble {
             Some(line) if finished.end != End::Exited(0) => bail!("{line}"),
+            _ if finished.end == End::Exited(0) && finished.looked_away => {
+                bail!("the machine was too busy to see whether the program used the GPU")
+            }
             _ if finished.end == End::Signalled(nix::libc::SIGKILL) => {
                 bail!("a process was killed from outside; is memory short?")
             }

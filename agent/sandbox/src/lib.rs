@@ -65,6 +65,8 @@ pub struct Finished {
     pub left_processes: bool,
     /// One of its processes was seen with a device open.
     pub opened_device: bool,
+    /// The machine was too busy to look often enough, so a device may have been opened unseen.
+    pub looked_away: bool,
     pub seconds: f64,
     /// Standard output and error, interleaved.
     pub output: String,

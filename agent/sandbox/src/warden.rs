@@ -39,11 +39,11 @@ fn supervise() -> io::Result<Finished> {
     let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
     signals.thread_block()?;
     let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
+    let (mut last_look, mut looked_away) = (Instant::now(), false);
     let program = start(&spec)?;
     let (started, stdin) = (Instant::now(), io::stdin());
     let (mut ended, mut opened_device) = (None::<(End, Duration)>, false);
     loop {
-        // Starting CUDA takes a tenth of a second or more, so this rate cannot miss it.
         let pause = if opened_device || spec.devices.is_empty() { 100u8 } else { 10 };
         let mut waiting = [stdin.as_fd(), signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
         poll(&mut waiting, pause).ok();
@@ -58,9 +58,12 @@ fn supervise() -> io::Result<Finished> {
                 ended = Some((end, started.elapsed()));
             }
         });
+        let look = Instant::now();
         let alive = if any_left { processes::descendants()? } else { Vec::new() };
         opened_device =
             opened_device || !spec.devices.is_empty() && alive.iter().any(|one| one.has_open(&spec.devices));
+        // Starting CUDA takes a tenth of a second or more.
+        looked_away |= std::mem::replace(&mut last_look, look).elapsed() > Duration::from_millis(100);
         let now = started.elapsed();
         let (end, elapsed) = match ended {
             Some((end, at)) if !any_left || now > at + GRACE => (end, at),
@@ -77,6 +80,7 @@ fn supervise() -> io::Result<Finished> {
             end,
             left_processes,
             opened_device,
+            looked_away: looked_away && !opened_device && !spec.devices.is_empty(),
             seconds: elapsed.as_secs_f64(),
             output: String::new(),
         });

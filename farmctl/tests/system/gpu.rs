@@ -95,6 +95,27 @@ fn a_case_that_never_touches_the_gpu_or_crashes_under_the_sanitizer_is_not_clean
 }
 
 #[test]
+fn use_of_the_gpu_that_a_stalled_agent_missed_is_tried_again_and_is_no_finding() {
+    use nix::sys::signal::{Signal, kill};
+    let (world, _farm) = gpu_world("", "");
+    world.case("late", &ON_GPU.replace("int main() {", "int main() { sleep(3);"), "checks = [\"run\"]");
+    let trusted = if *SANDBOXED { "" } else { "--trusted" };
+    let run = world.start(FARMCTL, &format!("run --project toy --rev HEAD --case late {trusted}"));
+    let watcher = || {
+        let stats =
+            world.job_processes().into_iter().flat_map(|id| std::fs::read_to_string(format!("/proc/{id}/stat")));
+        stats.filter_map(|stat| stat.split_once("(program) ")?.1.split(' ').nth(1)?.parse().ok()).next()
+    };
+    wait_until(|| watcher().is_some(), || run.stderr());
+    let stalled = nix::unistd::Pid::from_raw(watcher().unwrap());
+    kill(stalled, Signal::SIGSTOP).unwrap();
+    wait_until(|| watcher().is_none(), || run.stderr());
+    kill(stalled, Signal::SIGCONT).unwrap();
+    let output = run.finish();
+    assert_eq!(output.status, 0, "{}{}", output.stdout, output.stderr);
+}
+
+#[test]
 fn a_sanitizer_that_does_not_work_is_tried_three_times_and_not_blamed_on_the_revision() {
     let (world, _farm) = gpu_world("", "");
     world.case("bench", ON_GPU, "checks = [\"synccheck\"]");

@@ -99,8 +99,7 @@ fn use_of_the_gpu_that_a_stalled_agent_missed_is_tried_again_and_is_no_finding()
     use nix::sys::signal::{Signal, kill};
     let (world, _farm) = gpu_world("", "");
     world.case("late", &ON_GPU.replace("int main() {", "int main() { sleep(3);"), "checks = [\"run\"]");
-    let trusted = if *SANDBOXED { "" } else { "--trusted" };
-    let run = world.start(FARMCTL, &format!("run --project toy --rev HEAD --case late {trusted}"));
+    let run = world.start(FARMCTL, "run --project toy --rev HEAD --case late");
     let watcher = || {
         let stats =
             world.job_processes().into_iter().flat_map(|id| std::fs::read_to_string(format!("/proc/{id}/stat")));

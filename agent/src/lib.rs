@@ -159,7 +159,8 @@ impl Agent {
                     self.offer.send_modify(|offer| drop(offer.quarantined.insert(index, why.clone())));
                     bail!("the GPU failed its canary: {why}");
                 }
-                Ok(_) => {}
+                Ok(None) => tracing::info!("GPU {index} passed its canary"),
+                Ok(Some(_)) => {}
                 Err(error) => tracing::warn!("cannot try the canary: {error:#}"),
             }
         }

@@ -25,6 +25,8 @@ const AGENTS: usize = 1000;
 const JOBS_PER_RUN: usize = 200;
 /// How many jobs are timed.
 const TIMED: usize = 9000;
+/// They take seconds, so that one stall of the disk can decide a round.
+const ROUNDS: usize = 5;
 
 /// Tells of each job as it starts, and finishes none while `open` is false.
 async fn agent(address: String, mut open: watch::Receiver<bool>, starts: mpsc::UnboundedSender<Instant>) {
@@ -126,6 +128,13 @@ async fn measure(queued: usize) -> [f64; 2] {
 async fn main() {
     let most = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap().1;
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most, most).unwrap();
-    let (short, long) = (measure(10_000).await, measure(100_000).await);
-    println!("ratios: {:.2} at first, {:.2} up to the last report", long[0] / short[0], long[1] / short[1]);
+    let mut rounds = Vec::new();
+    for _ in 0..ROUNDS {
+        rounds.push((measure(10_000).await, measure(100_000).await));
+    }
+    for (index, name) in ["at first", "up to the last report"].into_iter().enumerate() {
+        let mut ratios: Vec<_> = rounds.iter().map(|(short, long)| long[index] / short[index]).collect();
+        ratios.sort_by(f64::total_cmp);
+        println!("ratio {name}: median {:.2} of {ratios:.2?}", ratios[ROUNDS / 2]);
+    }
 }

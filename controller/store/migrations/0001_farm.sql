@@ -38,13 +38,19 @@ CREATE TABLE jobs (
     state     TEXT   NOT NULL CHECK (state IN ('queued', 'leased', 'done', 'cancelled')),
     attempts  BIGINT NOT NULL DEFAULT 0,
     queued_ms BIGINT NOT NULL,
-    trees     TEXT   NOT NULL,
     -- Empty until it is done.
     outcome   TEXT   NOT NULL,
-    spec      TEXT   NOT NULL,
     UNIQUE (run_id, key)
 );
 CREATE INDEX jobs_queued ON jobs (queue, priority, turn, id) WHERE state = 'queued';
+
+-- The bulk of a job, which never changes. PostgreSQL copies a whole row at each update, and a long queue of wide rows
+-- would outgrow its cache.
+CREATE TABLE specs (
+    job_id BIGINT PRIMARY KEY REFERENCES jobs (id) ON DELETE CASCADE,
+    trees  TEXT   NOT NULL,
+    spec   TEXT   NOT NULL
+);
 
 CREATE TABLE attempts (
     id             BIGSERIAL PRIMARY KEY,

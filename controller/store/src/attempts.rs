@@ -70,7 +70,8 @@ impl Store {
         }
         let take = Statement::new("UPDATE jobs SET state = 'leased', attempts = attempts + 1 WHERE id IN ")
             .list(chosen.iter().copied())
-            .sql(" RETURNING id, attempts, run_id, queue, queued_ms, spec, trees,")
+            .sql(" RETURNING id, attempts, run_id, queue, queued_ms,")
+            .sql(" (SELECT spec FROM specs WHERE job_id = id), (SELECT trees FROM specs WHERE job_id = id),")
             .sql(" (SELECT trace FROM runs WHERE runs.id = run_id)");
         type Returned = (i64, i64, i64, String, i64, String, String, String);
         let mut jobs: Vec<Returned> = take.fetch(&mut *tx).await?;
@@ -102,8 +103,8 @@ impl Store {
 
     /// The blobs that an agent's jobs need. Empty if it has no job.
     pub async fn inputs_of(&self, agent: &str) -> Result<HashSet<Digest>> {
-        let select = "SELECT spec, trees FROM attempts JOIN jobs ON jobs.id = job_id
-                      WHERE agent = $1 AND attempts.state = 'running'";
+        let select =
+            "SELECT spec, trees FROM attempts JOIN specs USING (job_id) WHERE agent = $1 AND state = 'running'";
         let mut inputs = HashSet::new();
         for (spec, trees) in query_as::<_, (String, String)>(select).bind(agent).fetch_all(&self.pool).await? {
             inputs.extend(parse::<Job>(&spec)?.inputs().into_iter().cloned());

@@ -8,7 +8,7 @@ use farm_core::{
     Digest,
     job::{Job, Outcome},
 };
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{AnyConnection, query, query_as, query_scalar};
 use std::collections::{BTreeMap, HashMap};
 
 /// How many jobs of a run start before the next run's turn. Jobs in a row share the trees that an agent has unpacked.
@@ -72,23 +72,11 @@ impl Store {
                 places.insert(queue.clone(), turn * TURN + ahead);
             }
             let place = places.get_mut(&queue).expect("it was just added");
-            let outcome = new.outcome.as_ref().map(json).transpose()?.unwrap_or_default();
-            rows.push((new, queue, *place / TURN, [json(&new.trees)?, outcome, json(&new.job)?]));
+            rows.push((new, queue, *place / TURN));
             *place += i64::from(new.outcome.is_none());
         }
         for batch in rows.chunks(BATCH) {
-            let insert = Statement::new(
-                "INSERT INTO jobs (run_id, key, label, case_name, arch, queue, priority, turn, state, queued_ms, trees,
-                                   outcome, spec) VALUES ",
-            );
-            let insert = insert.rows(batch, |row, (new, queue, turn, [trees, outcome, spec])| {
-                let (target, state) =
-                    (new.job.target(), if outcome.is_empty() { JobState::Queued } else { JobState::Done });
-                let row = row.bind(run.0).and(new.job.key().to_string()).and(new.job.label()).and(&*target.case.name);
-                let row = row.and(target.arch.to_string()).and(&**queue).and(priority).and(*turn).and(state.name());
-                row.and(now.0).and(&**trees).and(&**outcome).and(&**spec)
-            });
-            insert.sql(" ON CONFLICT (run_id, key) DO NOTHING").execute(&mut *tx).await?;
+            insert(&mut tx, run, priority, batch, now).await?;
         }
         Ok(tx.commit().await?)
     }
@@ -117,7 +105,8 @@ impl Store {
     pub async fn outcomes(&self, jobs: &[i64]) -> Result<BTreeMap<i64, (Job, Outcome)>> {
         let mut outcomes = BTreeMap::new();
         for batch in jobs.chunks(BATCH) {
-            let select = Statement::new("SELECT id, spec, outcome FROM jobs WHERE state = 'done' AND id IN ");
+            let select = Statement::new("SELECT id, (SELECT spec FROM specs WHERE job_id = id), outcome FROM jobs")
+                .sql(" WHERE state = 'done' AND id IN ");
             for (id, spec, outcome) in
                 select.list(batch.iter().copied()).fetch::<(i64, String, String)>(&self.pool).await?
             {
@@ -152,4 +141,38 @@ impl Store {
         let update = query_scalar(update).bind(self.queue(queue)).bind(json(&Outcome::fault(reason))?);
         Ok(update.fetch_all(&self.pool).await?.into_iter().map(RunId).collect())
     }
+}
+
+/// Each job comes with its queue's full name, and its turn.
+async fn insert(
+    db: &mut AnyConnection,
+    run: RunId,
+    priority: i64,
+    jobs: &[(&NewJob, String, i64)],
+    now: Millis,
+) -> Result<()> {
+    let (mut rows, mut specs) = (Vec::new(), HashMap::new());
+    for (new, queue, turn) in jobs {
+        let (key, outcome) = (new.job.key().to_string(), new.outcome.as_ref().map(json).transpose()?);
+        specs.entry(key.clone()).or_insert([json(&new.trees)?, json(&new.job)?]);
+        rows.push((&new.job, key, queue, *turn, outcome));
+    }
+    let insert = Statement::new(
+        "INSERT INTO jobs (run_id, key, label, case_name, arch, queue, priority, turn, state, queued_ms, outcome) VALUES ",
+    );
+    let insert = insert.rows(rows, |row, (job, key, queue, turn, outcome)| {
+        let (target, state) = (job.target(), if outcome.is_none() { JobState::Queued } else { JobState::Done });
+        let row = row.bind(run.0).and(key).and(job.label()).and(&*target.case.name).and(target.arch.to_string());
+        row.and(&**queue).and(priority).and(turn).and(state.name()).and(now.0).and(outcome.unwrap_or_default())
+    });
+    let added: Vec<(i64, String)> =
+        insert.sql(" ON CONFLICT (run_id, key) DO NOTHING RETURNING id, key").fetch(&mut *db).await?;
+    if added.is_empty() {
+        return Ok(());
+    }
+    let insert = Statement::new("INSERT INTO specs (job_id, trees, spec) VALUES ").rows(added, |row, (job, key)| {
+        let [trees, spec] = &specs[&key];
+        row.bind(job).and(&**trees).and(&**spec)
+    });
+    insert.execute(db).await
 }

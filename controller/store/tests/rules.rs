@@ -1,7 +1,7 @@
 //! The store's rules, on SQLite and on PostgreSQL.
 
 use farm_core::{
-    Report,
+    Digest, Report,
     bot::{Act, Consequences, Errand, Letter, Place, Priority, Task, Thread},
     fleet::Offer,
     job::{Execute, Executed, Job, Outcome, Product},
@@ -40,6 +40,7 @@ macro_rules! on_both {
 
 on_both!(
     every_job_ends_once_whatever_agents_do,
+    a_job_that_is_added_again_stays_as_it_was,
     agents_that_claim_at_once_get_different_jobs,
     a_renewed_lease_holds_and_a_cancelled_run_takes_no_result,
     a_person_goes_first_and_a_large_run_starves_nobody,
@@ -113,6 +114,27 @@ async fn every_job_ends_once_whatever_agents_do(store: Store) {
             }
         }
     }
+}
+
+async fn a_job_that_is_added_again_stays_as_it_was(store: Store) {
+    let run = store.create_run("driver", &request(Priority::Person), Millis(0)).await.unwrap();
+    let Job::Execute(job) = serde_json::from_str(JOB).unwrap() else { panic!() };
+    let new = |(round, folder): &(u32, &str)| NewJob {
+        job: Job::Execute(Execute { round: *round, ..job.clone() }),
+        queue: "queue".into(),
+        trees: [(folder.to_string(), Digest::of(folder.as_bytes()))].into(),
+        outcome: None,
+    };
+    for jobs in [&[(0, "a"), (1, "b")][..], &[(1, "late"), (2, "c"), (2, "twice")], &[(0, "late")]] {
+        store.add_jobs(run, &Vec::from_iter(jobs.iter().map(new)), Millis(0)).await.unwrap();
+    }
+    for expected in [(0, "a"), (1, "b"), (2, "c")] {
+        let (lease, job) = (claim(&store, expected.1, "queue", 1).await.unwrap(), new(&expected));
+        assert_eq!((lease.job_json, &lease.trees), (serde_json::to_string(&job.job).unwrap(), &job.trees));
+        let inputs = job.job.inputs().into_iter().chain(job.trees.values()).cloned().collect();
+        assert_eq!(store.inputs_of(expected.1).await.unwrap(), inputs);
+    }
+    assert!(claim(&store, "agent", "queue", 1).await.is_none());
 }
 
 async fn agents_that_claim_at_once_get_different_jobs(store: Store) {

@@ -9,7 +9,7 @@ use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
 };
-use tokio::{sync::mpsc, time::Instant};
+use tokio::{sync::mpsc, task::JoinSet, time::Instant};
 use tonic::Status;
 
 /// A GPU's index, or `None` for a core.
@@ -70,13 +70,15 @@ struct Dispatcher<'a> {
     endings: Vec<Ending>,
     renewals: Vec<AttemptId>,
     heard: HashSet<String>,
+    /// Stores who was heard, and returns those that the store has forgotten. No job waits for it.
+    roll_call: JoinSet<Result<HashSet<String>>>,
     may_fill: bool,
 }
 
 impl Controller {
     pub(crate) async fn dispatch(self: Arc<Self>, mut events: mpsc::Receiver<Event>) {
-        let (sessions, kinds, endings, renewals, heard) = Default::default();
-        let mut it = Dispatcher { controller: &self, sessions, kinds, endings, renewals, heard, may_fill: false };
+        let (sessions, kinds, endings, renewals, heard, roll_call, may_fill) = Default::default();
+        let mut it = Dispatcher { controller: &self, sessions, kinds, endings, renewals, heard, roll_call, may_fill };
         let (mut queued, mut batch, mut next_round) =
             (self.signals.subscribe(Signal::Queued), Vec::new(), Instant::now());
         loop {
@@ -176,19 +178,29 @@ impl Dispatcher<'_> {
         Millis::now().after(self.controller.settings.config.lease())
     }
 
+    async fn call_roll(&mut self) -> Result<()> {
+        let store = self.controller.store.clone();
+        if let Some(Ok(forgotten)) = self.roll_call.try_join_next() {
+            for session in forgotten?.iter().filter_map(|name| self.sessions.get(name)) {
+                store.welcome_agent(&session.name, session.id, &session.pod, &session.offer, session.seen).await?;
+            }
+        }
+        if self.roll_call.is_empty() && !self.heard.is_empty() {
+            let heard = std::mem::take(&mut self.heard);
+            self.roll_call.spawn(async move {
+                let known = store.saw_agents(&Vec::from_iter(heard.iter().map(String::as_str)), Millis::now()).await?;
+                Ok(&heard - &HashSet::from_iter(known))
+            });
+        }
+        Ok(())
+    }
+
     /// Renews leases, revokes stale attempts, and sees drains through.
     async fn round(&mut self) -> Result<()> {
         let store = &self.controller.store;
         store.renew(&self.renewals, self.lease_end()).await?;
         self.renewals.clear();
-        let known = store.saw_agents(&Vec::from_iter(self.heard.iter().map(String::as_str)), Millis::now()).await?;
-        for name in &known {
-            self.heard.remove(name);
-        }
-        // An agent that was silent for long has been forgotten.
-        for session in std::mem::take(&mut self.heard).iter().filter_map(|name| self.sessions.get(name)) {
-            store.welcome_agent(&session.name, session.id, &session.pod, &session.offer, session.seen).await?;
-        }
+        self.call_roll().await?;
         let (running, draining) = (store.running_attempts().await?, store.draining_agents().await?);
         for session in self.sessions.values_mut() {
             for attempt in session.held.keys().filter(|attempt| !running.contains(attempt)) {

@@ -69,8 +69,13 @@ impl Revisions {
             Some(version) => sources.release(&self.project, version)?,
             None if is_worktree(revision) => self.repo().snapshot(folders, self.unmerged.clone())?,
             None => {
-                let commit = self.repo().commit(revision)?;
-                self.repo().source(&commit, folders, self.repo().tier(&commit, &self.unmerged))?
+                let (repo, commit) = (self.repo(), self.repo().commit(revision)?);
+                // Starting git is most of the time between a submission and its first job.
+                let (source, tier) = std::thread::scope(|scope| {
+                    let tier = scope.spawn(|| repo.tier(&commit, &self.unmerged));
+                    (repo.source(&commit, folders, self.unmerged.clone()), tier.join().expect("it does not panic"))
+                });
+                Source { tier, ..source? }
             }
         })
     }

@@ -73,8 +73,14 @@ async fn submit(client: &Client, cases: &str, arches: &[&str]) {
     client.runs().submit_run(SubmitRunRequest { request_json: to_json(&request) }).await.unwrap();
 }
 
+fn print_waits(waits: &mut [Duration]) {
+    waits.sort();
+    let (count, [median, p99]) = (waits.len(), [50, 99].map(|percent| waits[waits.len() * percent / 100 - 1]));
+    println!("from a run's submission to an idle agent's start, {count} times: median {median:.1?}, p99 {p99:.1?}");
+}
+
 /// Returns jobs a second: at first, and up to the last report.
-async fn measure(queued: usize) -> [f64; 2] {
+async fn measure(queued: usize, all_waits: &mut Vec<Duration>) -> [f64; 2] {
     let (mut world, database) = (World::new(), farm_testbed::Postgres::start());
     let cases = (0..JOBS_PER_RUN / 4)
         .map(|case| format!("[cases.c{case}]\nproject = 'toy'\ncommand = ['true', '{case}']\nchecks = ['build']\n"));
@@ -97,8 +103,8 @@ async fn measure(queued: usize) -> [f64; 2] {
         waits.push(started.recv().await.unwrap() - sent);
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    waits.sort();
-    println!("from a run's submission to an idle agent's start: median {:.1?}, p99 {:.1?}", waits[149], waits[296]);
+    print_waits(&mut waits);
+    all_waits.extend(waits);
 
     open.send_replace(false);
     stream::iter(0..(queued + AGENTS) / JOBS_PER_RUN).for_each_concurrent(4, |_| submit(&client, "c*", &[])).await;
@@ -128,10 +134,11 @@ async fn measure(queued: usize) -> [f64; 2] {
 async fn main() {
     let most = nix::sys::resource::getrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE).unwrap().1;
     nix::sys::resource::setrlimit(nix::sys::resource::Resource::RLIMIT_NOFILE, most, most).unwrap();
-    let mut rounds = Vec::new();
+    let (mut rounds, mut waits) = (Vec::new(), Vec::new());
     for _ in 0..ROUNDS {
-        rounds.push((measure(10_000).await, measure(100_000).await));
+        rounds.push((measure(10_000, &mut waits).await, measure(100_000, &mut waits).await));
     }
+    print_waits(&mut waits);
     for (index, name) in ["at first", "up to the last report"].into_iter().enumerate() {
         let mut ratios: Vec<_> = rounds.iter().map(|(short, long)| long[index] / short[index]).collect();
         ratios.sort_by(f64::total_cmp);

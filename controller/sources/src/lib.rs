@@ -39,11 +39,13 @@ type Tokens = BTreeMap<String, String>;
 pub struct Sources {
     folder: PathBuf,
     tokens: Arc<Mutex<Tokens>>,
+    /// The local clones that have been opened, and whether each is bare.
+    clones: Arc<Mutex<BTreeMap<String, bool>>>,
 }
 
 impl Sources {
     pub fn new(folder: PathBuf) -> Self {
-        Self { folder, tokens: Arc::default() }
+        Self { folder, tokens: Arc::default(), clones: Arc::default() }
     }
 
     pub fn authorize(&self, url_start: String, token: String) {

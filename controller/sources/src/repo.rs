@@ -49,16 +49,8 @@ impl Sources {
     pub fn open(&self, location: Location) -> Result<Repo> {
         let (location, git, is_bare) = match location {
             Location::Local(path) => {
-                let facts =
-                    Git::new(path.clone().into(), None).text(&["rev-parse", "--is-bare-repository", "--show-cdup"]);
-                let facts = facts.map_err(|error| {
-                    Error::Unknown(format!(
-                        "{path} is not a git repository that can be read: name a clone with --repo ({error})"
-                    ))
-                })?;
-                let top = Path::new(&path).join(facts.lines().nth(1).unwrap_or_default()).canonicalize()?;
-                let top = top.to_string_lossy().into_owned();
-                (Location::Local(top.clone()), self.reopen(&top, false), facts.starts_with("true"))
+                let (top, is_bare) = self.clone_around(&path)?;
+                (Location::Local(top.clone()), self.reopen(&top, false), is_bare)
             }
             Location::Url(url) => {
                 let git = self.reopen(&url, false);
@@ -67,6 +59,27 @@ impl Sources {
             }
         };
         Ok(Repo { git, location, is_bare, snapshots: self.folder.join("snapshots") })
+    }
+
+    /// The top of the clone that holds a path, and whether it is bare.
+    fn clone_around(&self, path: &str) -> Result<(String, bool)> {
+        let clones = || self.clones.lock().expect("nothing panics while it is held");
+        let real = |path: &Path| path.canonicalize().map(|path| path.to_string_lossy().into_owned());
+        if let Ok(top) = real(Path::new(path))
+            && let Some(&is_bare) = clones().get(&top)
+        {
+            return Ok((top, is_bare));
+        }
+        let facts = Git::new(path.into(), None).text(&["rev-parse", "--is-bare-repository", "--show-cdup"]);
+        let facts = facts.map_err(|error| {
+            Error::Unknown(format!(
+                "{path} is not a git repository that can be read: name a clone with --repo ({error})"
+            ))
+        })?;
+        let top = real(&Path::new(path).join(facts.lines().nth(1).unwrap_or_default()))?;
+        let is_bare = facts.starts_with("true");
+        clones().insert(top.clone(), is_bare);
+        Ok((top, is_bare))
     }
 
     /// The repository, with the commit in it. The run may have begun on another controller, with a mirror of its own.

@@ -92,8 +92,12 @@ async fn measure(queued: usize, all_waits: &mut Vec<Duration>) -> [f64; 2] {
     let controller = world.controller();
     let (address, open, (starts, mut started)) =
         (controller.address("gRPC"), watch::Sender::new(true), mpsc::unbounded_channel());
-    let _agents =
-        tokio::task::JoinSet::from_iter((0..AGENTS).map(|_| agent(address.clone(), open.subscribe(), starts.clone())));
+    let mut agents = tokio::task::JoinSet::new();
+    for _ in 0..AGENTS {
+        agents.spawn(agent(address.clone(), open.subscribe(), starts.clone()));
+        // All at once would overflow the listener's backlog, and unlike real agents these do not dial again.
+        tokio::time::sleep(Duration::from_millis(1)).await;
+    }
     let count = |rows: &str| database.query(&format!("SELECT count(*) FROM {rows}")).parse::<usize>().unwrap();
     wait_until(|| count("agents") == AGENTS, || controller.stderr());
     let (client, mut waits) = (Client::new(&address, Token::new(TOKEN).ok(), None).unwrap(), Vec::new());

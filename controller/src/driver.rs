@@ -16,9 +16,9 @@ use tracing::Instrument;
 
 /// How often a pass may fail in a row before the run is given up. A database that is away is waited for.
 const TRIES: u32 = 5;
-/// A run with a backlog lets outcomes gather, so that planning takes no larger share of a busy controller.
-const PAUSE_PER_RUN: Duration = Duration::from_millis(20);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+/// Runs with jobs in the queue plan in turns, so that more of them take no larger share of a busy controller.
+const TURN: Duration = Duration::from_millis(20);
+const LONGEST_WAIT_FOR_TURN: Duration = Duration::from_secs(10);
 
 struct Driver<'a> {
     controller: &'a Controller,
@@ -28,8 +28,6 @@ struct Driver<'a> {
     reuse: Reuse<'a>,
     gpu_seconds: f64,
     planned: bool,
-    /// Some of its jobs were waiting for an agent at the last look.
-    has_backlog: bool,
 }
 
 impl Controller {
@@ -44,10 +42,22 @@ impl Controller {
         }
     }
 
+    async fn wait_for_turn(&self, id: RunId) {
+        let is_alone = self.driving.lock().expect("nothing panics while it is held").len() == 1;
+        // The pass that follows meets a failing store too, and reports it.
+        let has_backlog = || async { self.store.has_queued_jobs(id).await.unwrap_or(false) };
+        if !is_alone && has_backlog().await {
+            let _turn = self.planning_turn.lock().await;
+            // Once the queue has emptied, the line must not hold up the reports.
+            if has_backlog().await {
+                tokio::time::sleep(TURN).await;
+            }
+        }
+    }
+
     async fn drive(&self, id: RunId, run: &Run) {
         let (known, reuse) = (Known::default(), Reuse::new(self));
-        let mut driver =
-            Driver { controller: self, id, run, known, reuse, gpu_seconds: 0.0, planned: false, has_backlog: false };
+        let mut driver = Driver { controller: self, id, run, known, reuse, gpu_seconds: 0.0, planned: false };
         let (mut outcomes, mut failures) = (self.signals.subscribe(Signal::Outcome(id.0)), 0);
         // On SQLite, another process has no way to announce that it has cancelled the run.
         let patience = if self.store.is_shared() { self.settings.config.lease() } else { POLL };
@@ -56,10 +66,7 @@ impl Controller {
                 Ok(RunState::Running) => {
                     failures = 0;
                     outcomes.wait_up_to(patience).await;
-                    let others = self.driving.lock().expect("nothing panics while it is held").len() as u32 - 1;
-                    if driver.has_backlog && others > 0 {
-                        tokio::time::sleep((PAUSE_PER_RUN * others).min(LONGEST_PAUSE)).await;
-                    }
+                    tokio::time::timeout(LONGEST_WAIT_FOR_TURN, self.wait_for_turn(id)).await.ok();
                 }
                 Ok(_) => return,
                 Err(error) => {
@@ -118,7 +125,6 @@ impl Driver<'_> {
         let row = store.run(self.id).await?.filter(|row| row.driver == identity.name);
         let (state, jobs) = (row.as_ref().map_or(RunState::Stopped, |row| row.state), store.jobs(self.id).await?);
         self.take_in(&jobs).await?;
-        self.has_backlog = jobs.iter().any(|job| job.state == JobState::Queued);
         if state != RunState::Running || self.planned {
             return Ok(state);
         }

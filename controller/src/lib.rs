@@ -99,6 +99,7 @@ pub struct Controller {
     dispatcher: mpsc::Sender<dispatch::Event>,
     metrics: metrics::Metrics,
     driving: Mutex<HashSet<RunId>>,
+    planning_turn: tokio::sync::Mutex<()>,
     /// The archive of each tree that has been packed.
     archives: Mutex<HashMap<Digest, Digest>>,
     /// The toolchain, and the further toolkits, that the first valid request needs.
@@ -134,6 +135,7 @@ impl Controller {
             github: OnceCell::new(),
             metrics: metrics::Metrics::default(),
             driving: Mutex::default(),
+            planning_turn: Default::default(),
             archives: Mutex::default(),
             wanted: Sender::new(None),
             stopping: CancellationToken::new(),

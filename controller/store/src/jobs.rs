@@ -101,6 +101,12 @@ impl Store {
         rows.collect()
     }
 
+    pub async fn has_queued_jobs(&self, run: RunId) -> Result<bool> {
+        // A plain test of the state could send the search through the whole queue's index.
+        let select = "SELECT id FROM jobs WHERE run_id = $1 AND state || '' = 'queued' ORDER BY key LIMIT 1";
+        Ok(query(select).bind(run.0).fetch_optional(&self.pool).await?.is_some())
+    }
+
     /// Those of the jobs that are done, by id, and what came of each.
     pub async fn outcomes(&self, jobs: &[i64]) -> Result<BTreeMap<i64, (Job, Outcome)>> {
         let mut outcomes = BTreeMap::new();

@@ -41,6 +41,7 @@ macro_rules! on_both {
 on_both!(
     every_job_ends_once_whatever_agents_do,
     a_job_that_is_added_again_stays_as_it_was,
+    a_run_has_queued_jobs_while_one_of_its_own_waits,
     agents_that_claim_at_once_get_different_jobs,
     a_renewed_lease_holds_and_a_cancelled_run_takes_no_result,
     a_person_goes_first_and_a_large_run_starves_nobody,
@@ -135,6 +136,19 @@ async fn a_job_that_is_added_again_stays_as_it_was(store: Store) {
         assert_eq!(store.inputs_of(expected.1).await.unwrap(), inputs);
     }
     assert!(claim(&store, "agent", "queue", 1).await.is_none());
+}
+
+async fn a_run_has_queued_jobs_while_one_of_its_own_waits(store: Store) {
+    let run = run_with_jobs(&store, Priority::Person, &["own"], 1).await;
+    let other = run_with_jobs(&store, Priority::Person, &["other"], 1).await;
+    assert!(store.has_queued_jobs(run).await.unwrap());
+    let lease = claim(&store, "agent", "own", 1).await.unwrap();
+    assert!(!store.has_queued_jobs(run).await.unwrap());
+    assert!(end(&store, "agent", lease.attempt, Err("fault".into())).await);
+    assert!(store.has_queued_jobs(run).await.unwrap());
+    store.stop_run(run, "cancelled", Millis(2)).await.unwrap();
+    assert!(!store.has_queued_jobs(run).await.unwrap());
+    assert!(store.has_queued_jobs(other).await.unwrap());
 }
 
 async fn agents_that_claim_at_once_get_different_jobs(store: Store) {

@@ -11,6 +11,8 @@ use std::{
 
 /// What an archive may hold when unpacked.
 pub const MAX_BYTES: u64 = 4 << 30;
+/// How much of a file is held while it is unpacked.
+const WRITE_BYTES: u64 = 1 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -22,6 +24,14 @@ pub enum Error {
     Io(#[from] io::Error),
 }
 
+/// A file that is about to be packed.
+#[derive(Clone, Copy)]
+pub struct Entry<'a> {
+    pub path: &'a str,
+    pub size: u64,
+    pub executable: bool,
+}
+
 pub struct Writer(tar::Builder<zstd::Encoder<'static, Vec<u8>>>);
 
 impl Writer {
@@ -30,10 +40,20 @@ impl Writer {
     }
 
     pub fn add(&mut self, path: &str, content: &[u8], executable: bool) -> io::Result<()> {
+        self.add_from(Entry { path, size: content.len() as u64, executable }, content)
+    }
+
+    /// Copies the entry's bytes as they come. It is an error if there are fewer.
+    pub fn add_from(&mut self, entry: Entry, content: impl Read) -> io::Result<()> {
         let mut header = tar::Header::new_gnu();
-        header.set_size(content.len() as u64);
-        header.set_mode(if executable { 0o755 } else { 0o644 });
-        self.0.append_data(&mut header, path, content)
+        header.set_size(entry.size);
+        header.set_mode(if entry.executable { 0o755 } else { 0o644 });
+        let mut content = content.take(entry.size);
+        self.0.append_data(&mut header, entry.path, &mut content)?;
+        if content.limit() > 0 {
+            return Err(io::Error::new(io::ErrorKind::UnexpectedEof, format!("{} is cut short", entry.path)));
+        }
+        Ok(())
     }
 
     pub fn finish(self) -> io::Result<Vec<u8>> {
@@ -54,7 +74,8 @@ pub fn pack(files: &BTreeMap<String, Vec<u8>>) -> io::Result<Vec<u8>> {
 pub fn read_folder(folder: &Path, limit: u64) -> Result<BTreeMap<String, Vec<u8>>, Error> {
     let visible =
         |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
-    let (mut files, mut total) = (BTreeMap::new(), 0);
+    let mut files = BTreeMap::new();
+    let mut total = 0;
     for entry in walkdir::WalkDir::new(folder).follow_links(true).into_iter().filter_entry(visible) {
         let entry = entry.map_err(io::Error::from)?;
         if entry.file_type().is_file() {
@@ -72,7 +93,8 @@ pub fn read_folder(folder: &Path, limit: u64) -> Result<BTreeMap<String, Vec<u8>
 pub fn read(archive: &[u8], limit: u64) -> Result<BTreeMap<String, Vec<u8>>, Error> {
     let mut files = BTreeMap::new();
     each_file(archive, limit, |path, _, content| {
-        content.read_to_end(files.entry(path.to_string_lossy().into_owned()).or_default()).map(drop)
+        content.read_to_end(files.entry(path.to_string_lossy().into_owned()).or_default())?;
+        Ok(())
     })?;
     Ok(files)
 }
@@ -80,7 +102,8 @@ pub fn read(archive: &[u8], limit: u64) -> Result<BTreeMap<String, Vec<u8>>, Err
 /// Writes an archive's files below `folder`, where none of them may exist yet.
 pub fn unpack(archive: &[u8], folder: &Path) -> Result<(), Error> {
     fs::create_dir_all(folder)?;
-    let (mut made, mut buffer) = (folder.to_owned(), Vec::new());
+    let mut made = folder.to_owned();
+    let mut buffer = Vec::new();
     each_file(archive, MAX_BYTES, |path, mode, content| {
         // A tree is thousands of small files, so each system call saved counts.
         let path = folder.join(path);
@@ -88,9 +111,12 @@ pub fn unpack(archive: &[u8], folder: &Path) -> Result<(), Error> {
             fs::create_dir_all(parent)?;
             made = parent.to_owned();
         }
-        buffer.clear();
-        content.read_to_end(&mut buffer)?;
-        fs::File::options().write(true).create_new(true).mode(mode & 0o755).open(path)?.write_all(&buffer)
+        let mut file = fs::File::options().write(true).create_new(true).mode(mode & 0o755).open(path)?;
+        while content.take(WRITE_BYTES).read_to_end(&mut buffer)? > 0 {
+            file.write_all(&buffer)?;
+            buffer.clear();
+        }
+        Ok(())
     })
 }
 
@@ -138,6 +164,21 @@ mod tests {
             BTreeMap::from([("a/b.h".to_owned(), b"int x;".to_vec()), ("long/".repeat(40) + "c", vec![0, 255])]);
         assert_eq!(read(&pack(&files).unwrap(), 100).unwrap(), files);
         assert!(matches!(read(&pack(&files).unwrap(), 7), Err(Error::TooLarge(7))));
+    }
+
+    #[test]
+    fn a_large_file_is_unpacked_whole() {
+        let content: Vec<u8> = (0..5 * WRITE_BYTES / 2).map(|index| (index % 251) as u8).collect();
+        let folder = tempfile::tempdir().unwrap();
+        unpack(&pack(&[("large".into(), content.clone())].into()).unwrap(), folder.path()).unwrap();
+        assert!(fs::read(folder.path().join("large")).unwrap() == content);
+    }
+
+    #[test]
+    fn a_stream_that_ends_early_is_an_error() {
+        let entry = Entry { path: "a.h", size: 7, executable: false };
+        let error = Writer::new().unwrap().add_from(entry, &b"int x;"[..]).unwrap_err();
+        assert_eq!(error.to_string(), "a.h is cut short");
     }
 
     #[test]

@@ -1,23 +1,17 @@
 //! A stretch of first-parent history, with what each commit changed.
 
-use crate::{Error, Location, Repo, Result, Sources, tree};
+use crate::{
+    error::{Error, Result},
+    repo::Repo,
+    tree,
+};
 use farm_core::{
-    Source,
     bisect::{Commit, MAX_POINTS, Point},
-    source::{OnMain, Origin, Tier},
+    source::Tier,
 };
 use std::collections::HashMap;
 
-impl Sources {
-    /// `None` for whatever is not a commit of its repository's mainline.
-    pub fn on_main(&self, source: &Source) -> Option<OnMain> {
-        let Origin::Commit { repo, commit, uncommitted: false, .. } = &source.origin else { return None };
-        let repo = self.open(Location::parse(repo).ok()?).ok().filter(|repo| repo.is_on_mainline(commit))?;
-        let facts = repo.git.text(&["log", "-1", "--no-show-signature", "--format=%ct %P", commit]).ok()?;
-        let mut facts = facts.split(' ');
-        Some(OnMain { committed_unix: facts.next()?.parse().ok()?, parent: facts.next().unwrap_or_default().into() })
-    }
-}
+const LOG: [&str; 4] = ["log", "--first-parent", "--no-show-signature", "-z"];
 
 impl Repo {
     /// How many first-parent commits `to` is ahead of `from`.
@@ -47,18 +41,48 @@ impl Repo {
                 "more than {MAX_POINTS} commits lie between the two ends: choose closer ones"
             )));
         }
-        let (range, log) = (format!("{fork}..{newest}"), ["log", "--first-parent", "--no-show-signature", "-z"]);
-        let changes = ["--format=%H", "--name-status", "--no-renames", "--diff-merges=first-parent", &range, "--"];
-        let changes =
-            self.git.text(&[&log[..], &changes, &folders.iter().map(String::as_str).collect::<Vec<_>>()].concat())?;
-        let (mut changed, mut fields, mut id) =
-            (HashMap::<_, Commit>::new(), changes.split('\0').map(str::trim_start), "");
+        let range = format!("{fork}..{newest}");
+        let mut changes = self.changes(&range, folders)?;
+        let listing = self.git.text(&[&LOG[..], &["--reverse", "--format=%H%n%P%n%an%n%s", &range]].concat())?;
+        let mut ids = Vec::new();
+        let mut commits = Vec::new();
+        for entry in listing.split('\0') {
+            let [id, parents, author, subject] = entry.splitn(4, '\n').collect::<Vec<_>>()[..] else { continue };
+            if ids.is_empty() {
+                // The line starts at the parent of its oldest commit.
+                ids.push(parents.split(' ').next().filter(|parent| !parent.is_empty()).unwrap_or(fork));
+                commits.push(Commit::default());
+            }
+            let changed = changes.remove(id).unwrap_or_default();
+            ids.push(id);
+            commits.push(Commit { subject: subject.into(), author: author.into(), ..changed });
+        }
+        let trees = tree::ids(&self.git, &ids, folders)?;
+        if trees.last().is_some_and(Option::is_none) {
+            return Err(self.lacks_folders(newest, folders));
+        }
+        let points = ids.into_iter().zip(commits).zip(trees).filter_map(|((id, commit), tree)| {
+            Some(Point { commit: Some(commit), ..Point::of(self.source_of(id, tree?, tier.clone())) })
+        });
+        Ok(points.collect())
+    }
+
+    /// What each commit added to, removed from and modified in the folders, by its id.
+    fn changes(&self, range: &str, folders: &[String]) -> Result<HashMap<String, Commit>> {
+        let mut args = LOG.to_vec();
+        args.extend(["--format=%H", "--name-status", "--no-renames", "--diff-merges=first-parent", range, "--"]);
+        args.extend(folders.iter().map(String::as_str));
+        let listing = self.git.retrying(&args, "")?;
+        // A commit's id comes first, and then a letter and a path for each file.
+        let mut fields = listing.split('\0').map(str::trim_start);
+        let mut changes = HashMap::<String, Commit>::new();
+        let mut id = "";
         while let Some(field) = fields.next() {
             if field.len() != 1 {
                 id = field;
                 continue;
             }
-            let commit = changed.entry(id).or_default();
+            let commit = changes.entry(id.into()).or_default();
             let paths = match field {
                 "A" => &mut commit.added,
                 "D" => &mut commit.removed,
@@ -66,34 +90,6 @@ impl Repo {
             };
             paths.extend(fields.next().map(String::from));
         }
-
-        let listing = self.git.text(&[&log[..], &["--reverse", "--format=%H%n%P%n%an%n%s", &range]].concat())?;
-        let mut commits = Vec::new();
-        for entry in listing.split('\0') {
-            let [id, parents, author, subject] = entry.splitn(4, '\n').collect::<Vec<_>>()[..] else { continue };
-            if commits.is_empty() {
-                commits.push((
-                    parents.split(' ').next().filter(|parent| !parent.is_empty()).unwrap_or(fork),
-                    Commit::default(),
-                ));
-            }
-            commits.push((
-                id,
-                Commit { subject: subject.into(), author: author.into(), ..changed.remove(id).unwrap_or_default() },
-            ));
-        }
-        let trees = tree::ids(&self.git, &commits.iter().map(|(id, _)| *id).collect::<Vec<_>>(), folders)?;
-        if trees.last().is_some_and(Option::is_none) {
-            self.source(newest, folders, tier.clone())?;
-        }
-        let points = commits.into_iter().zip(trees).filter_map(|((id, commit), tree)| {
-            let (tree, folders) = tree?;
-            let origin = Origin::Commit { repo: self.name().into(), commit: id.into(), folders, uncommitted: false };
-            Some(Point {
-                commit: Some(commit),
-                ..Point::of(Source { origin, tree, tier: tier.clone(), overlay: None })
-            })
-        });
-        Ok(points.collect())
+        Ok(changes)
     }
 }

@@ -1,108 +1,114 @@
 //! Released packages, fetched by pip and laid out like the project's repository.
 
-use crate::{Error, Result, Sources};
+use crate::{
+    error::{Error, Result},
+    tree::MAX_TREE_BYTES,
+};
 use farm_core::{
     Digest, Project, Source,
     project::Package,
     source::{Manifest, Origin, Tier},
-    text::version_numbers,
 };
-use std::{collections::BTreeMap, fs, io::Read, path::PathBuf, process::Command};
+use std::{
+    collections::BTreeMap,
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    process::Command,
+};
 
-impl Sources {
-    /// Fetches a release of the project, unless it is at hand.
-    pub fn release(&self, project: &Project, version: &str) -> Result<Source> {
-        if !version.starts_with(|c: char| c.is_ascii_digit())
-            || !version.chars().all(|c| c.is_ascii_alphanumeric() || c == '.')
-        {
-            return Err(Error::Unknown(format!("`pypi:{version}` is not a version: write it like pypi:13.0.85")));
-        }
-        let Some(package) = project.package_for(version) else {
-            return Err(Error::Unknown(format!(
-                "the project {} has no released package for version {version}: name a commit",
-                project.name
-            )));
-        };
-        if self.wheel_manifest(package, version)?.is_empty() {
-            let folders = Vec::from_iter(package.layout.keys().cloned()).join(", ");
-            return Err(Error::Unknown(format!(
-                "{} {version} has none of the folders {folders}: try another version",
-                package.name
-            )));
-        }
-        Ok(release_of(package, version))
-    }
+type Zip = zip::ZipArchive<fs::File>;
 
-    /// The two releases and all between them, the oldest first. Each is fetched when it is first needed.
-    pub fn releases_between(&self, project: &Project, mut ends: [&str; 2]) -> Result<Vec<Source>> {
-        ends.sort_by_key(|end| version_numbers(end));
-        let mut versions: Vec<_> = ends.map(String::from).into();
-        let between = version_numbers(ends[0])..version_numbers(ends[1]);
-        versions.extend(released(project)?.into_iter().filter(|version| between.contains(&version_numbers(version))));
-        versions.sort_by_key(|version| version_numbers(version));
-        versions.dedup();
-        Ok(versions.iter().filter_map(|version| Some(release_of(project.package_for(version)?, version))).collect())
-    }
+/// One release of a package. It is fetched when it is first read.
+pub(crate) struct Wheel<'a> {
+    /// Where wheels are kept.
+    pub folder: PathBuf,
+    pub package: &'a Package,
+    pub version: &'a str,
+}
 
-    /// The last release of each of the newest minor versions, the oldest first.
-    pub fn recent_releases(&self, project: &Project, count: usize) -> Result<Vec<Source>> {
-        let mut versions = released(project)?;
-        versions.sort_by_key(|version| std::cmp::Reverse(version_numbers(version)));
-        versions.dedup_by_key(|version| version_numbers(version).into_iter().take(2).collect::<Vec<_>>());
-        versions.iter().take(count).rev().map(|version| self.release(project, version)).collect()
-    }
+/// What becomes a file of the repository.
+enum Member {
+    /// By its index in the wheel.
+    Packed(usize),
+    /// The file that names this release.
+    Requirements,
+}
 
-    fn wheel(&self, package: &Package, version: &str) -> Result<zip::ZipArchive<fs::File>> {
-        let path = self.folder.join("wheels").join(format!("{}-{version}.whl", package.name));
-        if !path.exists() {
-            fs::create_dir_all(self.folder.join("wheels"))?;
-            let scratch = tempfile::tempdir_in(self.folder.join("wheels"))?;
-            let requirement = format!("{}=={version}", package.name);
-            pip(&[
-                "download",
-                "--no-deps",
-                "--only-binary=:all:",
-                "--dest",
-                &scratch.path().to_string_lossy(),
-                &requirement,
-            ])
-            .map_err(|error| Error::Unknown(format!("cannot fetch pypi:{version} of {}: {error}", package.name)))?;
-            let wheel: Option<PathBuf> = fs::read_dir(scratch.path())?.next().transpose()?.map(|entry| entry.path());
-            fs::rename(wheel.ok_or_else(|| Error::Failed(format!("pip saved no wheel for {requirement}")))?, &path)?;
-        }
-        Ok(zip::ZipArchive::new(fs::File::open(path)?).map_err(std::io::Error::from)?)
+impl Wheel<'_> {
+    pub fn source(&self) -> Source {
+        let origin = Origin::Release { package: self.package.clone(), version: self.version.to_owned() };
+        Source { tree: Digest::of_value(&origin), origin, tier: Tier::MERGED, overlay: None }
     }
 
     /// A release never changes, so its version names each file's content.
-    pub(crate) fn wheel_manifest(&self, package: &Package, version: &str) -> Result<Manifest> {
-        let wheel = self.wheel(package, version)?;
-        let paths =
-            wheel.file_names().filter(|name| !name.ends_with('/')).filter_map(|name| package.repository_path(name));
-        Ok(paths
-            .chain(package.requirements.clone())
-            .map(|path| (path, format!("{}=={version}", package.name)))
-            .collect())
+    pub fn manifest(&self) -> Result<Manifest> {
+        self.read(|zip| Ok(self.members(zip).into_keys().map(|path| (path, self.requirement())).collect()))
     }
 
-    pub(crate) fn wheel_files(&self, package: &Package, version: &str) -> Result<BTreeMap<String, Vec<u8>>> {
-        let mut wheel = self.wheel(package, version)?;
-        let pin = format!("{}=={version}\n", package.name);
-        let mut files = BTreeMap::from_iter(package.requirements.clone().map(|path| (path, pin.into_bytes())));
-        for index in 0..wheel.len() {
-            let mut entry = wheel.by_index(index).map_err(std::io::Error::from)?;
-            if let Some(path) = package.repository_path(entry.name()).filter(|_| entry.is_file()) {
-                entry.read_to_end(files.entry(path).or_default())?;
+    /// One file at a time is held in memory.
+    pub fn archive(&self) -> Result<Vec<u8>> {
+        self.read(|zip| {
+            let mut writer = farm_archive::Writer::new()?;
+            let mut room = MAX_TREE_BYTES;
+            for (path, member) in self.members(zip) {
+                let mut content = Vec::new();
+                match member {
+                    Member::Packed(index) => zip.by_index(index)?.take(room + 1).read_to_end(&mut content)?,
+                    Member::Requirements => format!("{}\n", self.requirement()).as_bytes().read_to_end(&mut content)?,
+                };
+                let too_large = || io::Error::other(format!("it holds more than {} MiB", MAX_TREE_BYTES >> 20));
+                room = room.checked_sub(content.len() as u64).ok_or_else(too_large)?;
+                writer.add(&path, &content, content.starts_with(b"#!"))?;
             }
+            writer.finish()
+        })
+    }
+
+    fn requirement(&self) -> String {
+        format!("{}=={}", self.package.name, self.version)
+    }
+
+    /// By their paths in the repository.
+    fn members(&self, zip: &Zip) -> BTreeMap<String, Member> {
+        let mut members = BTreeMap::new();
+        for (index, name) in zip.file_names().enumerate().filter(|(_, name)| !name.ends_with('/')) {
+            members.extend(self.package.repository_path(name).map(|path| (path, Member::Packed(index))));
         }
-        Ok(files)
+        members.extend(self.package.requirements.clone().map(|path| (path, Member::Requirements)));
+        members
+    }
+
+    /// A kept wheel that cannot be read is fetched again, and replaced.
+    fn read<T>(&self, read: impl Fn(&mut Zip) -> io::Result<T>) -> Result<T> {
+        let path = self.folder.join(format!("{}-{}.whl", self.package.name, self.version));
+        let attempt = || read(&mut Zip::new(fs::File::open(&path)?)?);
+        attempt().or_else(|_missing_or_damaged| {
+            self.download(&path)?;
+            attempt()
+                .map_err(|error| Error::Failed(format!("cannot read the wheel of {}: {error}", self.requirement())))
+        })
+    }
+
+    fn download(&self, path: &Path) -> Result<()> {
+        fs::create_dir_all(&self.folder)?;
+        let scratch = tempfile::tempdir_in(&self.folder)?;
+        let destination = scratch.path().to_string_lossy();
+        let what = format!("cannot fetch pypi:{} of {}", self.version, self.package.name);
+        let download = ["download", "--no-deps", "--only-binary=:all:", "--dest", &destination, &self.requirement()];
+        pip(&download).map_err(|why| Error::Unknown(format!("{what}: {why}")))?;
+        let Some(saved) = fs::read_dir(scratch.path())?.next() else {
+            return Err(Error::Failed(format!("{what}: pip saved no wheel")));
+        };
+        Ok(fs::rename(saved?.path(), path)?)
     }
 }
 
-fn released(project: &Project) -> Result<Vec<String>> {
+pub(crate) fn released_versions(project: &Project) -> Result<Vec<String>> {
     let mut versions = Vec::new();
     for package in &project.packages {
         let listing = pip(&["index", "versions", &package.name])
-            .map_err(|error| Error::Failed(format!("cannot list the releases of {}: {error}", package.name)))?;
+            .map_err(|why| Error::Failed(format!("cannot list the releases of {}: {why}", package.name)))?;
         let listed = listing.lines().find_map(|line| line.strip_prefix("Available versions: ")).unwrap_or_default();
         let served = listed.split(", ").filter(|version| project.package_for(version) == Some(package));
         versions.extend(served.map(String::from));
@@ -110,11 +116,7 @@ fn released(project: &Project) -> Result<Vec<String>> {
     Ok(versions)
 }
 
-fn release_of(package: &Package, version: &str) -> Source {
-    let origin = Origin::Release { package: package.clone(), version: version.to_owned() };
-    Source { tree: Digest::of_value(&origin), origin, tier: Tier::MERGED, overlay: None }
-}
-
+/// Its output, or why it failed. pip repeats failed requests by itself.
 fn pip(args: &[&str]) -> std::result::Result<String, String> {
     let output = Command::new("python3").args(["-m", "pip", "--disable-pip-version-check"]).args(args).output();
     let output = output.map_err(|error| format!("cannot run python3 ({error}): install Python with pip"))?;

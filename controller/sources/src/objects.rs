@@ -1,0 +1,95 @@
+//! Reads git's objects in batches, and fetches those that a partial clone lacks.
+
+use crate::{
+    error::{Error, Result},
+    git::{Git, is_object_id},
+};
+use std::{collections::BTreeSet, io::Read};
+
+fn one_per_line<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
+    names.into_iter().map(|name| format!("{}\n", name.as_ref())).collect()
+}
+
+/// The id of each folder in each commit, in that order. `None` where the commit lacks the folder.
+pub(crate) fn folder_ids(git: &Git, commits: &[&str], folders: &[String]) -> Result<Vec<Option<String>>> {
+    let name = |commit: &str, folder: &str| format!("{commit}:{}", if folder == "." { "" } else { folder });
+    let names = commits.iter().flat_map(|commit| folders.iter().map(|folder| name(commit, folder)));
+    let answers = git.retrying(&["cat-file", "--batch-check=%(objectname)"], &one_per_line(names))?;
+    Ok(answers.lines().map(|answer| is_object_id(answer).then(|| answer.to_owned())).collect())
+}
+
+/// Fetches what a partial clone lacks of the folders in one request. Left to itself, git makes one for each file.
+pub(crate) fn prefetch(git: &Git, commits: &[&str], folders: &[String]) -> Result<()> {
+    // It fails if no key matches, as in a full clone.
+    let Ok(promisors) = git.text(&["config", "--name-only", "--get-regexp", r"^remote\..*\.promisor$"]) else {
+        return Ok(());
+    };
+    let key = promisors.lines().next().unwrap_or_default();
+    let remote = key.trim_start_matches("remote.").trim_end_matches(".promisor");
+    let trees = one_per_line(folder_ids(git, commits, folders)?.into_iter().flatten());
+    let objects = git.answer(&["rev-list", "--objects", "--missing=print", "--stdin"], &trees)?;
+    let missing: BTreeSet<_> = objects.lines().filter_map(|line| line.strip_prefix('?')).collect();
+    if !missing.is_empty() {
+        let fetch = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "--quiet", "--no-tags", "--no-write-fetch-head"];
+        let fetch = [&fetch[..], &["--recurse-submodules=no", "--filter=blob:none", "--stdin", remote]].concat();
+        git.retrying(&fetch, &one_per_line(missing))?;
+    }
+    Ok(())
+}
+
+/// Files that are all in the clone.
+pub(crate) struct Blobs<'a> {
+    git: &'a Git,
+    ids: String,
+    sizes: Vec<u64>,
+}
+
+/// One of them, while it is read.
+pub(crate) struct Blob<'a> {
+    /// Its place among the ids.
+    pub index: usize,
+    pub size: u64,
+    pub content: &'a mut dyn Read,
+}
+
+impl<'a> Blobs<'a> {
+    /// Asking for their sizes makes git fetch any that it lacks.
+    pub fn find(git: &'a Git, ids: &[&str]) -> Result<Self> {
+        let mut blobs = Self { git, ids: one_per_line(ids), sizes: Vec::new() };
+        if ids.is_empty() {
+            return Ok(blobs);
+        }
+        let answers = git.retrying(&["cat-file", "--batch-check=%(objectsize)"], &blobs.ids)?;
+        for (id, answer) in ids.iter().zip(answers.lines()) {
+            let missing = |_| Error::Unknown(format!("the clone lacks the file {id}: fetch the project's folders"));
+            blobs.sizes.push(answer.parse().map_err(missing)?);
+        }
+        Ok(blobs)
+    }
+
+    pub fn total_size(&self) -> u64 {
+        self.sizes.iter().sum()
+    }
+
+    /// Streams them in order, so that none is held in memory. `visit` must read each to its end.
+    pub fn read_each(&self, mut visit: impl FnMut(Blob) -> Result<()>) -> Result<()> {
+        if self.sizes.is_empty() {
+            return Ok(());
+        }
+        self.git.stream(&["cat-file", "--buffer", "--batch=%(objectsize)"], &self.ids, |output| {
+            for (index, &size) in self.sizes.iter().enumerate() {
+                // Each comes as a line with its size, its content and a line break.
+                let mut header = String::new();
+                output.read_line(&mut header)?;
+                let mut content = Read::take(&mut *output, size);
+                if header.trim_end() == size.to_string() {
+                    visit(Blob { index, size, content: &mut content })?;
+                }
+                if content.limit() > 0 || output.skip_until(b'\n')? != 1 {
+                    return Err(Error::Failed("git cat-file stopped in the middle of a file".into()));
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,225 @@
+//! The farm's folder of mirrors, snapshots and wheels, and what it gives for a source.
+
+use crate::{
+    error::{Error, Result},
+    git::{Git, RemoteError},
+    location::Location,
+    repo::{Repo, lock_mirror},
+    tree::Tree,
+    wheel::{self, Wheel},
+};
+use farm_core::{
+    Digest, Project, Source,
+    project::Package,
+    source::{Manifest, OnMain, Origin, Tier},
+    text::version_numbers,
+};
+use std::{
+    collections::BTreeMap,
+    fs,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex, MutexGuard},
+};
+
+#[derive(Clone)]
+pub struct Sources {
+    folder: PathBuf,
+    known: Arc<Mutex<Known>>,
+}
+
+#[derive(Default)]
+struct Known {
+    /// Each under the start of the only URLs that may see it, such as `https://github.com/`.
+    tokens: BTreeMap<String, String>,
+    /// The local clones that have been opened, by their top folder.
+    clones: BTreeMap<PathBuf, Repo>,
+}
+
+/// Where the files of a source are.
+enum Files<'a> {
+    Tree(Tree<'a>),
+    Wheel(Wheel<'a>),
+}
+
+impl Sources {
+    pub fn new(folder: PathBuf) -> Self {
+        Self { folder, known: Arc::default() }
+    }
+
+    pub fn authorize(&self, url_start: String, token: String) {
+        self.known().tokens.insert(url_start, token);
+    }
+
+    /// Opens a clone, or a mirror, which the first call creates.
+    pub fn open(&self, location: Location) -> Result<Repo> {
+        match location {
+            Location::Local(path) => self.clone_around(&path),
+            Location::Url(url) => self.mirror(url),
+        }
+    }
+
+    pub fn manifest(&self, source: &Source) -> Result<Manifest> {
+        match self.files(source)? {
+            Files::Tree(tree) => tree.manifest(),
+            Files::Wheel(wheel) => wheel.manifest(),
+        }
+    }
+
+    /// The source's files, packed for an agent.
+    pub fn archive(&self, source: &Source) -> Result<Vec<u8>> {
+        match self.files(source)? {
+            Files::Tree(tree) => tree.archive(),
+            Files::Wheel(wheel) => wheel.archive(),
+        }
+    }
+
+    /// `None` for whatever is not a commit of the project's main branch.
+    pub fn on_main(&self, source: &Source) -> Option<OnMain> {
+        match &source.origin {
+            Origin::Commit { repo, commit, uncommitted: false, .. } if source.tier == Tier::MERGED => {
+                self.open(Location::parse(repo).ok()?).ok()?.place_on_main(commit)
+            }
+            _ => None,
+        }
+    }
+
+    /// Fetches a release of the project, unless it is at hand.
+    pub fn release(&self, project: &Project, version: &str) -> Result<Source> {
+        let is_plain = version.chars().all(|c| c.is_ascii_alphanumeric() || c == '.');
+        if !is_plain || !version.starts_with(|c: char| c.is_ascii_digit()) {
+            return Err(Error::Unknown(format!("`pypi:{version}` is not a version: write it like pypi:13.0.85")));
+        }
+        let Some(package) = project.package_for(version) else {
+            return Err(Error::Unknown(format!(
+                "the project {} has no released package for version {version}: name a commit",
+                project.name
+            )));
+        };
+        let wheel = self.wheel(package, version);
+        if wheel.manifest()?.is_empty() {
+            let folders = Vec::from_iter(package.layout.keys().cloned()).join(", ");
+            return Err(Error::Unknown(format!(
+                "{} {version} has none of the folders {folders}: try another version",
+                package.name
+            )));
+        }
+        Ok(wheel.source())
+    }
+
+    /// The two releases and all between them, the oldest first. Each is fetched when it is first needed.
+    pub fn releases_between(&self, project: &Project, mut ends: [&str; 2]) -> Result<Vec<Source>> {
+        ends.sort_by_key(|end| version_numbers(end));
+        let between = version_numbers(ends[0])..version_numbers(ends[1]);
+        let mut versions = wheel::released_versions(project)?;
+        versions.retain(|version| between.contains(&version_numbers(version)));
+        versions.splice(..0, ends.map(String::from));
+        versions.sort_by_key(|version| version_numbers(version));
+        versions.dedup();
+        let source = |version: &String| Some(self.wheel(project.package_for(version)?, version).source());
+        Ok(versions.iter().filter_map(source).collect())
+    }
+
+    /// The last release of each of the newest minor versions, the oldest first.
+    pub fn recent_releases(&self, project: &Project, count: usize) -> Result<Vec<Source>> {
+        let mut versions = wheel::released_versions(project)?;
+        versions.sort_by_key(|version| std::cmp::Reverse(version_numbers(version)));
+        versions.dedup_by_key(|version| version_numbers(version).into_iter().take(2).collect::<Vec<_>>());
+        versions.iter().take(count).rev().map(|version| self.release(project, version)).collect()
+    }
+
+    fn known(&self) -> MutexGuard<'_, Known> {
+        self.known.lock().expect("nothing panics while it is held")
+    }
+
+    fn wheel<'a>(&self, package: &'a Package, version: &'a str) -> Wheel<'a> {
+        Wheel { folder: self.folder.join("wheels"), package, version }
+    }
+
+    fn snapshots(&self) -> PathBuf {
+        self.folder.join("snapshots")
+    }
+
+    fn files<'a>(&self, source: &'a Source) -> Result<Files<'a>> {
+        match &source.origin {
+            Origin::Release { package, version } => Ok(Files::Wheel(self.wheel(package, version))),
+            Origin::Commit { repo, commit, folders, uncommitted } => {
+                let mut git = self.git_holding(repo, commit)?;
+                if *uncommitted {
+                    git = git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.snapshots());
+                }
+                Ok(Files::Tree(Tree { git, commit, folders, overlay: source.overlay.as_ref() }))
+            }
+        }
+    }
+
+    /// The run may have begun on another controller, with a mirror of its own.
+    fn git_holding(&self, repo: &str, commit: &str) -> Result<Git> {
+        if repo.starts_with('/') {
+            return Ok(Git::new(repo.into()));
+        }
+        let mirror = self.mirror(repo.into())?;
+        mirror.update(&[commit])?;
+        Ok(mirror.git)
+    }
+
+    /// The clone that holds a path.
+    fn clone_around(&self, path: &str) -> Result<Repo> {
+        if let Ok(real) = Path::new(path).canonicalize()
+            && let Some(clone) = self.known().clones.get(&real)
+        {
+            return Ok(clone.clone());
+        }
+        let facts = Git::new(path.into()).text(&["rev-parse", "--is-bare-repository", "--show-cdup"]);
+        let facts = facts.map_err(|error| {
+            Error::Unknown(format!(
+                "{path} is not a git repository that can be read: name a clone with --repo ({error})"
+            ))
+        })?;
+        let top = Path::new(path).join(facts.lines().nth(1).unwrap_or_default()).canonicalize()?;
+        let clone = Repo {
+            git: Git::new(top.clone()),
+            location: Location::Local(top.to_string_lossy().into_owned()),
+            is_bare: facts.starts_with("true"),
+            snapshots: self.snapshots(),
+        };
+        self.known().clones.insert(top, clone.clone());
+        Ok(clone)
+    }
+
+    fn mirror(&self, url: String) -> Result<Repo> {
+        let folder = self.folder.join("mirrors").join(format!("{:.16}.git", Digest::of(url.as_bytes()).as_str()));
+        if !folder.exists() {
+            self.create_mirror(&url, &folder)?;
+        }
+        let git = self.git_for(&url, folder);
+        Ok(Repo { git, location: Location::Url(url), is_bare: true, snapshots: self.snapshots() })
+    }
+
+    /// File contents come later, and only for the folders that a project names.
+    fn create_mirror(&self, url: &str, folder: &Path) -> Result<()> {
+        let _lock = lock_mirror(folder)?;
+        // Whoever held the lock may have made it.
+        if folder.exists() {
+            return Ok(());
+        }
+        let scratch = tempfile::tempdir_in(self.folder.join("mirrors"))?;
+        let clone = ["clone", "--quiet", "--bare", "--filter=blob:none", "--", url, "mirror"];
+        match self.git_for(url, scratch.path().into()).retrying(&clone, "") {
+            Ok(_) => Ok(fs::rename(scratch.path().join("mirror"), folder)?),
+            Err(RemoteError::NoSuchRepository(message)) => Err(Error::Unknown(format!(
+                "cannot clone {url}: check --repo, and GITHUB_TOKEN if it is private. {message}"
+            ))),
+            // A mistyped host looks the same as a network that is down.
+            Err(error) => {
+                Err(Error::Unknown(format!("cannot clone {url}; without a network, name a clone with --repo. {error}")))
+            }
+        }
+    }
+
+    fn git_for(&self, url: &str, folder: PathBuf) -> Git {
+        match self.known().tokens.iter().rfind(|(start, _)| url.starts_with(*start)) {
+            Some((start, token)) => Git::new(folder).with_token(start, token),
+            None => Git::new(folder),
+        }
+    }
+}

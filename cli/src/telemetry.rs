@@ -40,6 +40,10 @@ fn exporter(program: &'static str) -> anyhow::Result<Option<SdkTracerProvider>> 
 
 impl Drop for Telemetry {
     fn drop(&mut self) {
-        self.0.iter().for_each(|provider| drop(provider.shutdown()));
+        if let Some(provider) = &self.0
+            && let Err(error) = provider.shutdown()
+        {
+            tracing::warn!(%error, "cannot send the last traces");
+        }
     }
 }

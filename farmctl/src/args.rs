@@ -1,6 +1,5 @@
 //! The command line's grammar and help.
 
-use crate::save::Save;
 use farm_cli::Common;
 use farm_controller::server::Listen;
 use farm_core::{Arch, timing::Threshold};
@@ -65,7 +64,7 @@ pub enum Command {
         #[arg(long, value_name = "REV", required_unless_present = "pr")]
         head: Option<String>,
         #[command(flatten)]
-        work: Work,
+        args: RunArgs,
     },
     /// Examine one revision
     #[command(after_help = "Example:\n  farmctl run --project cccl --rev pypi:13.0.85 --case repro.cu --arch sm_90")]
@@ -74,7 +73,7 @@ pub enum Command {
         #[arg(long, value_name = "REV")]
         rev: String,
         #[command(flatten)]
-        work: Work,
+        args: RunArgs,
     },
     /// Find the commit, release or toolkit that brought a fault or a slowdown, or that fixed it
     #[command(after_help = "Examples:
@@ -100,7 +99,7 @@ pub enum Command {
         #[arg(long)]
         narrow: bool,
         #[command(flatten)]
-        work: Work,
+        args: RunArgs,
     },
     /// Print each distinct finding in sanitizer or compiler output
     #[command(
@@ -140,7 +139,7 @@ pub enum Command {
         agent: farm_agent::Options,
     },
     #[command(flatten)]
-    Ask(Question),
+    Query(Query),
     /// Say what this machine can do, and what it lacks
     Doctor,
     /// Print a configuration file to start from, with every key explained
@@ -156,7 +155,7 @@ pub enum Command {
 
 /// The commands that need a controller and no agent.
 #[derive(clap::Subcommand)]
-pub enum Question {
+pub enum Query {
     /// List the catalogue
     Cases {
         /// Only this project's cases
@@ -194,7 +193,7 @@ pub enum Question {
     /// List what the bot wrote to GitHub, or in shadow mode would have written
     Outbox {
         /// Print this one's text
-        letter: Option<i64>,
+        entry: Option<i64>,
         #[arg(long, value_name = "N", default_value_t = 20)]
         limit: u32,
     },
@@ -202,7 +201,7 @@ pub enum Question {
 
 /// What `check`, `run` and `bisect` share.
 #[derive(clap::Args)]
-pub struct Work {
+pub struct RunArgs {
     /// cccl, cutlass, cute-dsl, or one from the configuration
     #[arg(long, short)]
     pub project: String,
@@ -239,6 +238,29 @@ pub struct Work {
     pub agent: farm_agent::Options,
     #[command(flatten)]
     pub save: Save,
+}
+
+#[derive(clap::Args)]
+pub struct Save {
+    /// Also save the run as one HTML file, with the logs of its findings
+    #[arg(long, value_name = "FILE", value_parser = writable)]
+    pub html: Option<PathBuf>,
+    /// Also save the results as JUnit XML
+    #[arg(long, value_name = "FILE", value_parser = writable)]
+    pub junit: Option<PathBuf>,
+}
+
+/// Said before the run, not after it.
+fn writable(text: &str) -> Result<PathBuf, &'static str> {
+    let path = std::path::absolute(text).map_err(|_| "name a file")?;
+    let fits = path.parent().is_some_and(|folder| folder.is_dir()) && !path.is_dir();
+    fits.then_some(path).ok_or("name a file in a folder that exists")
+}
+
+impl Save {
+    pub fn is_wanted(&self) -> bool {
+        self.html.is_some() || self.junit.is_some()
+    }
 }
 
 #[derive(clap::Args)]

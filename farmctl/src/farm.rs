@@ -41,17 +41,22 @@ impl Farm {
     }
 
     /// Runs the embedded agent, from when a valid request needs it until `stop`.
-    pub async fn work(&self, global: &Global, options: Options, stop: CancellationToken) -> anyhow::Result<()> {
+    pub async fn run_embedded_agent(
+        &self,
+        global: &Global,
+        options: Options,
+        stop: CancellationToken,
+    ) -> anyhow::Result<()> {
         let wanted = async {
             match &self.embedded {
                 Some(controller) => controller.agent_wanted().await,
                 None => std::future::pending().await,
             }
         };
-        let Some((wish, toolkits)) = stop.run_until_cancelled(wanted).await else { return Ok(()) };
+        let Some((toolchain, toolkits)) = stop.run_until_cancelled(wanted).await else { return Ok(()) };
         let options = Options {
-            compiler: wish.compiler,
-            host_compiler: wish.host_compiler,
+            compiler: toolchain.compiler,
+            host_compiler: toolchain.host_compiler,
             cuda: [options.cuda, toolkits].concat(),
             ..options
         };
@@ -101,6 +106,7 @@ async fn run_agent(
 ) -> anyhow::Result<()> {
     let (home, secret) = (global.common.home()?, [global.common.secrets(), keys].concat());
     let prepared = tokio::task::spawn_blocking(move || {
+        // Without a GPU it still builds, and `farmctl doctor` says why there is none.
         let gpus = farm_agent::gpu::find().unwrap_or_default();
         Agent::new(farm_agent::Settings { home, options, secret, gpus, duty: Default::default() }, client)
     });

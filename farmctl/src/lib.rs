@@ -21,16 +21,16 @@ pub fn main() -> ExitCode {
     let level = if matches!(command, Command::Serve { .. }) { "info" } else { "warn" };
     farm_cli::run("farmctl", level, async {
         match command {
-            Command::Check { pr: Some(number), post, work, .. } => {
-                watch::start(&global, work, Goal::PullRequest { number, post }).await
+            Command::Check { pr: Some(number), post, args, .. } => {
+                watch::start(&global, args, Goal::PullRequest { number, post }).await
             }
-            Command::Check { base, head, work, .. } => {
+            Command::Check { base, head, args, .. } => {
                 let [base, head] = [base, head].map(|revision| revision.expect("clap requires it without --pr"));
-                watch::start(&global, work, Goal::Compare { base, head }).await
+                watch::start(&global, args, Goal::Compare { base, head }).await
             }
-            Command::Run { rev, work } => watch::start(&global, work, Goal::Run { revision: rev }).await,
-            Command::Bisect { good, bad, pattern, rev, narrow, work, .. } => {
-                watch::start(&global, work, Goal::Bisect(Bisect { good, bad, pattern, narrow, over_cuda_at: rev }))
+            Command::Run { rev, args } => watch::start(&global, args, Goal::Run { revision: rev }).await,
+            Command::Bisect { good, bad, pattern, rev, narrow, args, .. } => {
+                watch::start(&global, args, Goal::Bisect(Bisect { good, bad, pattern, narrow, over_cuda_at: rev }))
                     .await
             }
             Command::Serve { listen, agent } => farm::serve(&global, &listen, agent).await,
@@ -47,9 +47,9 @@ pub fn main() -> ExitCode {
                 Ok(output::print(&String::from_utf8(script)?).map(|()| ExitCode::SUCCESS)?)
             }
             Command::Doctor => doctor::doctor(&global).await,
-            Command::Ask(question) => {
+            Command::Query(query) => {
                 let farm = Farm::open(&global).await?;
-                let answer = lists::answer(&farm, question, global.format).await;
+                let answer = lists::answer(&farm, query, global.format).await;
                 farm.close().await;
                 answer
             }

@@ -1,7 +1,7 @@
 //! The commands that ask a controller what it has: cases, runs, jobs, logs and agents.
 
 use crate::{
-    args::{Format, Question},
+    args::{Format, Query},
     farm::Farm,
     output, watch,
 };
@@ -12,19 +12,19 @@ use serde_json::json;
 use std::{path::Path, process::ExitCode};
 use tonic::Status;
 
-pub async fn answer(farm: &Farm, question: Question, format: Format) -> anyhow::Result<ExitCode> {
-    let answered = match question {
-        Question::Show { run, save } => match latest_or(farm, run).await {
+pub async fn answer(farm: &Farm, query: Query, format: Format) -> anyhow::Result<ExitCode> {
+    let answered = match query {
+        Query::Show { run, save } => match latest_or(farm, run).await {
             Ok(run) => return watch::follow(farm, run, format, &save).await,
             Err(error) => Err(error),
         },
-        Question::Cases { export: Some(folder), .. } => export(&folder),
-        Question::Cases { project, .. } => cases(farm, project, format).await,
-        Question::Runs { limit } => runs(farm, limit, format).await,
-        Question::Logs { run, job } => logs(farm, run, &job, format).await,
-        Question::Cancel { run } => cancel(farm, run).await,
-        Question::Agents => agents(farm, format).await,
-        Question::Outbox { letter, limit } => outbox(farm, letter, limit, format).await,
+        Query::Cases { export: Some(folder), .. } => export(&folder),
+        Query::Cases { project, .. } => cases(farm, project, format).await,
+        Query::Runs { limit } => runs(farm, limit, format).await,
+        Query::Logs { run, job } => logs(farm, run, &job, format).await,
+        Query::Cancel { run } => cancel(farm, run).await,
+        Query::Agents => agents(farm, format).await,
+        Query::Outbox { entry, limit } => outbox(farm, entry, limit, format).await,
     };
     answered
         .map(|()| ExitCode::SUCCESS)
@@ -145,28 +145,21 @@ async fn agents(farm: &Farm, format: Format) -> anyhow::Result<()> {
     Ok(output::table(["name", "state", "slots", "running", "cuda", "gpus", "sandboxed"], rows, none, format)?)
 }
 
-async fn outbox(farm: &Farm, letter: Option<i64>, limit: u32, format: Format) -> anyhow::Result<()> {
-    let request = ListLettersRequest { limit: if letter.is_some() { 1 } else { limit }, newest: letter };
-    let letters = farm.client.runs().list_letters(request).await?.into_inner().letters;
-    if let Some(id) = letter {
-        let found = letters.iter().find(|letter| letter.id == id);
-        let text = &found.with_context(|| format!("there is no letter {id}: `farmctl outbox` lists them"))?.text;
+async fn outbox(farm: &Farm, entry: Option<i64>, limit: u32, format: Format) -> anyhow::Result<()> {
+    let request = ListLettersRequest { limit: if entry.is_some() { 1 } else { limit }, newest: entry };
+    let entries = farm.client.runs().list_letters(request).await?.into_inner().letters;
+    if let Some(id) = entry {
+        let found = entries.iter().find(|entry| entry.id == id);
+        let text = &found.with_context(|| format!("there is no outbox entry {id}: `farmctl outbox` lists them"))?.text;
         return Ok(if format == Format::Json {
             output::json(&json!({ "text": text }))
         } else {
             output::print(&printable(text))
         }?);
     }
-    let rows = letters.iter().map(|letter| {
-        let headline = letter.text.lines().next().unwrap_or_default();
-        [
-            json!(letter.id),
-            json!(letter.run),
-            json!(letter.state),
-            json!(letter.what),
-            json!(headline),
-            json!(letter.result),
-        ]
+    let rows = entries.iter().map(|entry| {
+        let headline = entry.text.lines().next().unwrap_or_default();
+        [json!(entry.id), json!(entry.run), json!(entry.state), json!(entry.what), json!(headline), json!(entry.result)]
     });
     let none = "Nothing has been written, or would have been.";
     Ok(output::table(["letter", "run", "state", "what", "headline", "result"], rows.collect(), none, format)?)

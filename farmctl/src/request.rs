@@ -1,6 +1,6 @@
 //! Turns a command's flags into a request, and uploads the user's own cases.
 
-use crate::{args::Work, farm::Farm};
+use crate::{args::RunArgs, farm::Farm};
 use anyhow::{Context, bail, ensure};
 use farm_core::{
     case::{Config, Files, MANIFEST, MAX_BYTES},
@@ -11,10 +11,10 @@ use farm_core::{
 use regex::bytes::Regex;
 use std::path::Path;
 
-pub async fn request(farm: &Farm, work: &Work, goal: Goal) -> anyhow::Result<Request> {
+pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<Request> {
     let mut cases = Vec::new();
-    for typed in &work.cases {
-        let own = read_case(Path::new(typed), work).with_context(|| format!("case `{typed}`"))?;
+    for typed in &args.cases {
+        let own = read_case(Path::new(typed), args).with_context(|| format!("case `{typed}`"))?;
         cases.push(match own {
             None => CaseChoice::Named(typed.clone()),
             Some((name, files)) => {
@@ -29,26 +29,26 @@ pub async fn request(farm: &Farm, work: &Work, goal: Goal) -> anyhow::Result<Req
             }
         });
     }
-    ensure!(work.agent.cuda.len() <= 1, "one run uses one toolkit: pass --cuda once");
-    let repo = work.repo.as_ref().map(|repo| match Path::new(repo).canonicalize() {
+    ensure!(args.agent.cuda.len() <= 1, "one run uses one toolkit: pass --cuda once");
+    let repo = args.repo.as_ref().map(|repo| match Path::new(repo).canonicalize() {
         Ok(folder) => folder.to_string_lossy().into_owned(),
         Err(_) => repo.clone(),
     });
     let options = Options {
-        arches: work.arches.clone(),
-        require: work.require.clone(),
-        trusted: work.trusted,
-        no_skip: work.no_skip,
-        threshold: work.sensitivity.threshold(),
-        gpu_budget: work.gpu_budget,
+        arches: args.arches.clone(),
+        require: args.require.clone(),
+        trusted: args.trusted,
+        no_skip: args.no_skip,
+        threshold: args.sensitivity.threshold(),
+        gpu_budget: args.gpu_budget,
     };
-    let farm_agent::Options { cuda, compiler, host_compiler, .. } = work.agent.clone();
+    let farm_agent::Options { cuda, compiler, host_compiler, .. } = args.agent.clone();
     let toolchain = Wish { cuda: cuda.into_iter().next(), compiler, host_compiler };
-    Ok(Request { project: work.project.to_lowercase(), repo, goal, cases, tags: work.tags.clone(), toolchain, options })
+    Ok(Request { project: args.project.to_lowercase(), repo, goal, cases, tags: args.tags.clone(), toolchain, options })
 }
 
 /// The name and files of the case at `path`, or `None` if that is a name from the catalogue.
-fn read_case(path: &Path, work: &Work) -> anyhow::Result<Option<(String, Files)>> {
+fn read_case(path: &Path, args: &RunArgs) -> anyhow::Result<Option<(String, Files)>> {
     let spelt_as_path = path.components().count() > 1 || path.extension().is_some();
     let Ok(real) = path.canonicalize() else {
         ensure!(!spelt_as_path, "there is no such file or folder");
@@ -66,7 +66,7 @@ fn read_case(path: &Path, work: &Work) -> anyhow::Result<Option<(String, Files)>
         None => {
             let source = name_of(real.file_name());
             let mut files = with_includes(parent, &source)?;
-            files.insert(MANIFEST.into(), Config::for_bare_file(&work.project, &source, &work.arches).into_bytes());
+            files.insert(MANIFEST.into(), Config::for_bare_file(&args.project, &source, &args.arches).into_bytes());
             Ok(Some((name_of(real.file_stem()), files)))
         }
     }

@@ -1,11 +1,11 @@
 //! Starts a run, shows its progress, and prints its report.
 
 use crate::{
-    args::{Format, Global, Work},
+    args::{Format, Global, RunArgs, Save},
     farm::Farm,
     output,
     request::request,
-    save::Save,
+    save,
 };
 use farm_cli::Incomplete;
 use farm_core::{Report, request::Goal, text::one_line};
@@ -23,25 +23,27 @@ use tokio_util::sync::CancellationToken;
 use tonic::Status;
 
 /// How long a controller may be away before the command gives up on it.
-const PATIENCE: Duration = Duration::from_secs(300);
+const MAX_OUTAGE: Duration = Duration::from_secs(300);
 
-pub async fn start(global: &Global, work: Work, goal: Goal) -> anyhow::Result<ExitCode> {
+pub async fn start(global: &Global, args: RunArgs, goal: Goal) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(
-        !work.detach || global.server.is_some(),
+        !args.detach || global.server.is_some(),
         "--detach needs --server: a farm inside this command ends with it"
     );
     anyhow::ensure!(
-        !work.detach || !work.save.is_wanted(),
+        !args.detach || !args.save.is_wanted(),
         "--detach waits for no report: pass --html and --junit to `farmctl show`"
     );
     let interrupted = farm_cli::stop_when_interrupted();
     let (farm, done) = (Farm::open(global).await?, CancellationToken::new());
     let result = {
-        let mut agent = std::pin::pin!(farm.work(global, work.agent.clone(), done.clone()));
+        let mut agent = std::pin::pin!(farm.run_embedded_agent(global, args.agent.clone(), done.clone()));
         tokio::select! {
-            result = submit(&farm, &work, goal, global.format, &interrupted) => {
+            result = submit(&farm, &args, goal, global.format, &interrupted) => {
                 done.cancel();
-                agent.await.ok();
+                if let Err(error) = agent.await {
+                    tracing::warn!("the agent did not stop cleanly: {error:#}");
+                }
                 result
             }
             Err(error) = &mut agent => Err(error),
@@ -53,22 +55,22 @@ pub async fn start(global: &Global, work: Work, goal: Goal) -> anyhow::Result<Ex
 
 async fn submit(
     farm: &Farm,
-    work: &Work,
+    args: &RunArgs,
     goal: Goal,
     format: Format,
     interrupted: &CancellationToken,
 ) -> anyhow::Result<ExitCode> {
     let submitted = async {
-        let request = SubmitRunRequest { request_json: to_json(&request(farm, work, goal).await?) };
+        let request = SubmitRunRequest { request_json: to_json(&request(farm, args, goal).await?) };
         farm.client.runs().submit_run(request).await.map_err(|status| farm.explain(status))
     };
     let submitted = interrupted.run_until_cancelled(submitted).await.ok_or_else(|| Incomplete("cancelled".into()))?;
     let run = submitted?.into_inner().run;
-    if work.detach {
+    if args.detach {
         output::print(&format!("{run}\n"))?;
         return Ok(ExitCode::SUCCESS);
     }
-    match interrupted.run_until_cancelled(follow(farm, run, format, &work.save)).await {
+    match interrupted.run_until_cancelled(follow(farm, run, format, &args.save)).await {
         Some(result) => result,
         None => {
             let mut runs = farm.client.runs();
@@ -89,7 +91,7 @@ pub async fn follow(farm: &Farm, run: i64, format: Format, save: &Save) -> anyho
         match watch(&farm.client, run, &mut progress).await {
             Ok(last) => break last,
             Err(status)
-                if Client::is_disconnect(&status) && progress.heard.is_some_and(|at| at.elapsed() < PATIENCE) =>
+                if Client::is_disconnect(&status) && progress.heard.is_some_and(|at| at.elapsed() < MAX_OUTAGE) =>
             {
                 progress.bar.set_message("waiting for the controller to come back");
                 tokio::time::sleep(Duration::from_millis(500)).await;
@@ -103,7 +105,7 @@ pub async fn follow(farm: &Farm, run: i64, format: Format, save: &Save) -> anyho
     }
     let report: Report = from_json(&last.report_json).map_err(|status| farm.explain(status))?;
     output::report(&report, format)?;
-    save.write(farm, run, &report).await?;
+    save::write(save, farm, run, &report).await?;
     if !last.comment_error.is_empty() {
         return Err(Incomplete(format!("the report was not posted: {}", last.comment_error)).into());
     } else if !last.comment_url.is_empty() {

@@ -1,7 +1,8 @@
 //! A connection to a controller.
 
 use crate::{
-    AgentKey, CHUNK_BYTES, MAX_MESSAGE_BYTES, Token,
+    limits::{CHUNK_BYTES, MAX_MESSAGE_BYTES},
+    token::{AgentKey, Token},
     v1::{
         GetBlobRequest, PutBlobRequest, agent_service_client::AgentServiceClient,
         blob_service_client::BlobServiceClient, run_service_client::RunServiceClient,

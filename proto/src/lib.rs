@@ -1,25 +1,20 @@
 //! The gRPC API in which controller, agents and `farmctl` meet.
 
 mod client;
+mod limits;
 mod token;
 pub mod trace;
+pub mod v1;
 
 pub use client::{BadAddress, Client};
+pub use limits::{CHUNK_BYTES, MAX_BLOB_BYTES, MAX_MESSAGE_BYTES};
 pub use token::{AgentKey, BadToken, Token};
 
 use serde::{Serialize, de::DeserializeOwned};
 use tonic::Status;
 
-pub mod v1 {
-    tonic::include_proto!("farm.v1");
-}
-
 /// For gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
-
-pub const CHUNK_BYTES: usize = 1 << 20;
-pub const MAX_BLOB_BYTES: usize = 1 << 30;
-pub const MAX_MESSAGE_BYTES: usize = 32 << 20;
 
 /// Fills a `*_json` field.
 pub fn to_json(document: &impl Serialize) -> String {

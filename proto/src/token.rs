@@ -41,6 +41,7 @@ impl Token {
         file.map(Self::read).or_else(|| Some(Self::new(&std::env::var(variable).ok()?))).transpose()
     }
 
+    /// While its file is being replaced and cannot be read, it is what that held at first.
     pub(crate) fn current(&self) -> String {
         self.file.as_deref().and_then(|file| Self::read(file).ok()).map_or(self.secret.clone(), |token| token.secret)
     }

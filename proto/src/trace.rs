@@ -19,6 +19,7 @@ pub fn current() -> String {
 pub fn follow(span: &Span, parent: &str) {
     if !parent.is_empty() {
         let fields = HashMap::from([(FIELD.to_owned(), parent.to_owned())]);
+        // This fails if this process exports no traces, and then the parent does not matter.
         span.set_parent(TraceContextPropagator::new().extract(&fields)).ok();
     }
 }

@@ -1,4 +1,7 @@
-use crate::{Process, free_port, tool, wait_until};
+use crate::{
+    process::{Process, free_port, wait_until},
+    tools::tool,
+};
 use std::{
     fs,
     io::Write,
@@ -73,6 +76,7 @@ impl Kubernetes {
         command.args(args).current_dir(&self.folder).env("KUBECONFIG", "admin").env("HOME", self.folder.path());
         let mut child =
             command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().expect("it starts");
+        // The write fails only if the program ends early, and then its status tells.
         child.stdin.take().expect("it is piped").write_all(input.as_bytes()).ok();
         let output = child.wait_with_output().expect("it is a child");
         let text = |bytes| String::from_utf8_lossy(bytes).trim().to_owned();

@@ -1,4 +1,7 @@
-use crate::{Process, free_port, tool};
+use crate::{
+    process::{Process, free_port},
+    tools::tool,
+};
 use nix::sys::signal::Signal;
 use std::{
     fs,

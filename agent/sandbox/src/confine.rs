@@ -1,6 +1,6 @@
 //! What a program may touch: Landlock for files, seccomp for what Landlock does not cover.
 
-use crate::Spec;
+use crate::spec::Spec;
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
@@ -92,8 +92,10 @@ impl Confinement {
         setsid()?;
         nix::sys::stat::umask(nix::sys::stat::Mode::from_bits_truncate(0o077));
         setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+        // This fails only if the limit is lower already.
         setrlimit(Resource::RLIMIT_FSIZE, MAX_FILE_BYTES, MAX_FILE_BYTES).ok();
-        // If memory runs out between two of the warden's looks, the job goes and not the agent.
+        // If memory runs out between two of the supervisor's looks, the job goes and not the agent.
+        // Where /proc is read-only, the kernel chooses by size alone.
         fs::write("/proc/self/oom_score_adj", "1000").ok();
         let Some((rules, filters)) = self.0 else { return Ok(()) };
         drop_capabilities()?;

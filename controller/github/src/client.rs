@@ -1,6 +1,9 @@
 //! Sends requests through octocrab: as a token or an App, conditionally, and never into a rate limit.
 
-use crate::{Error, Result, Settings};
+use crate::{
+    error::{Error, Result},
+    settings::Settings,
+};
 use http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use octocrab::{Octocrab, service::middleware::retry::RetryConfig};
 use secrecy::ExposeSecret;
@@ -14,7 +17,7 @@ use std::{
 };
 
 /// How many answers are kept for conditional requests.
-const REMEMBERED: usize = 10_000;
+const MAX_CACHED_ANSWERS: usize = 10_000;
 
 pub struct GitHub {
     /// The token's client, or the App's own.
@@ -29,8 +32,8 @@ struct State {
     installations: HashMap<String, Octocrab>,
     answers: HashMap<String, (HeaderValue, Box<dyn Any + Send>)>,
     paused_until: Option<Instant>,
-    /// Secondary limits in a row.
-    strikes: u32,
+    /// Each doubles the pause that GitHub leaves unstated.
+    limits_in_a_row: u32,
     quota: Option<u32>,
 }
 
@@ -75,7 +78,7 @@ impl GitHub {
     pub async fn installation_token(&self, repo: &str) -> Result<String> {
         let client = self.client_for(repo).await?;
         let margin = Duration::from_mins(10).try_into().expect("it is short");
-        let token = self.in_time(client.installation_token_with_buffer(margin)).await?;
+        let token = self.with_timeout(client.installation_token_with_buffer(margin)).await?;
         Ok(token.expose_secret().to_owned())
     }
 
@@ -121,7 +124,7 @@ impl GitHub {
             return Ok(value);
         }
         let (value, mut state) = (read::<T>(&answer.body)?, self.state());
-        if state.answers.len() >= REMEMBERED {
+        if state.answers.len() >= MAX_CACHED_ANSWERS {
             state.answers.clear();
         }
         if let Some(etag) = answer.headers.get(header::ETAG) {
@@ -134,6 +137,7 @@ impl GitHub {
     pub(crate) async fn write(&self, method: Method, repo: &str, route: &str, body: Option<&Value>) -> Result<String> {
         let client = self.client_for(repo).await?;
         let answer = self.send(&client, method, &format!("/repos/{repo}{route}"), None, body).await?;
+        // The answer to a deletion has no body.
         Ok(read::<Value>(&answer.body).unwrap_or_default()["html_url"].as_str().unwrap_or_default().into())
     }
 
@@ -157,10 +161,10 @@ impl GitHub {
             let (status, headers) = (response.status(), response.headers().clone());
             Ok(Answer { status, headers, body: client.body_to_string(response).await? })
         };
-        self.judge(self.in_time(exchange).await?)
+        self.check_status(self.with_timeout(exchange).await?)
     }
 
-    async fn in_time<T>(&self, exchange: impl Future<Output = octocrab::Result<T>>) -> Result<T> {
+    async fn with_timeout<T>(&self, exchange: impl Future<Output = octocrab::Result<T>>) -> Result<T> {
         let late = |_| Error::Unavailable(format!("nothing came for {} s", self.timeout.as_secs()));
         tokio::time::timeout(self.timeout, exchange).await.map_err(late)?.map_err(|error| {
             // The App may have been installed anew, under another number.
@@ -169,23 +173,24 @@ impl GitHub {
         })
     }
 
-    fn judge(&self, answer: Answer) -> Result<Answer> {
+    fn check_status(&self, answer: Answer) -> Result<Answer> {
         let number = |name| answer.headers.get(name)?.to_str().ok()?.parse::<u64>().ok();
         let (status, remaining, mut state) = (answer.status.as_u16(), number("x-ratelimit-remaining"), self.state());
         state.quota = remaining.map(|remaining| remaining as u32).or(state.quota);
         if status < 400 {
-            state.strikes = 0;
+            state.limits_in_a_row = 0;
             return Ok(answer);
         }
+        // A proxy's error page is no JSON, and then the status alone tells.
         let message =
             read::<Value>(&answer.body).unwrap_or_default()["message"].as_str().unwrap_or_default().to_owned();
         let now = jiff::Timestamp::now().as_second() as u64;
         let reset = number("x-ratelimit-reset").filter(|_| remaining == Some(0)).map(|at| at.saturating_sub(now) + 1);
-        let unstated = (status == 429 || message.contains("rate limit")).then_some(60 << state.strikes.min(5));
+        let unstated = (status == 429 || message.contains("rate limit")).then_some(60 << state.limits_in_a_row.min(5));
         match (status, number("retry-after").or(reset).or(unstated)) {
             (403 | 429, Some(seconds)) => {
                 let pause = Duration::from_secs(seconds.min(7200));
-                (state.paused_until, state.strikes) = (Some(Instant::now() + pause), state.strikes + 1);
+                (state.paused_until, state.limits_in_a_row) = (Some(Instant::now() + pause), state.limits_in_a_row + 1);
                 Err(Error::Limited(pause))
             }
             (500.., _) => Err(Error::Unavailable(format!("{status} {message}"))),

@@ -1,8 +1,9 @@
 //! What the farm asks GitHub. Routes hold no cursor, so that their ETags serve from one poll to the next.
 
 use crate::{
-    Comment, Error, GitHub, Issue, PullRequest, Reference, Result,
-    model::{Repository, User},
+    client::GitHub,
+    error::{Error, Result},
+    model::{Comment, Issue, PullRequest, Reference, Repository, User},
 };
 use jiff::Timestamp;
 use serde::{Deserialize, de::DeserializeOwned};

@@ -1,6 +1,6 @@
 //! Reads webhooks. They only say where to look, so their order and their number do not matter.
 
-use crate::{Comment, Issue};
+use crate::model::{Comment, Issue};
 use hmac::{Hmac, KeyInit, Mac};
 use serde::Deserialize;
 

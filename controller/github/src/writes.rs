@@ -1,13 +1,18 @@
 //! What the farm writes to GitHub. Each call looks first, makes one write at most, and is safe to repeat.
 
-use crate::{Error, GitHub, Result, reads::escaped};
+use crate::{
+    client::GitHub,
+    error::{Error, Result},
+    reads::escaped,
+};
 use farm_core::bot::{CheckRun, Thread};
 use http::Method;
 use serde::Deserialize;
 use serde_json::json;
 
+/// What [`GitHub::keep_comment`] did.
 #[derive(Debug, PartialEq)]
-pub enum Kept {
+pub enum CommentUpdate {
     /// With the comment's URL.
     Current(String),
     Created(String),
@@ -26,29 +31,29 @@ impl GitHub {
         thread: Thread,
         body: &str,
         may_start: bool,
-    ) -> Result<Kept> {
+    ) -> Result<CommentUpdate> {
         let (login, content) = (self.login().await?, json!({ "body": body }));
         let mut own = self.comments(repo, number).await?;
         own.retain(|comment| comment.author() == login && comment.body.starts_with(thread.marker()));
         match &own[..] {
-            [] if !may_start => Ok(Kept::Absent),
+            [] if !may_start => Ok(CommentUpdate::Absent),
             [] => self
                 .write(Method::POST, repo, &format!("/issues/{number}/comments"), Some(&content))
                 .await
-                .map(Kept::Created),
-            [old] if old.body.trim_end() == body.trim_end() => Ok(Kept::Current(old.html_url.clone())),
+                .map(CommentUpdate::Created),
+            [old] if old.body.trim_end() == body.trim_end() => Ok(CommentUpdate::Current(old.html_url.clone())),
             [old] => {
                 match self.write(Method::PATCH, repo, &format!("/issues/comments/{}", old.id), Some(&content)).await {
                     Err(Error::Refused { status: 404, .. }) => {
                         Err(Error::Unavailable("the comment was deleted just now".into()))
                     }
-                    edited => edited.map(Kept::Current),
+                    edited => edited.map(CommentUpdate::Current),
                 }
             }
             [.., extra] => self
                 .write(Method::DELETE, repo, &format!("/issues/comments/{}", extra.id), None)
                 .await
-                .map(|_| Kept::Tidied),
+                .map(|_| CommentUpdate::Tidied),
         }
     }
 

@@ -1,6 +1,6 @@
 //! The Lease that says which controller leads.
 
-use crate::{Cluster, Result};
+use crate::{cluster::Cluster, error::Result};
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::{api::coordination::v1::Lease, apimachinery::pkg::apis::meta::v1::MicroTime};
 use std::time::Duration;

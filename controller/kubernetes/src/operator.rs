@@ -2,7 +2,8 @@
 //! store and no watch on Kubernetes would tell of them.
 
 use crate::{
-    Cluster, Result,
+    cluster::Cluster,
+    error::Result,
     pod::{POOL_LABEL, TEMPLATE_LABEL, pod_for},
     pool::{GpuPool, PoolStatus},
     scaling::{Member, State, plan},
@@ -36,10 +37,10 @@ struct Round {
     pods: Vec<Pod>,
     agents: HashMap<String, AgentRow>,
     known: Vec<Pool>,
-    /// The jobs that no pool has answered for yet.
+    /// The jobs that no pool has taken yet.
     queued: BTreeMap<String, u32>,
     /// The queues that pools without a GPU serve.
-    of_builders: HashSet<String>,
+    builder_queues: HashSet<String>,
 }
 
 impl Cluster {
@@ -63,18 +64,18 @@ impl Operator<'_> {
     pub async fn reconcile(&mut self) -> Result<()> {
         let mut pools = self.cluster.api::<GpuPool>().list(&Default::default()).await?.items;
         pools.retain(|pool| pool.metadata.deletion_timestamp.is_none());
-        // Builders answer for builds before GPU pools do, and trusted pools for merged code.
+        // Builders take builds before GPU pools do, and trusted pools take merged code first.
         pools.sort_by_key(|pool| (pool.spec.compute_capability.is_some(), pool.spec.trust));
         let mut pods = self.cluster.api::<Pod>().list(&ListParams::default().labels(POOL_LABEL)).await?.items;
         pods.retain(|pod| pod.metadata.deletion_timestamp.is_none());
         self.since.retain(|name, _| pods.iter().any(|pod| pod.name_any() == *name));
         let mut round = Round {
-            template: self.cluster.api().get(&self.cluster.agent()).await?,
+            template: self.cluster.api().get(&self.cluster.agent_name()).await?,
             pods,
             agents: self.store.agents_in_pods().await?.into_iter().map(|agent| (agent.pod.clone(), agent)).collect(),
             known: self.store.pools().await?,
             queued: self.store.queue_lengths(10_000).await?,
-            of_builders: HashSet::new(),
+            builder_queues: HashSet::new(),
         };
         let mut counted = Vec::new();
         for pool in &pools {
@@ -90,9 +91,9 @@ impl Operator<'_> {
     fn state(&mut self, pod: &Pod, agent: Option<&AgentRow>) -> State {
         let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref()).unwrap_or("Pending");
         let state = match (phase, agent) {
-            ("Succeeded", _) => State::Spent,
+            ("Succeeded", _) => State::Finished,
             ("Failed", _) => State::Failed,
-            (_, Some(agent)) if agent.state == AgentState::Drained => State::Spent,
+            (_, Some(agent)) if agent.state == AgentState::Drained => State::Finished,
             (_, Some(agent)) if agent.state == AgentState::Draining => State::Draining,
             (_, Some(agent)) if !agent.offer.quarantined.is_empty() => State::Quarantined,
             (_, Some(agent)) if agent.running > 0 => State::Busy,
@@ -108,8 +109,8 @@ impl Operator<'_> {
             (State::Idle(_), lasted) => {
                 State::Idle(lasted.min(agent.map_or(lasted, |agent| Millis::now().since(agent.last_job))))
             }
-            (State::Failed, lasted) if lasted > AFTER_FAILURE => State::Spent,
-            (State::Starting, lasted) if lasted > self.deadline => State::Spent,
+            (State::Failed, lasted) if lasted > AFTER_FAILURE => State::Finished,
+            (State::Starting, lasted) if lasted > self.deadline => State::Finished,
             _ => state,
         }
     }
@@ -139,8 +140,8 @@ impl Operator<'_> {
         let overdue = connected == 0 && pods.iter().zip(&members).any(is_late);
         let remembered = remembered.and_then(|known| known.offer.clone()).filter(|_| !overdue);
         let offer = members.iter().zip(&agents).find_map(reports).or(remembered);
-        let (queued, needed) = offer.as_ref().map_or((0, 1), |offer| round.answer_for(pool, offer, busy));
-        let refusal = self.carry_out(pool, &wanted, &pods, &agents, plan(spec, &members, needed)).await?;
+        let (queued, needed) = offer.as_ref().map_or((0, 1), |offer| round.assign_jobs(pool, offer, busy));
+        let refusal = self.apply_plan(pool, &wanted, &pods, &agents, plan(spec, &members, needed)).await?;
 
         let no_node = pods.iter().find_map(unschedulable).filter(|_| connected == 0);
         let (reason, message) = match (refusal, no_node) {
@@ -170,7 +171,7 @@ impl Operator<'_> {
     }
 
     /// Returns why Kubernetes refused a new pod, if it did.
-    async fn carry_out(
+    async fn apply_plan(
         &self,
         pool: &GpuPool,
         wanted: &Pod,
@@ -181,15 +182,15 @@ impl Operator<'_> {
         let (cluster, api) = (self.cluster, self.cluster.api::<Pod>());
         for agent in plan.drain.iter().filter_map(|&index| agents[index].as_ref()) {
             self.store.advance_agent(&agent.name, AgentState::Draining).await?;
-            cluster.record(pool, "Normal", "Draining", format!("Draining {}", agent.pod)).await;
+            cluster.record_event(pool, "Normal", "Draining", format!("Draining {}", agent.pod)).await;
         }
         for name in plan.remove.iter().map(|&index| pods[index].name_any()) {
             api.delete(&name, &Default::default()).await?;
-            cluster.record(pool, "Normal", "Removed", format!("Removed {name}")).await;
+            cluster.record_event(pool, "Normal", "Removed", format!("Removed {name}")).await;
         }
         for _ in 0..plan.create {
             match api.create(&Default::default(), wanted).await {
-                Ok(pod) => cluster.record(pool, "Normal", "Created", format!("Created {}", pod.name_any())).await,
+                Ok(pod) => cluster.record_event(pool, "Normal", "Created", format!("Created {}", pod.name_any())).await,
                 Err(kube::Error::Api(status)) => return Ok(Some(status.message)),
                 Err(error) => return Err(error.into()),
             }
@@ -200,12 +201,12 @@ impl Operator<'_> {
 
 impl Round {
     /// Takes as many queued jobs as the pool has room for. Returns how many wait for it, and the pods that they need.
-    fn answer_for(&mut self, pool: &GpuPool, offer: &Offer, busy: u32) -> (u32, u32) {
+    fn assign_jobs(&mut self, pool: &GpuPool, offer: &Offer, busy: u32) -> (u32, u32) {
         let (mut queues, mut waiting, mut needed) = (offer.all_queues(), 0, 0);
         if pool.spec.compute_capability.is_some() {
-            queues.retain(|queue| !self.of_builders.contains(queue));
+            queues.retain(|queue| !self.builder_queues.contains(queue));
         } else if pool.spec.max > 0 {
-            self.of_builders.extend(queues.clone());
+            self.builder_queues.extend(queues.clone());
         }
         for cores in [true, false] {
             let slots = if cores && !offer.single_use { offer.build_slots.max(1) } else { 1 };

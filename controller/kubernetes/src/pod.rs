@@ -24,7 +24,7 @@ pub(crate) fn pod_for(pool: &GpuPool, template: &PodTemplate) -> Pod {
     if let Some((major, minor)) = wanted.compute_capability.as_ref().and_then(|capability| capability.split_once('.')) {
         place_on_gpu(&mut spec, major, minor, wanted.shared_gpu);
     }
-    spec.containers.iter_mut().take(1).for_each(|container| equip(container, pool));
+    spec.containers.iter_mut().take(1).for_each(|container| configure_container(container, pool));
     let hash = Digest::of_value(&(&metadata, &spec)).as_str()[..16].to_owned();
     metadata
         .labels
@@ -55,7 +55,7 @@ fn place_on_gpu(spec: &mut PodSpec, major: &str, minor: &str, may_share: bool) {
     }
 }
 
-fn equip(container: &mut Container, pool: &GpuPool) {
+fn configure_container(container: &mut Container, pool: &GpuPool) {
     let wanted = &pool.spec;
     container.image = wanted.image.clone().or(container.image.take());
     container.resources = wanted.resources.clone().or(container.resources.take());

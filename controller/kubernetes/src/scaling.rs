@@ -13,7 +13,7 @@ pub(crate) enum State {
     Busy,
     Draining,
     /// It holds no job and will get none: drained, ended or given up on.
-    Spent,
+    Finished,
     /// It failed a moment ago, and keeps its place so that the pool does not spin.
     Failed,
     /// It stays, so that no other pod gets its GPU.
@@ -57,7 +57,7 @@ pub(crate) fn plan(spec: &PoolSpec, members: &[Member], needed: u32) -> Plan {
         let goes = outdated || is_spare && kept > wanted;
         kept -= u32::from(goes && !outdated);
         match state {
-            State::Spent => plan.remove.push(index),
+            State::Finished => plan.remove.push(index),
             State::Pending | State::Failed if goes => plan.remove.push(index),
             State::Idle(_) | State::Busy if goes => plan.drain.push(index),
             _ => {}
@@ -88,7 +88,7 @@ mod tests {
     fn a_pool_follows_its_queue() {
         assert_eq!(plan(&spec(0, 4), &current(&[Busy, Pending]), 9).create, 2);
         assert_eq!(plan(&spec(0, 4), &current(&[Busy, Idle(Duration::ZERO)]), 0), Plan::default());
-        let shrinking = plan(&spec(0, 4), &current(&[Busy, LONG_IDLE, Pending, Spent]), 0);
+        let shrinking = plan(&spec(0, 4), &current(&[Busy, LONG_IDLE, Pending, Finished]), 0);
         assert_eq!(shrinking, Plan { create: 0, drain: vec![1], remove: vec![2, 3] });
         assert_eq!(plan(&spec(1, 4), &current(&[LONG_IDLE]), 0), Plan::default());
         assert_eq!(plan(&spec(0, 1), &current(&[Quarantined]), 1).create, 1);
@@ -98,7 +98,8 @@ mod tests {
     #[test]
     fn no_pod_that_may_hold_a_job_is_removed_and_the_maximum_holds() {
         let mut random = StdRng::seed_from_u64(1);
-        let states = [Pending, Starting, Idle(Duration::ZERO), LONG_IDLE, Busy, Draining, Spent, Failed, Quarantined];
+        let states =
+            [Pending, Starting, Idle(Duration::ZERO), LONG_IDLE, Busy, Draining, Finished, Failed, Quarantined];
         for _ in 0..20_000 {
             let member = |random: &mut StdRng| Member {
                 state: *states.choose(random).unwrap(),
@@ -107,7 +108,7 @@ mod tests {
             let members: Vec<_> = (0..random.random_range(0..8)).map(|_| member(&mut random)).collect();
             let max = random.random_range(0..6);
             let plan = plan(&spec(random.random_range(0..=max), max), &members, random.random_range(0..5));
-            assert!(plan.remove.iter().all(|&index| matches!(members[index].state, Pending | Spent | Failed)));
+            assert!(plan.remove.iter().all(|&index| matches!(members[index].state, Pending | Finished | Failed)));
             let staying = members.iter().filter(|member| member.state != Quarantined).count() - plan.remove.len();
             assert!(plan.create == 0 || staying as u32 + plan.create <= max, "{members:?} {plan:?}");
         }

@@ -1,7 +1,8 @@
 //! What a pool says of itself: counts, conditions and events.
 
 use crate::{
-    Cluster, Result,
+    cluster::Cluster,
+    error::Result,
     pool::{GpuPool, PoolStatus},
 };
 use jiff::Timestamp;
@@ -37,7 +38,7 @@ impl Cluster {
         for new in &status.conditions {
             let is_trouble = matches!(new.reason.as_str(), "Unschedulable" | "NoAgent" | "Quarantined" | "Refused");
             if is_trouble && !old.iter().any(|old| old.reason == new.reason) {
-                self.record(pool, "Warning", &new.reason, new.message.clone()).await;
+                self.record_event(pool, "Warning", &new.reason, new.message.clone()).await;
             }
         }
         let patch = Patch::Merge(serde_json::json!({ "status": status }));
@@ -45,7 +46,7 @@ impl Cluster {
         Ok(())
     }
 
-    pub(crate) async fn record(&self, pool: &GpuPool, kind: &str, reason: &str, message: String) {
+    pub(crate) async fn record_event(&self, pool: &GpuPool, kind: &str, reason: &str, message: String) {
         tracing::info!(pool = pool.name_any(), "{message}");
         let event = Event {
             metadata: ObjectMeta { generate_name: Some(format!("{}-", pool.name_any())), ..ObjectMeta::default() },

@@ -1,6 +1,9 @@
 //! The process between the agent and one program. Orphans fall to it, so none gets away.
 
-use crate::{End, Finished, Spec, confine, processes};
+use crate::{
+    confine, processes,
+    spec::{End, Finished, Spec},
+};
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, poll},
@@ -27,6 +30,7 @@ const GRACE: Duration = Duration::from_secs(1);
 pub(crate) fn main() -> ! {
     let answer = supervise().map_err(|error| error.to_string());
     end_all();
+    // This fails only if the caller is gone, and then nobody is left to tell.
     io::stdout().write_all(&serde_json::to_vec(&answer).expect("it has only string keys")).ok();
     std::process::exit(0)
 }
@@ -39,14 +43,20 @@ fn supervise() -> io::Result<Finished> {
     let signals = SigSet::from_iter([Signal::SIGCHLD, Signal::SIGTERM, Signal::SIGINT, Signal::SIGHUP]);
     signals.thread_block()?;
     let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
-    let (mut last_look, mut looked_away) = (Instant::now(), false);
+    let mut last_look = Instant::now();
+    let mut looked_away = false;
     let program = start(&spec)?;
-    let (started, stdin) = (Instant::now(), io::stdin());
-    let (mut ended, mut opened_device) = (None::<(End, Duration)>, false);
+    let started = Instant::now();
+    let stdin = io::stdin();
+    let mut ended = None::<(End, Duration)>;
+    let mut opened_device = false;
     loop {
         let pause = if opened_device || spec.devices.is_empty() { 100u8 } else { 10 };
         let mut waiting = [stdin.as_fd(), signals.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        poll(&mut waiting, pause).ok();
+        match poll(&mut waiting, pause) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(error) => return Err(error.into()),
+        }
         let abandoned = waiting[0].any().unwrap_or(true);
         while let Some(signal) = signals.read_signal()? {
             if signal.ssi_signo != Signal::SIGCHLD as u32 {
@@ -93,7 +103,7 @@ fn start(spec: &Spec) -> io::Result<Pid> {
     command.args(args).env_clear().envs(spec.env.iter().cloned()).current_dir(&spec.folder);
     command.stdin(Stdio::null()).stdout(io::stderr());
     let mut confinement = Some(confine::prepare(spec)?);
-    // SAFETY: the warden has one thread, so its child may do anything before it execs.
+    // SAFETY: the supervisor has one thread, so its child may do anything before it execs.
     unsafe { command.pre_exec(move || confinement.take().expect("it is started once").enter()) };
     let child = command.spawn().map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))?;
     Ok(Pid::from_raw(child.id() as i32))
@@ -116,6 +126,7 @@ fn reap(mut ended: impl FnMut(Pid, End)) -> bool {
 fn end_all() {
     // A process stuck in a broken driver cannot be killed, and must not take the agent with it.
     let deadline = Instant::now() + Duration::from_secs(30);
+    // A process may end before it is signalled, and whatever a round misses the next one finds.
     while reap(|_, _| ()) && Instant::now() < deadline {
         for process in processes::descendants().unwrap_or_default() {
             // A whole group ends at once, however fast it forks.

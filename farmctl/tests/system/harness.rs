@@ -23,6 +23,16 @@ int main() { if (answer() != 42) { std::printf("FAIL: the answer is %d\n", answe
 pub static SANDBOXED: LazyLock<bool> =
     LazyLock::new(|| farm_agent::Support::of_this_kernel() != farm_agent::Support::None);
 
+/// For a test that proves nothing without the sandbox. It fails rather than pass unseen.
+#[track_caller]
+pub fn require_sandbox() {
+    assert!(
+        *SANDBOXED,
+        "THE SANDBOX CANNOT BE TESTED HERE: it needs Linux 6.2 or later with Landlock on. \
+         The tests that pass on this machine ran their jobs unconfined, with --trusted."
+    );
+}
+
 pub struct World {
     folder: tempfile::TempDir,
     pub env: Vec<(&'static str, String)>,

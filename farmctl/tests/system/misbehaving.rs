@@ -84,8 +84,9 @@ fn a_case_reaches_no_token_no_listener_and_no_other_file() {
     if !*SANDBOXED {
         let mut untrusted = world.command(FARMCTL, "");
         untrusted.args("run --project toy --rev HEAD --case asks".split(' '));
-        return assert_has(&finish(untrusted).stderr, "no agent can sandbox jobs");
+        assert_has(&finish(untrusted).stderr, "no agent can sandbox jobs");
     }
+    require_sandbox();
     let (tcp, udp) = (TcpListener::bind("127.0.0.1:0").unwrap(), UdpSocket::bind("127.0.0.1:0").unwrap());
     let sockets = tempfile::tempdir().unwrap();
     let (stream, datagram) = (sockets.path().join("stream"), sockets.path().join("datagram"));

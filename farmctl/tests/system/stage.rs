@@ -45,6 +45,8 @@ impl Stage {
     }
 
     pub fn watching(mut self, github: &str, watch: &str) -> Self {
+        // The bot runs nothing unconfined.
+        require_sandbox();
         self.configure(github, watch);
         self.controller = Some(self.world.controller());
         self.agent = Some(self.world.agent("--jobs 2"));

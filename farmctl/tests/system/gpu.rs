@@ -46,22 +46,28 @@ pub fn replay_agent() -> PathBuf {
     Path::new(FARMCTL).with_file_name("examples/replay-agent")
 }
 
-/// A world with a controller and an agent on the stand-in.
-pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
-    let mut world = World::new();
-    let toolkit = toolkit_root(&world).display().to_string();
+/// Gives the world's agents a copy of the toolkit whose sanitizer replays recordings.
+pub fn use_recorded_sanitizer(world: &mut World, toolkit: &Path) {
+    let toolkit = toolkit.display();
     let copy = format!(
         "cp -al {toolkit} cuda || cp -aT {toolkit} cuda; rm -f cuda/bin/compute-sanitizer; cp -r {RECORDINGS} cuda/recordings"
     );
     assert_eq!(finish(world.command("sh", &format!("-c '{copy}'"))).status, 0);
     world.write("sanitizer", SANITIZER);
     assert_eq!(finish(world.command("install", "sanitizer cuda/bin/compute-sanitizer")).status, 0);
+    world.env.push(("CUDA_HOME", world.path("cuda").display().to_string()));
+}
+
+/// A world with a controller and an agent on the stand-in.
+pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
+    let mut world = World::new();
+    let toolkit = toolkit_root(&world);
+    use_recorded_sanitizer(&mut world, &toolkit);
     world.write("gpu", looks);
     world.write("gpu2", "");
     world.write("home/known.xml", "<ComputeSanitizerOutput/>");
     world.configure("[projects.toy.sanitizer]\nsuppressions = 'known.xml'\nflags = ['--check-device-heap', 'yes']");
     world.header(&behaviour("clean", 547));
-    world.env.push(("CUDA_HOME", world.path("cuda").display().to_string()));
     let controller = world.controller();
     let agent = world.start(replay_agent(), flags);
     agent.wait_for("connected");

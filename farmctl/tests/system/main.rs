@@ -20,6 +20,7 @@ mod misbehaving;
 mod operations;
 mod pull_request;
 mod recovery;
+mod released;
 mod revisions;
 mod skipping;
 mod stage;

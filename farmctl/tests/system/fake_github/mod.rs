@@ -52,6 +52,8 @@ type Meddler = Box<dyn FnMut(&Call) -> Option<Mishap> + Send>;
 pub struct Hub {
     /// The git repository behind it.
     pub folder: PathBuf,
+    /// What it calls that repository, if not by its path.
+    pub clone_url: Option<String>,
     /// Pull requests and issues.
     pub items: BTreeMap<u64, Item>,
     pub comments: Vec<Comment>,

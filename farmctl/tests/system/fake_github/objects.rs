@@ -53,7 +53,8 @@ impl Hub {
     }
 
     pub(super) fn repository(&self) -> Value {
-        json!({ "clone_url": format!("file://{}", self.folder.display()), "default_branch": "main" })
+        let clone_url = self.clone_url.clone().unwrap_or_else(|| format!("file://{}", self.folder.display()));
+        json!({ "clone_url": clone_url, "default_branch": "main" })
     }
 
     pub(super) fn pull(&self, number: u64) -> Option<Value> {

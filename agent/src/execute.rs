@@ -2,21 +2,24 @@
 
 use crate::{
     launch::launch,
-    workspace::{Workspace, mishap},
+    workspace::{Workspace, abnormal_end},
 };
 use anyhow::{Context, bail};
 use farm_core::{
-    Check, Finding, Kind,
-    case::{Form, SUPPRESSIONS},
-    commands::{CASE, SKIP_STATUS, TEST_REPORT, sanitizer_flags},
-    job::{Execute, Executed, Product},
-    logs::{
+    model::{
+        Check, Execute, Executed, Finding, Form, Kind, Product,
+        case::SUPPRESSIONS,
+        commands::{SKIP_STATUS, sanitizer_flags},
+        folders::{CASE, TEST_REPORT},
+        text::one_line,
+    },
+    parse::{
         dsl::failures_of_script,
         junit,
+        machine::wants_gpu,
         program::{failures, last_lines},
         sanitizer::{SanitizerLog, never_used_the_gpu},
     },
-    text::one_line,
 };
 use farm_sandbox::{End, Finished, Spec};
 use std::io::{BufRead, BufReader};
@@ -38,16 +41,26 @@ pub(crate) async fn execute(workspace: &mut Workspace<'_>, job: &Execute) -> any
 
 /// What a program's end and output say about it.
 pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> Executed {
-    let (config, output) = (&workspace.target.case.config, &finished.output);
-    let status = match (mishap(spec, finished), finished.end) {
-        (None, End::Exited(status)) => status,
-        (mishap, _) => return Executed { findings: mishap.into_iter().collect(), ..Executed::default() },
+    let mut executed = match (abnormal_end(spec, finished), finished.end) {
+        (None, End::Exited(status)) => judge_exit(workspace, spec, &finished.output, status),
+        (finding, _) => Executed::failing(finding.into_iter().collect()),
     };
+    let was_given_a_gpu = !spec.devices.is_empty();
+    if was_given_a_gpu && executed.went_well() && !finished.opened_device {
+        executed.findings.push(never_used_the_gpu());
+    }
+    if workspace.device.is_none() && !executed.findings.is_empty() {
+        let excerpts = executed.findings.iter().map(|finding| &finding.excerpt);
+        executed.wants_gpu = excerpts.chain([&finished.output]).find_map(|text| wants_gpu(text));
+    }
+    executed
+}
+
+fn judge_exit(workspace: &Workspace, spec: &Spec, output: &str, status: i32) -> Executed {
+    let config = &workspace.target.case.config;
     if status == SKIP_STATUS {
-        return Executed {
-            skipped: Some(one_line(last_lines(output).last().unwrap_or(&"it gave no reason"), 200)),
-            ..Executed::default()
-        };
+        let reason = one_line(last_lines(output).last().unwrap_or(&"it gave no reason"), 200);
+        return Executed { skipped: Some(reason), ..Executed::default() };
     }
     let mut executed = Executed::default();
     if config.framework.is_some() && spec.command.iter().any(|word| word.ends_with(TEST_REPORT)) {
@@ -59,12 +72,9 @@ pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> 
             None => {}
         }
     }
-    if executed == Executed::default() {
+    if executed.went_well() {
         executed.findings =
             if config.form() == Form::Python { failures_of_script(output, status) } else { failures(output, status) };
-    }
-    if executed == Executed::default() && !spec.devices.is_empty() && !finished.opened_device {
-        executed.findings.push(never_used_the_gpu());
     }
     executed
 }
@@ -99,7 +109,7 @@ async fn sanitize(workspace: &mut Workspace<'_>, check: Check, mut spec: Spec) -
     workspace.note(&kept);
     let summary = log.finish();
     let mut executed = judge(workspace, &spec, &finished);
-    if mishap(&spec, &finished).is_some() || executed.skipped.is_some() {
+    if abnormal_end(&spec, &finished).is_some() || executed.skipped.is_some() {
         return Ok(executed);
     }
     let has = |wanted: fn(Kind) -> bool| summary.findings.iter().any(|finding| wanted(finding.kind));
@@ -120,5 +130,5 @@ async fn sanitize(workspace: &mut Workspace<'_>, check: Check, mut spec: Spec) -
     let crashed = has(|kind| kind == Kind::Crash);
     let is_echo = |kind| gave_up && kind == Kind::Leak || crashed && kind == Kind::NothingRan;
     executed.findings.extend(summary.findings.into_iter().filter(|finding| !is_echo(finding.kind)));
-    Ok(Executed { capped: summary.capped, ..executed })
+    Ok(Executed { capped: summary.capped, summary: summary.last_line, ..executed })
 }

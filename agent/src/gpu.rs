@@ -1,11 +1,7 @@
 //! This machine's GPUs, through NVML.
 
-pub use crate::health::Canary;
-use farm_core::{
-    Capability,
-    fleet::{Gpu, GpuKind},
-    toolchain::Toolchain,
-};
+pub use crate::canary::Canary;
+use farm_core::model::{Capability, Gpu, GpuKind, Toolchain};
 use farm_sandbox::Spec;
 use nvml_wrapper::{Nvml, bitmasks::device::ThrottleReasons, error::NvmlError};
 use std::{

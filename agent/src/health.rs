@@ -2,25 +2,15 @@
 
 use crate::{
     gpu::Device,
-    workspace::{Workspace, mishap},
+    workspace::{Workspace, abnormal_end},
 };
-use farm_core::{Kind, commands::words, job::Product, logs::program::last_lines, text::one_line};
+use farm_core::{
+    model::{Kind, Product, commands::words, text::one_line},
+    parse::program::last_lines,
+};
 use farm_sandbox::End;
-use tokio::sync::OnceCell;
 
 const SECONDS: u32 = 30;
-
-/// A CUDA program that exits with 0 on a sound GPU. It is built when first needed.
-pub struct Canary {
-    source: &'static str,
-    archive: OnceCell<Vec<u8>>,
-}
-
-impl Canary {
-    pub fn new(source: &'static str) -> Self {
-        Self { source, archive: OnceCell::new() }
-    }
-}
 
 pub(crate) fn is_suspicious(result: &anyhow::Result<Product>) -> bool {
     let findings = match result {
@@ -44,7 +34,7 @@ pub(crate) async fn examine(workspace: &mut Workspace<'_>, device: &Device) -> a
     spec.limits.memory_bytes = 4 << 30;
     let finished = workspace.run_unjudged(&spec).await?;
     let said = last_lines(&finished.output).last().map_or("it failed".into(), |line| one_line(line, 200));
-    Ok((finished.end != End::Exited(0)).then(|| mishap(&spec, &finished).map_or(said, |finding| finding.title)))
+    Ok((finished.end != End::Exited(0)).then(|| abnormal_end(&spec, &finished).map_or(said, |finding| finding.title)))
 }
 
 async fn build(workspace: &mut Workspace<'_>, device: &Device) -> anyhow::Result<Vec<u8>> {

@@ -1,11 +1,10 @@
 //! The command that starts a built case, whatever its form.
 
-use crate::{build::LIBRARIES, python::Packages, workspace::Workspace};
-use farm_core::{
-    Check,
-    case::Form,
-    commands::{PROGRAM, TEST_REPORT, TREE, arguments, words},
-    job::Program,
+use crate::{build::libraries::LIBRARIES, python::Packages, workspace::Workspace};
+use farm_core::model::{
+    Check, Form, Program,
+    commands::{arguments, words},
+    folders::{PROGRAM, TEST_REPORT, TREE},
 };
 use farm_sandbox::Spec;
 

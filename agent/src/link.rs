@@ -1,7 +1,8 @@
 //! The agent's one stream to its controller. Jobs go on while it is down, and their results wait.
 
-use crate::Agent;
+use crate::agent::Agent;
 use anyhow::anyhow;
+use farm_core::model::Protocol;
 use farm_proto::{
     Client, cause, to_json,
     v1::{
@@ -34,13 +35,17 @@ struct Link {
     drain: CancellationToken,
 }
 
-pub(crate) async fn serve(agent: Arc<Agent>, stop: CancellationToken, drain: CancellationToken) -> anyhow::Result<()> {
-    let mut link = Link { agent, attempts: BTreeMap::new(), running: JoinSet::new(), reached: true, drain };
-    let refusal = stop.run_until_cancelled(link.stay_connected()).await.flatten();
-    link.set_ready(false);
-    link.attempts.values().for_each(|attempt| attempt.stop.cancel());
-    link.running.join_all().await;
-    refusal.map_or(Ok(()), |status| Err(anyhow!("the controller refuses this agent: {}", status.message())))
+impl Agent {
+    /// Works until `stop`, or until its jobs are done after `drain`. Fails only if the controller refuses this agent.
+    pub async fn serve(self, stop: CancellationToken, drain: CancellationToken) -> anyhow::Result<()> {
+        let mut link =
+            Link { agent: Arc::new(self), attempts: BTreeMap::new(), running: JoinSet::new(), reached: true, drain };
+        let refusal = stop.run_until_cancelled(link.stay_connected()).await.flatten();
+        link.set_ready(false);
+        link.attempts.values().for_each(|attempt| attempt.stop.cancel());
+        link.running.join_all().await;
+        refusal.map_or(Ok(()), |status| Err(anyhow!("the controller refuses this agent: {}", status.message())))
+    }
 }
 
 impl Link {
@@ -63,16 +68,23 @@ impl Link {
 
     fn set_ready(&self, ready: bool) {
         if let Some(file) = &self.agent.ready_file {
-            if ready { std::fs::write(file, "") } else { std::fs::remove_file(file) }.ok();
+            let changed = if ready { std::fs::write(file, "") } else { std::fs::remove_file(file) };
+            if let Err(error) = changed
+                && (ready || error.kind() != std::io::ErrorKind::NotFound)
+            {
+                tracing::warn!("cannot update {}: {error}", file.display());
+            }
         }
     }
 
     async fn converse(&mut self) -> Result<(), Status> {
         let (mut offer, mut draining) = (self.agent.offer.subscribe(), self.drain.is_cancelled());
         let (sender, outgoing) = mpsc::unbounded_channel();
+        // A closed stream shows in `incoming`, and what is unacknowledged is sent again on the next.
         let send = |message| drop(sender.send(WorkRequest { message: Some(message) }));
         send(ToController::Hello(Hello {
             draining,
+            protocol: Protocol::CURRENT.0,
             offer_json: to_json(&*offer.borrow_and_update()),
             held: self.attempts.iter().map(|(&attempt, held)| Held { attempt, gpu: held.gpu }).collect(),
         }));

@@ -3,10 +3,14 @@
 use crate::{execute::judge, launch::launch, workspace::Workspace};
 use anyhow::Context;
 use farm_core::{
-    Check, Finding, Kind,
-    job::{Executed, Product, Program, Time, Timed},
-    text::counted,
-    timing::{MAX_PAIRS, Row, comparison::Comparison, median, samples::Samples},
+    checks::comparison::Comparison,
+    model::{
+        Check, Executed, Finding, Form, Kind, Product, Program, Row, Time, Timed,
+        folders::TREE,
+        text::counted,
+        timing::{MAX_PAIRS, median},
+    },
+    parse::samples::Samples,
 };
 use std::time::{Duration, Instant};
 
@@ -37,7 +41,7 @@ pub(crate) async fn time(workspace: &mut Workspace<'_>, job: &Time) -> anyhow::R
         timer.compare(job, [base, &job.head]).await?;
     }
     // A base that cannot be timed still leaves head's own times to report.
-    if job.base.is_none() || timer.timed.rows.is_empty() && timer.timed.base != Executed::default() {
+    if job.base.is_none() || timer.timed.rows.is_empty() && !timer.timed.base.went_well() {
         timer.alone(&job.head, job.quick.unwrap_or(ALONE).max(1)).await?;
     }
     Ok(Product::Timed(timer.timed))
@@ -156,8 +160,8 @@ impl Timer<'_, '_> {
             return Ok(Measured::Disturbed(reason));
         }
         let mut executed = judge(workspace, &spec, &finished);
-        if executed == Executed::default() {
-            let folder = if config.form() == farm_core::case::Form::Command { farm_core::commands::TREE } else { "." };
+        if executed.went_well() {
+            let folder = if config.form() == Form::Command { TREE } else { "." };
             let file = config.results.as_ref().map_or(RESULTS.into(), |file| format!("{folder}/{file}"));
             let problem = match Samples::parse(&workspace.read_text(file).unwrap_or_default()) {
                 Ok(samples) if !samples.rows().is_empty() || !samples.failures.is_empty() => {

@@ -1,12 +1,14 @@
 //! One job's folder and log. Every command of a job starts here, and so in the sandbox.
 
-use crate::{Agent, gpu::Device, shelf::Unpacked, toolkit::Toolkit};
-use anyhow::{Context, bail};
+use crate::{
+    cache::{Cache, Unpacked},
+    gpu::Device,
+    toolkit::Toolkit,
+};
+use anyhow::{Context, bail, ensure};
 use farm_core::{
-    Digest, Finding, Kind,
-    commands::{CASE, shell_line},
-    job::{Outcome, Product, Target},
-    logs::program::{last_lines, trouble_with_the_machine},
+    model::{Digest, Finding, Kind, Outcome, Product, Target, commands::shell_line, folders::CASE},
+    parse::{machine::trouble_with_the_machine, program::last_lines},
 };
 use farm_sandbox::{End, Finished, Limits, Spec};
 use std::{
@@ -21,12 +23,23 @@ use tokio_util::sync::CancellationToken;
 
 /// A job's log keeps this much of each command's output, and four times as much in all.
 const LOG_BYTES: usize = 8 << 20;
+/// With less room than this, tools fail in ways that look like faults of the revision.
+const LEAST_FREE_BYTES: u64 = 64 << 20;
+
+/// What all of an agent's jobs share.
+pub(crate) struct Machine {
+    pub cache: Cache,
+    pub toolkit_folder: PathBuf,
+    /// Files that no job may read.
+    pub secret: Vec<PathBuf>,
+    pub sandboxed: bool,
+}
 
 pub(crate) struct Workspace<'a> {
     pub target: &'a Target,
     pub toolkit: &'a Toolkit,
     pub device: Option<&'a Device>,
-    agent: &'a Agent,
+    machine: &'a Machine,
     stop: CancellationToken,
     folder: TempDir,
     /// The folders outside its own that the job may read.
@@ -38,7 +51,7 @@ pub(crate) struct Workspace<'a> {
 
 impl<'a> Workspace<'a> {
     pub async fn new(
-        agent: &'a Agent,
+        machine: &'a Machine,
         target: &'a Target,
         toolkit: &'a Toolkit,
         device: Option<&'a Device>,
@@ -48,8 +61,9 @@ impl<'a> Workspace<'a> {
             Some(device) => Some(stop.run_until_cancelled(device.lock()).await.context("the job was stopped")??),
             None => None,
         };
-        let (folder, linked, log) = (agent.shelf.new_folder()?, Vec::new(), String::new());
-        let mut workspace = Self { target, toolkit, device, agent, stop, folder, linked, log, seconds: 0.0, _gpu_lock };
+        let (folder, linked, log) = (machine.cache.new_folder()?, Vec::new(), String::new());
+        let mut workspace =
+            Self { target, toolkit, device, machine, stop, folder, linked, log, seconds: 0.0, _gpu_lock };
         workspace.link(CASE, &target.case.files).await?;
         Ok(workspace)
     }
@@ -60,7 +74,7 @@ impl<'a> Workspace<'a> {
 
     /// Makes an archive's files readable under `name`, and returns where they really are.
     pub async fn link(&mut self, name: &str, archive: &Digest) -> anyhow::Result<PathBuf> {
-        let unpacked = self.unless_stopped(self.agent.shelf.unpacked(archive)).await?;
+        let unpacked = self.unless_stopped(self.machine.cache.unpacked(archive)).await?;
         let path = unpacked.path().to_owned();
         symlink(&path, self.path(name))?;
         self.linked.push(unpacked);
@@ -69,20 +83,20 @@ impl<'a> Workspace<'a> {
 
     /// Gives the job its own copy of an archive's files, which it may change.
     pub async fn copy(&mut self, name: &str, archive: &Digest) -> anyhow::Result<()> {
-        let (content, folder) = (self.unless_stopped(self.agent.shelf.get(archive)).await?, self.path(name));
+        let (content, folder) = (self.unless_stopped(self.machine.cache.get(archive)).await?, self.path(name));
         self.blocking(move || Ok(farm_archive::unpack(&content, &folder)?)).await
     }
 
     /// A new folder that the agent fills and the job only reads.
     pub fn read_only_folder(&mut self) -> io::Result<PathBuf> {
-        let folder = self.agent.shelf.new_folder()?;
+        let folder = self.machine.cache.new_folder()?;
         let path = folder.path().to_owned();
         self.linked.push(folder.into());
         Ok(path)
     }
 
     pub fn toolkits(&self) -> &Path {
-        &self.agent.toolkit_folder
+        &self.machine.toolkit_folder
     }
 
     pub async fn blocking<T: Send + 'static>(
@@ -102,7 +116,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn start_over(&mut self) -> io::Result<()> {
-        (self.folder, self.linked) = (self.agent.shelf.new_folder()?, Vec::new());
+        (self.folder, self.linked) = (self.machine.cache.new_folder()?, Vec::new());
         Ok(())
     }
 
@@ -120,8 +134,8 @@ impl<'a> Workspace<'a> {
             env: vec![("HOME".into(), folder.clone()), ("TMPDIR".into(), folder), ("LC_ALL".into(), "C".into())],
             folder: self.folder.path().into(),
             readable: self.linked.iter().map(|unpacked| unpacked.path().into()).collect(),
-            secret: self.agent.secret.clone(),
-            unconfined: !self.agent.offer.borrow().sandboxed,
+            secret: self.machine.secret.clone(),
+            unconfined: !self.machine.sandboxed,
             limits: Limits {
                 time: Duration::from_secs(seconds.into()),
                 memory_bytes: u64::from(limits.memory_mib) << 20,
@@ -154,6 +168,7 @@ impl<'a> Workspace<'a> {
     pub async fn run(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
         let finished = self.run_unjudged(spec).await?;
         self.seconds += finished.seconds;
+        self.ensure_room()?;
         // With no GPU given, CUDA's complaint that there is none is the program's own affair.
         let trouble = trouble_with_the_machine(&finished.output)
             .filter(|line| self.device.is_some() || !line.contains("cudaError"));
@@ -167,6 +182,15 @@ impl<'a> Workspace<'a> {
             }
             _ => Ok(finished),
         }
+    }
+
+    fn ensure_room(&self) -> anyhow::Result<()> {
+        let disk = nix::sys::statvfs::statvfs(self.folder.path()).context("cannot tell how full the disk is")?;
+        let free = disk.blocks_available().saturating_mul(disk.fragment_size());
+        // A file system that counts no blocks, as some sandboxes give, says nothing of its room.
+        let is_full = disk.blocks() > 0 && free < LEAST_FREE_BYTES;
+        ensure!(!is_full, "the agent's disk is full, with {} KiB free: make room, or move FARM_HOME", free >> 10);
+        Ok(())
     }
 
     pub fn note(&mut self, text: &str) {
@@ -196,25 +220,26 @@ impl<'a> Workspace<'a> {
         self.read(name).map(|content| String::from_utf8_lossy(&content).into_owned())
     }
 
-    /// The names in the job's folder that end so, sorted.
-    pub fn names_ending(&self, suffix: &str) -> io::Result<Vec<String>> {
-        let names = fs::read_dir(&self.folder)?.flatten().map(|entry| entry.file_name().to_string_lossy().into_owned());
-        let mut names: Vec<_> = names.filter(|name| name.ends_with(suffix)).collect();
-        names.sort();
-        Ok(names)
+    /// The files in a folder of the job whose names end so, sorted.
+    pub fn files_ending(&self, folder: &str, suffix: &str) -> io::Result<Vec<PathBuf>> {
+        let paths = fs::read_dir(self.path(folder))?.flatten().map(|entry| entry.path());
+        let mut paths: Vec<_> = paths.filter(|path| path.to_string_lossy().ends_with(suffix)).collect();
+        paths.sort();
+        Ok(paths)
     }
 
     pub async fn put(&self, content: &[u8]) -> anyhow::Result<Digest> {
-        self.unless_stopped(self.agent.shelf.put(content)).await
+        self.unless_stopped(self.machine.cache.put(content)).await
     }
 
-    pub async fn into_outcome(self, product: Product) -> anyhow::Result<Outcome> {
-        Ok(Outcome { product, log: Some(self.put(self.log.as_bytes()).await?), seconds: self.seconds, reused: false })
+    pub async fn into_outcome(self, product: Product, installation: Digest) -> anyhow::Result<Outcome> {
+        let log = Some(self.put(self.log.as_bytes()).await?);
+        Ok(Outcome { product, log, seconds: self.seconds, reused: false, installation: Some(installation) })
     }
 }
 
 /// How a command went wrong other than by its exit status, if it did.
-pub(crate) fn mishap(spec: &Spec, finished: &Finished) -> Option<Finding> {
+pub(crate) fn abnormal_end(spec: &Spec, finished: &Finished) -> Option<Finding> {
     let Limits { time, memory_bytes, output_bytes } = spec.limits;
     let (kind, title) = match finished.end {
         End::TimedOut => (Kind::Timeout, format!("Still running after {} s", time.as_secs())),

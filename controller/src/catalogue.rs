@@ -1,10 +1,9 @@
 //! The cases that the farm knows. None ever comes from the revision under test.
 
 use crate::{Config, Controller, Error, Result};
-use farm_core::{
-    Case, Digest,
-    case::{Files, Form, MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
-    request::{CaseChoice, Request, Selected},
+use farm_core::model::{
+    Case, CaseChoice, Digest, Files, Form, Request, Selected,
+    case::{MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
     text::suggestion,
 };
 use farm_store::Millis;
@@ -45,7 +44,10 @@ impl Entry {
             files.entry(path).or_insert(content);
         }
         let archive = farm_archive::pack(&files).map_err(|error| bad(error.to_string()))?;
-        Ok(Self { case: Arc::new(Case { files: Digest::of(&archive), ..case }), archive })
+        Ok(Self {
+            case: Arc::new(Case { files: Digest::of(&archive), content: Some(Case::content_of(&files)), ..case }),
+            archive,
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use crate::{
     Error, Result,
     watch::config::{Pace, Watch},
 };
-use farm_core::Project;
+use farm_core::model::Project;
 use serde::Deserialize;
 use std::{
     collections::BTreeMap,

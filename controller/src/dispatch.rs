@@ -2,7 +2,7 @@
 //! the database is busy goes into the next statement, so that more agents mean larger statements, not more of them.
 
 use crate::{Controller, POLL, Result, signals::Signal};
-use farm_core::fleet::{Offer, is_for_unmerged_code};
+use farm_core::{fleet::is_for_unmerged_code, model::Offer};
 use farm_proto::v1::{Assignment, Drain, WorkResponse, work_response::Message};
 use farm_store::{AgentState, AttemptId, Ending, Lease, Millis};
 use std::{

@@ -3,12 +3,10 @@
 
 use crate::{Controller, Error, POLL, Result, reuse::Reuse, signals::Signal};
 use farm_core::{
-    Digest, Report,
-    bot::consequences,
-    job::{Built, Job, Outcome, Product},
-    plan::{self, Known, Step},
-    report::State,
-    request::{Run, Subject},
+    checks::ledger::Known,
+    model::{Built, Digest, Job, Outcome, Product, Report, Run, State, Subject},
+    plan::{self, Step},
+    render::consequences::consequences,
 };
 use farm_store::{JobRow, JobState, Millis, NewJob, RunId, RunState, Trees};
 use std::{collections::HashSet, sync::Arc, time::Duration};
@@ -172,7 +170,7 @@ impl Driver<'_> {
                 }
                 building.push(job.recipe());
             }
-            let queue = job.need().queue(self.run.trust_in(&job));
+            let queue = self.run.queue_for(&job).to_string();
             jobs.push(NewJob { job, queue, trees: Trees::new(), outcome });
         }
         controller.attach_trees(&mut jobs).await?;

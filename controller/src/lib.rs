@@ -20,7 +20,7 @@ pub use config::Config;
 pub use farm_github::Settings as GitHubSettings;
 
 use catalogue::Catalogue;
-use farm_core::{Digest, toolchain::Wish};
+use farm_core::model::{Digest, ToolchainChoice};
 use farm_github::GitHub;
 use farm_kubernetes::Cluster;
 use farm_proto::Token;
@@ -103,7 +103,7 @@ pub struct Controller {
     /// The archive of each tree that has been packed.
     archives: Mutex<HashMap<Digest, Digest>>,
     /// The toolchain, and the further toolkits, that the first valid request needs.
-    wanted: Sender<Option<(Wish, Vec<String>)>>,
+    wanted: Sender<Option<(ToolchainChoice, Vec<String>)>>,
     stopping: CancellationToken,
 }
 
@@ -157,7 +157,7 @@ impl Controller {
     }
 
     /// Resolves once a valid request waits for an agent, so that bad input installs no toolkit.
-    pub async fn agent_wanted(&self) -> (Wish, Vec<String>) {
+    pub async fn agent_wanted(&self) -> (ToolchainChoice, Vec<String>) {
         let mut wanted = self.wanted.subscribe();
         wanted.wait_for(Option::is_some).await.ok().and_then(|wanted| wanted.clone()).unwrap_or_default()
     }

@@ -3,7 +3,7 @@
 use crate::{Controller, Result};
 use farm_core::{
     fleet::hardware_of,
-    job::{Job, Outcome},
+    model::{Job, Outcome},
 };
 use farm_store::Millis;
 use prometheus_client::{

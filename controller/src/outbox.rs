@@ -1,7 +1,10 @@
 //! Delivers what the farm owes to GitHub, one write at a time and within GitHub's limits.
 
 use crate::{Controller, Error, Result, backoff, signals::Signal};
-use farm_core::bot::{Act, Place, wording};
+use farm_core::{
+    model::{Action, Place},
+    render::bot as wording,
+};
 use farm_github::{Error as GitHubError, Kept};
 use farm_store::{Delivery, LetterRow, Millis};
 use std::{sync::Arc, time::Duration};
@@ -74,18 +77,20 @@ impl Controller {
         let (letter, github) = (&row.letter, self.github().await?);
         let watch = |project| self.settings.config.watch.get(project);
         let in_shadow = letter.watch.as_ref().is_some_and(|project| watch(project).is_none_or(|watch| !watch.post));
-        Ok(match &letter.act {
-            Act::Comment { quiet: true, .. } if in_shadow => {
+        Ok(match &letter.action {
+            Action::Comment { quiet: true, .. } if in_shadow => {
                 let would_exist = self.store.thread(row).await?.iter().any(|other| other.delivery == Delivery::Shadow);
                 (if would_exist { Delivery::Shadow } else { Delivery::Silent }, String::new())
             }
             _ if in_shadow => (Delivery::Shadow, String::new()),
-            Act::Comment { place, quiet, .. } => self.keep_comment(row, place, !quiet).await?,
-            Act::CheckRun(check) => {
+            Action::Comment { place, quiet, .. } => self.keep_comment(row, place, !quiet).await?,
+            Action::CheckRun(check) => {
                 let id = format!("{}-{}", row.id, row.as_of.0);
                 (Delivery::Posted, github.add_check_run(&letter.repo, &id, check).await?)
             }
-            Act::React { comment, content } => (Delivery::Posted, github.react(&letter.repo, *comment, content).await?),
+            Action::React { comment, content } => {
+                (Delivery::Posted, github.react(&letter.repo, *comment, content).await?)
+            }
         })
     }
 
@@ -99,7 +104,7 @@ impl Controller {
         let thread = self.store.thread(row).await?;
         // What one project said in shadow mode stays there when another posts.
         let sections = thread.iter().filter(|other| other.delivery != Delivery::Shadow).filter_map(|other| {
-            let Act::Comment { place, body, .. } = &other.letter.act else { return None };
+            let Action::Comment { place, body, .. } = &other.letter.action else { return None };
             Some((place.slot.clone(), body.clone()))
         });
         let body = wording::comment(place.thread, &sections.collect::<Vec<_>>());

@@ -1,12 +1,7 @@
 //! Decides whether an earlier outcome answers a job.
 
 use crate::{Controller, Error, Result};
-use farm_core::{
-    Digest, Source,
-    job::{Build, Built, Job, Outcome, Product},
-    reads::Reads,
-    source::Manifest,
-};
+use farm_core::model::{Build, Built, Digest, Job, Manifest, Outcome, Product, Reads, Source};
 use farm_store::{CacheKey, Millis};
 use std::{collections::HashMap, sync::Arc};
 

@@ -1,11 +1,7 @@
 //! Packs the trees that builds need. Pull requests share their bases, so each is packed once.
 
 use crate::{Controller, Result};
-use farm_core::{
-    Digest, Source,
-    commands::TREE,
-    job::{Job, Outcome},
-};
+use farm_core::model::{Digest, Job, Outcome, Source, folders::TREE};
 use farm_store::{Millis, NewJob};
 use std::collections::HashMap;
 

@@ -3,7 +3,7 @@
 #[path = "support/histories.rs"]
 mod histories;
 
-use farm_core::bisect::search::{Next, POSSIBLE, Search, Seen};
+use farm_core::plan::bisect::search::{Next, POSSIBLE, Search, Seen};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 #[test]

@@ -2,11 +2,10 @@
 //! after damage.
 
 use farm_core::{
-    Report,
-    logs::{compiler, dsl, junit, ptxas, triage::Triage},
-    report::Verdict,
-    sass, symbols,
-    timing::samples::Samples,
+    checks::logs,
+    model::{Report, Verdict, symbols},
+    parse::{compiler, dsl, junit, ptxas, samples::Samples, sass, triage::Triage},
+    render::results::report_of_files,
 };
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use std::fs;
@@ -34,10 +33,9 @@ fn sample(name: &str) -> String {
 }
 
 fn triage(log: &str) -> Report {
-    let (mut triage, mut report) = (Triage::default(), Report::default());
+    let mut triage = Triage::default();
     log.split_inclusive('\n').for_each(|line| triage.line(line));
-    triage.finish("log", &mut report);
-    report
+    report_of_files(&logs::cells([("log".to_owned(), triage.end())]))
 }
 
 #[test]

@@ -1,9 +1,8 @@
 //! Whatever a log or a PR says stays text in a comment.
 
 use farm_core::{
-    Finding, Kind, Report,
-    finding::Status,
-    report::{Commands, Reported, markdown::MAX_BYTES},
+    model::{Commands, Finding, Kind, Report, Reported, Status},
+    render::markdown::MAX_BYTES,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
 use pulldown_cmark::{Event, Options, Parser, Tag};
@@ -11,7 +10,7 @@ use pulldown_cmark::{Event, Options, Parser, Tag};
 fn report(text: &str, findings: usize) -> Report {
     let found = |number| Reported {
         case: format!("c{text}"),
-        arch: "sm_90".into(),
+        arch: "sm_90".parse().ok(),
         check: None,
         status: Status::New,
         finding: Finding::new(Kind::Failure, &format!("t{text}t"), &format!("{number}"))

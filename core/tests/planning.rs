@@ -1,69 +1,17 @@
 //! The planner, driven by a made-up farm: what it asks for, and what it concludes.
 
-use farm_core::{
-    Arch, Capability, Case, Digest, Finding, Kind, Project, Report, Source,
-    finding::Status,
-    fleet::{Fleet, Gpu, GpuKind},
-    job::{Built, Code, Executed, Job, Outcome, Product},
-    plan::{Known, Step, next},
-    report::{Cause, Verdict},
-    request::{Options, Run, Selected, Subject},
-    source::{Origin, Tier},
-    toolchain::Toolchain,
-};
-use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
-use std::sync::Arc;
+#[path = "support/farm.rs"]
+mod farm;
 
-fn source(name: &str) -> Source {
-    let origin = Origin::Commit { repo: "/repo".into(), commit: name.into(), folders: vec![], uncommitted: false };
-    Source { origin, tree: Digest::of(name.as_bytes()), tier: Tier::MERGED, overlay: None }
-}
+use farm::{built, drive, run};
+use farm_core::model::{Arch, Cause, Executed, Finding, Job, Kind, Product, Report, Status, Verdict};
+use rand::{Rng, SeedableRng, rngs::StdRng};
 
-fn run(cases: usize) -> Run {
-    let case = |number| {
-        let manifest = b"project = 'p'\nsource = 'a.cu'\narch = ['sm_90', 'sm_120']\nchecks = ['run', 'memcheck']";
-        let files = [("case.toml".into(), manifest.to_vec()), ("a.cu".into(), vec![])].into();
-        Selected { case: Arc::new(Case::parse(&format!("case{number}"), &files, Digest::of(b"")).unwrap()), path: None }
-    };
-    let kind = GpuKind { capability: Capability(90), model: "H100".into(), driver: "580".into() };
-    let toolchain = Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None };
-    Run {
-        project: Arc::new(Project::default()),
-        cases: (0..cases).map(case).collect(),
-        subject: Subject::Check { base: Some(source("base")), head: source("head") },
-        fleet: Fleet { toolchain, build_slots: 2, gpus: vec![Gpu { kind, shared: false }] },
-        options: Options::default(),
-        dependencies: Default::default(),
-        notes: vec![],
-        purpose: Default::default(),
-    }
-}
-
-fn built(program: &str) -> Product {
-    let digest = Digest::of(program.as_bytes());
-    let code =
-        Code { fingerprint: digest.clone(), program: Some(digest), uses_gpu: true, cubins: None, kernels: vec![] };
-    Product::Built(Built { code: Some(code), ..Built::default() })
-}
+const ON_GPU: &str = "arch = ['sm_90', 'sm_120']\nchecks = ['run', 'memcheck']";
 
 fn executed(races: bool) -> Product {
     let findings = races.then(|| Finding::new(Kind::Race, "Race", "race")).into_iter().collect();
-    Product::Executed(Executed { findings, ..Executed::default() })
-}
-
-/// Finishes one wanted job at a time, chosen by `seed`.
-fn drive(run: &Run, seed: u64, farm: impl Fn(&Job) -> Product) -> (Report, Known) {
-    let (mut known, mut random) = (Known::default(), StdRng::seed_from_u64(seed));
-    loop {
-        match next(run, &known) {
-            Step::Done(report) => return (*report, known),
-            Step::Jobs(jobs, _) => {
-                let (key, job) = jobs.choose(&mut random).unwrap();
-                let outcome = Outcome { product: farm(job), log: None, seconds: 1.0, reused: false };
-                assert!(known.outcomes.insert(key.clone(), outcome).is_none(), "a finished job was asked for again");
-            }
-        }
-    }
+    Product::Executed(Executed { summary: Some("ERROR SUMMARY".into()), ..Executed::failing(findings) })
 }
 
 /// A farm in which the race shows in these rounds of base and of head.
@@ -73,7 +21,7 @@ fn racing(base: &[u32], head: &[u32]) -> Report {
         Job::Execute(job) => executed(if job.program.label == "base" { base } else { head }.contains(&job.round)),
         _ => unreachable!(),
     };
-    drive(&run(1), 0, farm).0
+    drive(&run(1, ON_GPU), 0, farm).0
 }
 
 #[test]
@@ -88,8 +36,8 @@ fn a_flaky_fault_is_new_only_when_it_repeats_and_base_never_has_it() {
 
 #[test]
 fn equal_programs_use_no_gpu() {
-    let (report, known) = drive(&run(3), 0, |_| built("same"));
-    assert_eq!((report.verdict, report.cost.gpu_seconds, known.outcomes.len()), (Verdict::Clean, 0.0, 12));
+    let (report, done) = drive(&run(3, ON_GPU), 0, |_| built("same"));
+    assert_eq!((report.verdict, report.cost.gpu_seconds, done.len()), (Verdict::Clean, 0.0, 12));
 }
 
 #[test]
@@ -104,12 +52,22 @@ fn the_order_of_outcomes_changes_nothing_and_a_fault_is_never_clean() {
                 _ => executed(random.random_bool(0.1)),
             }
         };
-        let (report, known) = drive(&run(2), 1, farm);
-        assert_eq!(drive(&run(2), 2, farm).0, report);
-        let faulted = known.outcomes.values().any(|outcome| matches!(outcome.product, Product::Fault(_)));
+        let (report, done) = drive(&run(2, ON_GPU), 1, farm);
+        assert_eq!(drive(&run(2, ON_GPU), 2, farm).0, report);
+        let faulted = done.iter().any(|(_, product)| matches!(product, Product::Fault(_)));
         assert!(!faulted || report.verdict != Verdict::Clean);
         assert_eq!(faulted, report.not_run.iter().any(|gap| gap.cause == Cause::Farm));
         let sm_120: Arch = "sm_120".parse().unwrap();
         assert!(report.covered.iter().all(|covered| covered.arch != sm_120 || covered.gpu.is_none()));
     }
+}
+
+#[test]
+fn what_is_done_with_a_build_is_no_part_of_its_recipe() {
+    let recipe = |keys: &str| drive(&run(1, keys), 0, |_| Product::OverBudget).1[0].0.recipe();
+    let plain = recipe("arch = ['sm_90']");
+    for keys in ["checks = ['memcheck']", "[limits]\nregisters = 32", "[expected]\nstate = 'fails'", "tags = ['a']"] {
+        assert_eq!(recipe(&format!("arch = ['sm_90']\n{keys}")), plain, "{keys}");
+    }
+    assert_ne!(recipe("arch = ['sm_90']\nflags = ['-DOTHER']"), plain);
 }

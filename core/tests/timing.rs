@@ -3,7 +3,10 @@
 #[path = "support/recordings.rs"]
 mod recordings;
 
-use farm_core::timing::{Pair, Policy, Threshold, Verdict, samples::Samples};
+use farm_core::{
+    model::{Pair, Policy, RowVerdict, Threshold},
+    parse::samples::Samples,
+};
 use rand::{Rng, SeedableRng, rngs::StdRng};
 
 #[test]
@@ -21,7 +24,7 @@ fn a_change_right_at_the_threshold_alarms_no_more_than_stated_however_long_one_l
             (0..200).map(|_| Pair { base: 100.0, head: 102.0 + random.random_range(-9.0..9.0) }).collect();
         policy.verdict(&pairs, 1)
     };
-    let alarms = (0..4000).filter(|_| verdict() == Verdict::Slower).count();
+    let alarms = (0..4000).filter(|_| verdict() == RowVerdict::Slower).count();
     assert!((1..=200).contains(&alarms), "{alarms}");
 }
 

@@ -5,12 +5,8 @@
 mod harness;
 
 use farm_core::{
-    Report,
-    bot::Consequences,
-    job::{Execute, Job, Outcome, Product},
-    report::Timing,
-    source::OnMain,
-    timing::{Row, Verdict},
+    model::{Execute, Job, OnMain, Outcome, Product, Report, Row, RowVerdict, Timing},
+    render::consequences::Consequences,
 };
 use farm_store::{Millis, NewJob, Places, RunId, Store};
 use harness::*;
@@ -30,10 +26,10 @@ async fn fill(world: &World, places: &Places) -> farm_store::Result<(RunId, i64)
     let mut id = RunId(0);
     for number in 0..RUNS {
         let timing = |row| {
-            let verdict = if (number + row) % 50 == 0 { Verdict::Slower } else { Verdict::Same };
+            let verdict = if (number + row) % 50 == 0 { RowVerdict::Slower } else { RowVerdict::Same };
             let row =
                 Row { verdict, base_us: Some(100.0), ..Row::alone(&format!("row {row}"), 100.0 + (number % 7) as f64) };
-            Timing { case: "asks".into(), arch: "sm_90".into(), gpu: "H100".into(), row, reproduce: None }
+            Timing { case: "asks".into(), arch: "sm_90".parse().ok(), gpu: "H100".into(), row, reproduce: None }
         };
         let then = Consequences {
             on_main: Some(OnMain { committed_unix: number, parent: String::new() }),

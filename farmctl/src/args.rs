@@ -2,7 +2,7 @@
 
 use farm_cli::Common;
 use farm_controller::server::Listen;
-use farm_core::{Arch, timing::Threshold};
+use farm_core::model::{Arch, Threshold};
 use std::path::PathBuf;
 
 const STATUSES: &str = "Example:

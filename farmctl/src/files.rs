@@ -6,10 +6,10 @@ use crate::{
 };
 use anyhow::{Context, bail, ensure};
 use farm_core::{
-    Report,
-    case::MANIFEST,
-    logs::triage::Triage,
-    timing::{files, samples},
+    checks::{self, result_files},
+    model::{Files, Project, case::MANIFEST, commands::shell_line},
+    parse::{samples, triage::Triage},
+    render::results::report_of_files,
 };
 use std::{
     fs::{self, File},
@@ -22,11 +22,13 @@ use std::{
 const MAX_LINE: u64 = 1 << 20;
 
 pub fn triage(logs: &[PathBuf], format: Format) -> anyhow::Result<ExitCode> {
-    let mut report = Report::default();
+    let mut triaged = Vec::new();
     for log in logs {
         let name = if log == Path::new("-") { "standard input".into() } else { log.display().to_string() };
-        read_log(log).with_context(|| format!("cannot triage {name}"))?.finish(&name, &mut report);
+        let triage = read_log(log).with_context(|| format!("cannot triage {name}"))?;
+        triaged.push((name, triage.end()));
     }
+    let report = report_of_files(&checks::logs::cells(triaged));
     output::report(&report, format)?;
     Ok(report.exit_status().into())
 }
@@ -69,7 +71,7 @@ pub fn compare(
         }
         pairs.push(pair);
     }
-    let report = files::compare(&pairs, sensitivity.threshold());
+    let report = report_of_files(&result_files::cells(&pairs, sensitivity.threshold()));
     output::report(&report, format)?;
     Ok(report.exit_status().into())
 }
@@ -85,7 +87,7 @@ fn read_samples(path: &Path) -> anyhow::Result<samples::Samples> {
     Ok(samples)
 }
 
-pub fn new_case(folder: &Path, project: &farm_core::Project) -> anyhow::Result<ExitCode> {
+pub fn new_case(folder: &Path, project: &Project) -> anyhow::Result<ExitCode> {
     let (source, content, more) = farm_kernels::template(&project.name, project.python.is_some());
     let manifest = format!("project = \"{}\"\nsource = \"{source}\"\n{more}", project.name);
     write_new(folder, &[(MANIFEST.into(), manifest.into_bytes()), (source.into(), content.into())].into())?;
@@ -96,22 +98,13 @@ pub fn new_case(folder: &Path, project: &farm_core::Project) -> anyhow::Result<E
         "cute-dsl" => "pypi:4.9.0",
         _ => "HEAD",
     };
-    let command = farm_core::commands::shell_line([
-        "farmctl",
-        "run",
-        "--project",
-        &project.name,
-        "--rev",
-        revision,
-        "--case",
-        &case,
-    ]);
+    let command = shell_line(["farmctl", "run", "--project", &project.name, "--rev", revision, "--case", &case]);
     output::print(&format!("Wrote {MANIFEST} and {source} in {case}. Try it:\n  {command}\n"))?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Writes files into a folder that is new or empty.
-pub fn write_new(folder: &Path, files: &farm_core::case::Files) -> anyhow::Result<()> {
+pub fn write_new(folder: &Path, files: &Files) -> anyhow::Result<()> {
     let is_free = folder.read_dir().map_or(!folder.exists(), |mut entries| entries.next().is_none());
     ensure!(is_free, "{} is there already: name a new folder", folder.display());
     farm_archive::unpack(&farm_archive::pack(files)?, folder)

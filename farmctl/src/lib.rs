@@ -12,7 +12,7 @@ mod watch;
 
 use args::{Args, Command};
 use farm::Farm;
-use farm_core::request::{Bisect, Goal};
+use farm_core::model::{Bisect, Goal};
 use std::process::ExitCode;
 
 pub fn main() -> ExitCode {

@@ -6,7 +6,7 @@ use crate::{
     output, watch,
 };
 use anyhow::{Context, ensure};
-use farm_core::{Case, fleet::Offer, text::printable};
+use farm_core::model::{Case, Offer, text::printable};
 use farm_proto::{from_json, v1::*};
 use serde_json::json;
 use std::{path::Path, process::ExitCode};

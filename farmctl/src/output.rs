@@ -2,7 +2,10 @@
 
 use crate::args::Format;
 use comfy_table::{Table, presets};
-use farm_core::{Report, report::markdown, text::one_line};
+use farm_core::{
+    model::{Report, text::one_line},
+    render::escape,
+};
 use serde_json::{Map, Value};
 use std::io::{self, Write};
 
@@ -39,7 +42,7 @@ pub fn table<const N: usize>(columns: [&str; N], rows: Vec<[Value; N]>, none: &s
     table.load_preset(if is_markdown { presets::ASCII_MARKDOWN } else { presets::NOTHING });
     table.set_header(columns.map(str::to_uppercase));
     for row in rows {
-        table.add_row(row.map(|value| if is_markdown { markdown::plain(&cell(&value)) } else { cell(&value) }));
+        table.add_row(row.map(|value| if is_markdown { escape::plain(&cell(&value)) } else { cell(&value) }));
     }
     print(&(table.trim_fmt() + "\n"))
 }

@@ -2,11 +2,10 @@
 
 use crate::{args::RunArgs, farm::Farm};
 use anyhow::{Context, bail, ensure};
-use farm_core::{
-    case::{Config, Files, MANIFEST, MAX_BYTES},
-    request::{CaseChoice, Goal, Options, Request},
+use farm_core::model::{
+    CaseChoice, Config, Files, Goal, Options, Request, ToolchainChoice,
+    case::{MANIFEST, MAX_BYTES},
     text::stays_inside,
-    toolchain::Wish,
 };
 use regex::bytes::Regex;
 use std::path::Path;
@@ -39,11 +38,12 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
         require: args.require.clone(),
         trusted: args.trusted,
         no_skip: args.no_skip,
+        fresh: false,
         threshold: args.sensitivity.threshold(),
         gpu_budget: args.gpu_budget,
     };
     let farm_agent::Options { cuda, compiler, host_compiler, .. } = args.agent.clone();
-    let toolchain = Wish { cuda: cuda.into_iter().next(), compiler, host_compiler };
+    let toolchain = ToolchainChoice { cuda: cuda.into_iter().next(), compiler, host_compiler };
     Ok(Request { project: args.project.to_lowercase(), repo, goal, cases, tags: args.tags.clone(), toolchain, options })
 }
 

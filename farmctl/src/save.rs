@@ -2,7 +2,7 @@
 
 use crate::{args::Save, farm::Farm};
 use anyhow::Context;
-use farm_core::Report;
+use farm_core::model::Report;
 use farm_proto::v1::RenderRunRequest;
 use std::{fs::File, io::Write, path::PathBuf};
 

@@ -8,7 +8,7 @@ use crate::{
     save,
 };
 use farm_cli::Incomplete;
-use farm_core::{Report, request::Goal, text::one_line};
+use farm_core::model::{Goal, Report, text::one_line};
 use farm_proto::{
     Client, from_json, to_json,
     v1::{CancelRunRequest, SubmitRunRequest, WatchRunRequest, WatchRunResponse},

@@ -1,20 +1,16 @@
 //! Builds a CMake target of the tree under test. What it would download has been fetched for it.
 
-use super::{Made, compile};
+use super::{
+    compile::{Compiled, Made, compile},
+    libraries::{Libraries, has_device_code},
+};
 use crate::workspace::Workspace;
 use anyhow::Context;
 use farm_core::{
-    Finding, Kind,
-    commands::{PROGRAM, TREE, cmake_commands},
-    job::Code,
-    logs::ptxas,
-    reads::Reads,
+    model::{Code, Digest, Finding, Kind, Reads, commands::cmake_commands, folders::TREE},
+    parse::ptxas,
 };
-use object::Object;
 use std::{collections::BTreeMap, path::PathBuf};
-
-/// Where a program's archive has the shared libraries that were built with it.
-pub(crate) const LIBRARIES: &str = "lib";
 
 pub(super) async fn build(
     workspace: &mut Workspace<'_>,
@@ -36,41 +32,38 @@ pub(super) async fn build(
         let mut spec = workspace.spec(command, target.case.config.limits.build_seconds);
         spec.readable.extend(crate::toolkit::installation_of(&cmake));
         match compile(workspace, &spec, Kind::CompileError).await? {
-            Ok(output) => log = output,
-            Err(findings) => return Ok(Made::failed(findings)),
+            Compiled::Succeeded { log: output } => log = output,
+            Compiled::Failed(findings) => return Ok(Made::failed(findings)),
         }
     }
 
-    let (name, mut archive, mut uses_gpu) =
-        (target.case.config.target.as_deref().unwrap_or_default(), farm_archive::Writer::new()?, None);
-    let files = walkdir::WalkDir::new(workspace.path("build"))
-        .follow_root_links(false)
-        .sort_by_file_name()
-        .into_iter()
-        .flatten();
-    let mut libraries = Vec::new();
-    for entry in files {
-        let file = entry.file_name().to_string_lossy().into_owned();
-        let is_library = (file.ends_with(".so") || file.contains(".so.")) && !libraries.contains(&file);
-        let wanted = is_library || file == name && uses_gpu.is_none();
-        let Some(content) = wanted.then(|| workspace.read(entry.path())).flatten() else { continue };
-        let Ok(elf) = object::File::parse(&*content) else { continue };
-        if is_library {
-            archive.add(&format!("{LIBRARIES}/{file}"), &content, true)?;
-            libraries.push(file);
-        } else {
-            uses_gpu = Some(elf.section_by_name(".nv_fatbin").is_some());
-            archive.add(PROGRAM, &content, true)?;
+    let name = target.case.config.target.as_deref().unwrap_or_default();
+    let mut program = None;
+    let mut libraries = Libraries::default();
+    let files = walkdir::WalkDir::new(workspace.path("build")).follow_root_links(false).sort_by_file_name();
+    for entry in files.into_iter().flatten() {
+        let file = entry.file_name().to_string_lossy();
+        let elf = || workspace.read(entry.path()).filter(|content| object::File::parse(&**content).is_ok());
+        if file == name && program.is_none() {
+            program = elf();
+        } else if Libraries::is_name_of_one(&file)
+            && let Some(content) = elf()
+        {
+            libraries.add(&file, content);
         }
     }
-    if uses_gpu.is_none() && target.case.config.framework.is_some() {
+    if program.is_none() && target.case.config.framework.is_some() {
         let title = format!("The target {name} built no program of that name");
         return Ok(Made::failed(vec![Finding::new(Kind::NothingRan, &title, "program")]));
     }
-    let archive = workspace.put(&archive.finish()?).await?;
-    let (program, kernels) = (uses_gpu.map(|_| archive.clone()), ptxas::kernels(&log));
-    // CMake can read any file, and puts the job's folder into the program, so nothing here is ever the same.
-    let fingerprint = farm_core::Digest::of_value(&(archive, workspace.path("")));
-    let code = Code { fingerprint, program, uses_gpu: uses_gpu.unwrap_or_default(), cubins: None, kernels };
+    let archive = libraries.pack_with(program.as_deref(), workspace).await?;
+    let code = Code {
+        // CMake can read any file, and puts the job's folder into the program, so nothing here is ever the same.
+        fingerprint: Digest::of_value(&(&archive, workspace.path(""))),
+        uses_gpu: program.as_ref().is_some_and(|it| has_device_code(it) || libraries.bring_device_code(it)),
+        program: program.map(|_| archive),
+        cubins: None,
+        kernels: ptxas::kernels(&log),
+    };
     Ok(Made { findings: Vec::new(), code: Some(code), reads: Reads::everything() })
 }

@@ -1,6 +1,6 @@
 //! What a cubin says of a kernel beyond what ptxas prints.
 
-use farm_core::{Digest, kernel::Kernel};
+use farm_core::model::{Digest, Kernel};
 use object::{Object, ObjectSection};
 
 /// The format of an attribute that has a length, and the attribute for launch bounds.

@@ -2,11 +2,7 @@
 //! With a wrong include path nvcc quietly takes the toolkit's own CCCL, and every revision looks the same.
 
 use crate::workspace::Workspace;
-use farm_core::{
-    Finding, Kind,
-    commands::CASE,
-    reads::{Reads, dependency_list},
-};
+use farm_core::model::{Finding, Kind, Reads, folders::CASE, reads::dependency_list};
 use std::path::Path;
 
 /// Without a list, as after a missing header, the build depends on everything.

@@ -2,7 +2,7 @@
 //! Line tables, paths and version namespaces do not count.
 
 use anyhow::Context;
-use farm_core::{Digest, symbols::mask_versions};
+use farm_core::model::{Digest, symbols::mask_versions};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind};
 use regex::bytes::Regex;
 
@@ -14,7 +14,6 @@ pub(super) struct Fingerprint {
     hasher: blake3::Hasher,
     /// The hashes by which nvcc names a file's private symbols. They come from its path and content.
     module_hashes: Option<Regex>,
-    files: usize,
 }
 
 impl Fingerprint {
@@ -22,7 +21,7 @@ impl Fingerprint {
         let is_hash = |part: &&str| part.len() == 8 && part.bytes().all(|byte| byte.is_ascii_hexdigit());
         let hashes: Vec<_> = module_id.trim().split('_').filter(is_hash).collect();
         let module_hashes = Regex::new(&hashes.join("|")).ok().filter(|_| !hashes.is_empty());
-        Self { hasher: blake3::Hasher::new(), module_hashes, files: 0 }
+        Self { hasher: blake3::Hasher::new(), module_hashes }
     }
 
     fn masked(&self, data: &[u8]) -> Vec<u8> {
@@ -67,12 +66,7 @@ impl Fingerprint {
                 self.add_opaque(format!("{} {section} {}", symbol.name()?, symbol.address()).as_bytes());
             }
         }
-        self.files += 1;
         Ok(())
-    }
-
-    pub fn files(&self) -> usize {
-        self.files
     }
 
     pub fn finish(self) -> Digest {

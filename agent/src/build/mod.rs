@@ -1,41 +1,21 @@
 //! Builds a case against a revision.
 
 mod cmake;
+mod compile;
 mod cubin;
 mod dependencies;
 mod fingerprint;
+pub(crate) mod libraries;
 mod python;
 mod source;
+mod toolchain_check;
+mod unit;
 
-pub(crate) use cmake::LIBRARIES;
-
-use crate::workspace::{Workspace, mishap};
-use anyhow::{Context, bail};
-use farm_core::{
-    Digest, Finding, Kind,
-    case::Form,
-    commands::TREE,
-    job::{Build, Built, Code, Product},
-    kernel::over_limits,
-    logs::{compiler, program::last_lines},
-    reads::Reads,
-};
-use farm_sandbox::{End, Spec};
+use crate::workspace::Workspace;
+use anyhow::Context;
+use compile::Made;
+use farm_core::model::{Build, Built, Code, Digest, Finding, Form, Product, folders::TREE};
 use std::collections::BTreeMap;
-
-/// What a way of building gives.
-struct Made {
-    findings: Vec<Finding>,
-    code: Option<Code>,
-    reads: Reads,
-}
-
-impl Made {
-    /// For a build that failed before it could tell what it read.
-    fn failed(findings: Vec<Finding>) -> Self {
-        Self { findings, code: None, reads: Reads::everything() }
-    }
-}
 
 /// `trees` has the archive of the revision, and of each dependency under its name.
 pub(crate) async fn build(
@@ -72,36 +52,9 @@ pub(crate) async fn build(
             }
         }
     };
-    findings.extend(code.iter().flat_map(|code| over_limits(&code.kernels, &config.limits)));
+    if config.form() != Form::Python && findings.iter().any(|finding| finding.kind.stops_the_build()) {
+        toolchain_check::ensure_sound(workspace).await?;
+    }
     findings.iter_mut().for_each(Finding::relocate);
     Ok(Product::Built(Built { findings, code, reads: Some(workspace.put(&serde_json::to_vec(&reads)?).await?) }))
-}
-
-/// Runs a compiler or linker. Gives its output, or the findings of its failure.
-async fn compile(
-    workspace: &mut Workspace<'_>,
-    spec: &Spec,
-    kind: Kind,
-) -> anyhow::Result<Result<String, Vec<Finding>>> {
-    const UNFIT_TOOLCHAIN: [&str; 5] = [
-        "cannot find CUDA installation",
-        "unsupported GNU version",
-        "unsupported clang version",
-        "Unsupported gpu architecture",
-        "Killed signal terminated",
-    ];
-    let finished = workspace.run(spec).await?;
-    if let Some(finding) = mishap(spec, &finished) {
-        return Ok(Err(vec![finding]));
-    } else if finished.end == End::Exited(0) {
-        return Ok(Ok(finished.output));
-    }
-    if let Some(line) = finished.output.lines().find(|line| UNFIT_TOOLCHAIN.iter().any(|sign| line.contains(sign))) {
-        bail!("CUDA {} cannot build this here: {line}", workspace.toolkit.toolchain.cuda);
-    }
-    let mut findings = compiler::errors(&finished.output);
-    if findings.is_empty() {
-        findings.push(Finding::new(kind, "The build failed", "unread").quoting(last_lines(&finished.output)));
-    }
-    Ok(Err(findings))
 }

@@ -1,17 +1,13 @@
 //! "Builds" a Python case. One that only compiles kernels is run here, with no GPU.
 
-use super::Made;
+use super::compile::Made;
 use crate::{
     python::{IMPORTS, NoWheel, Packages, settings},
-    workspace::{Workspace, mishap},
+    workspace::{Workspace, abnormal_end},
 };
 use farm_core::{
-    Digest, Finding, Kind,
-    job::{Build, Code},
-    logs::dsl::failures_of_script,
-    reads::Reads,
-    source::Origin,
-    text::file_name,
+    model::{Build, Code, Digest, Finding, Kind, Origin, Reads, text::file_name},
+    parse::dsl::failures_of_script,
 };
 use farm_sandbox::End;
 use std::path::Path;
@@ -33,9 +29,9 @@ pub(super) async fn build(
     let spec =
         packages.spec(workspace, (!runs_later).then(|| case.config.args.clone()), case.config.limits.build_seconds)?;
     let finished = workspace.run(&spec).await?;
-    let mut findings = match (mishap(&spec, &finished), finished.end) {
+    let mut findings = match (abnormal_end(&spec, &finished), finished.end) {
         (None, End::Exited(status)) => failures_of_script(&finished.output, status),
-        (mishap, _) => return Ok(Made::failed(mishap.into_iter().collect())),
+        (finding, _) => return Ok(Made::failed(finding.into_iter().collect())),
     };
 
     let imports = workspace.read_text(IMPORTS).unwrap_or_default();

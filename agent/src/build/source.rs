@@ -1,99 +1,113 @@
-//! Builds one source file.
+//! Builds a case's own sources: its translation units, and then their link.
 
-use super::{Made, compile, cubin, dependencies, fingerprint::Fingerprint};
-use crate::{explain::CUBIN, workspace::Workspace};
-use anyhow::Context;
-use farm_core::{
-    Digest, Finding, Kind,
-    commands::{CASE, PROGRAM, code_flags, compile_flags, libraries, resource_flags, tree_includes, words},
-    job::Code,
-    logs::ptxas,
-    reads::Reads,
-    toolchain::Dialect,
+use super::{
+    compile::{Compiled, Made, compile},
+    libraries::Libraries,
+    unit::{self, ObjectFile},
 };
-use object::{Object, ObjectSymbol};
+use crate::workspace::Workspace;
+use anyhow::Context;
+use farm_core::model::{
+    Code, Digest, Distinct, Kind, Reads,
+    commands::{code_flags, libraries},
+    folders::PROGRAM,
+};
+use memchr::memmem;
 use std::path::Path;
+use walkdir::WalkDir;
 
-const OBJECT: &str = "case.o";
-const RULE: &str = "case.d";
+/// The files of the tree that the case's flags name, such as an archive to link.
+#[derive(Default)]
+struct NamedFiles {
+    /// Each file's path and content.
+    digests: Vec<(String, Digest)>,
+    libraries: Libraries,
+}
 
 pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow::Result<Made> {
     let target = workspace.target;
-    let mut command = workspace.toolkit.compiler();
-    command.extend(compile_flags(target, &tree_includes(target), CASE));
-    command.push(format!("{CASE}/{}", target.case.config.source));
-    command.extend(resource_flags(target));
-    command.extend(words(&format!("-MD -MF {RULE} -c -o {OBJECT}")));
-    if target.toolchain.dialect() == Dialect::Clang {
-        // clang includes this header of cuRAND and needs nothing in it. The farm's own toolkits lack it.
-        std::fs::write(workspace.path("curand_mtgp32_kernel.h"), "")?;
-        command.extend(words("-idirafter ."));
-    }
-    if target.toolchain.dialect() == Dialect::Nvcc && target.toolchain.version()[..] >= [12, 9][..] {
-        // In a file without an external symbol, nvcc otherwise makes names from the time and its process id.
-        command.push("-frandom-seed=1".into());
-    }
-    // What is kept includes the cubin, which saves a call of cuobjdump.
-    command.extend((target.toolchain.dialect() == Dialect::Nvcc).then(|| "--keep".into()));
-    let spec = workspace.spec(command, target.case.config.limits.build_seconds);
-    let compiled = compile(workspace, &spec, Kind::CompileError).await?;
-    let (reads, foreign) = dependencies::examine(workspace, tree, workspace.read_text(RULE).as_deref());
-    // Only nvcc is known to list what the device side read too.
-    let reads = if target.toolchain.dialect() == Dialect::Nvcc { reads } else { Reads::everything() };
-    let (findings, code) = match (foreign, compiled) {
-        (Some(foreign), _) => (vec![foreign], None),
-        (None, Err(findings)) => (findings, None),
-        (None, Ok(log)) => match link(workspace, &log).await? {
-            Ok(code) => (Vec::new(), Some(code)),
-            Err(findings) => (findings, None),
-        },
-    };
-    Ok(Made { findings, code, reads })
-}
-
-async fn link(workspace: &mut Workspace<'_>, log: &str) -> anyhow::Result<Result<Code, Vec<Finding>>> {
-    let content = workspace.read(OBJECT).context("nvcc succeeded and wrote no object file")?;
-    let object = object::File::parse(&*content).context("nvcc's object file is unreadable")?;
-    let has_main = object.symbols().any(|symbol| symbol.is_definition() && symbol.name() == Ok("main"));
-    let mut needed = object.symbols().filter(ObjectSymbol::is_undefined).filter_map(|symbol| symbol.name().ok());
-    let uses_gpu = needed.any(|name| name.starts_with("cuda") || name.starts_with("__cudaLaunch"));
-
-    let module_id = workspace.names_ending(".module_id")?.first().and_then(|name| workspace.read_text(name));
-    let mut fingerprint = Fingerprint::new(module_id.as_deref().unwrap_or_default());
-    fingerprint.add(&content)?;
-    let (mut kernels, mut cubins) = (ptxas::kernels(log), None);
-    for name in workspace.names_ending(".cubin")? {
-        let cubin = workspace.read(&name).context("nvcc's cubin is unreadable")?;
-        fingerprint.add(&cubin)?;
-        cubin::describe(&cubin, &mut kernels);
-        cubins = Some(put_file(workspace, CUBIN, &cubin).await?);
-    }
-    if fingerprint.files() == 1 {
-        // Other compilers, and flags such as -dlto, leave no cubin, and then only the whole object can tell.
-        fingerprint.add_opaque(&content);
-    }
-    kernels.iter_mut().for_each(|kernel| kernel.key = fingerprint.masked_name(&kernel.symbol));
-
-    let mut program = None;
-    if has_main {
-        let mut command = workspace.toolkit.compiler();
-        command.push(OBJECT.into());
-        command.extend(code_flags(workspace.target));
-        command.extend(["-o".into(), PROGRAM.into()]);
-        command.extend(workspace.toolkit.library_flags());
-        command.extend(libraries(workspace.target));
-        let spec = workspace.spec(command, workspace.target.case.config.limits.build_seconds);
-        if let Err(findings) = compile(workspace, &spec, Kind::LinkError).await? {
-            return Ok(Err(findings));
+    let named_paths = target.tree_paths_in_flags();
+    let mut reads = Reads { folders: named_paths.iter().cloned().collect(), ..Reads::default() };
+    let mut errors = Distinct::default();
+    let mut objects = Vec::new();
+    for (index, source) in target.case.config.units().enumerate() {
+        let unit = unit::build(workspace, tree, source, &(index + 1).to_string()).await?;
+        reads.merge(unit.reads);
+        match unit.object {
+            Ok(object) => objects.push(object),
+            Err(findings) => findings.into_iter().for_each(|finding| errors.add(finding)),
         }
-        let content = workspace.read(PROGRAM).context("the linker succeeded and wrote no program")?;
-        program = Some(put_file(workspace, PROGRAM, &content).await?);
     }
-    Ok(Ok(Code { fingerprint: fingerprint.finish(), program, uses_gpu, cubins, kernels }))
+    let findings = errors.into_findings();
+    if !findings.is_empty() {
+        return Ok(Made { findings, code: None, reads });
+    }
+
+    let named = NamedFiles::read(tree, &named_paths)?;
+    let mut code = Code {
+        fingerprint: Digest::of_value(&(Vec::from_iter(objects.iter().map(|it| &it.fingerprint)), &named.digests)),
+        program: None,
+        uses_gpu: objects.iter().any(|object| object.calls_cuda),
+        cubins: pack_cubins(workspace, &objects).await?,
+        kernels: objects.iter().flat_map(|object| object.kernels.clone()).collect(),
+    };
+    if objects.iter().any(|object| object.has_main) {
+        if let Compiled::Failed(findings) = link(workspace, &objects).await? {
+            return Ok(Made { findings, code: None, reads });
+        }
+        let program = workspace.read(PROGRAM).context("the linker succeeded and wrote no program")?;
+        let has_linked_kernels = !named.digests.is_empty() && memmem::find(&program, b"__device_stub__").is_some();
+        code.uses_gpu |= has_linked_kernels || named.libraries.bring_device_code(&program);
+        code.program = Some(named.libraries.pack_with(Some(&program), workspace).await?);
+    }
+    Ok(Made { findings, code: Some(code), reads })
 }
 
-async fn put_file(workspace: &Workspace<'_>, name: &str, content: &[u8]) -> anyhow::Result<Digest> {
+async fn link(workspace: &mut Workspace<'_>, objects: &[ObjectFile]) -> anyhow::Result<Compiled> {
+    let target = workspace.target;
+    let mut command = workspace.toolkit.compiler();
+    command.extend(objects.iter().map(|object| object.path.clone()));
+    command.extend(code_flags(target));
+    command.extend(["-o".into(), PROGRAM.into()]);
+    command.extend(workspace.toolkit.library_flags());
+    command.extend(libraries(target));
+    let spec = workspace.spec(command, target.case.config.limits.build_seconds);
+    compile(workspace, &spec, Kind::LinkError).await
+}
+
+async fn pack_cubins(workspace: &Workspace<'_>, objects: &[ObjectFile]) -> anyhow::Result<Option<Digest>> {
+    let cubins: Vec<_> = objects.iter().filter_map(|object| object.cubin.as_ref()).collect();
+    if cubins.is_empty() {
+        return Ok(None);
+    }
     let mut archive = farm_archive::Writer::new()?;
-    archive.add(name, content, true)?;
-    workspace.put(&archive.finish()?).await
+    for (index, cubin) in cubins.into_iter().enumerate() {
+        // An agent of the first protocol disassembles the one of this name.
+        let name = if index == 0 { "kernels.cubin".into() } else { format!("kernels.{index}.cubin") };
+        archive.add(&name, cubin, true)?;
+    }
+    workspace.put(&archive.finish()?).await.map(Some)
+}
+
+impl NamedFiles {
+    fn read(tree: &Path, paths: &[String]) -> anyhow::Result<Self> {
+        let mut named = Self::default();
+        // A path that is missing is for the linker to report.
+        for entry in paths
+            .iter()
+            .flat_map(|path| WalkDir::new(tree.join(path)).follow_root_links(false).sort_by_file_name())
+            .flatten()
+        {
+            // The agent reads this, so a link must not lead it out of the tree.
+            let real = entry.path().canonicalize().ok().filter(|real| real.starts_with(tree) && real.is_file());
+            let Some(real) = real else { continue };
+            let content = std::fs::read(real)?;
+            named.digests.push((entry.path().strip_prefix(tree)?.to_string_lossy().into_owned(), Digest::of(&content)));
+            let name = entry.file_name().to_string_lossy();
+            if Libraries::is_name_of_one(&name) {
+                named.libraries.add(&name, content);
+            }
+        }
+        Ok(named)
+    }
 }

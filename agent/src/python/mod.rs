@@ -2,11 +2,7 @@
 
 use crate::{toolkit, workspace::Workspace};
 use anyhow::{Context, ensure};
-use farm_core::{
-    commands::CASE,
-    job::Target,
-    project::{Package, Python},
-};
+use farm_core::model::{Package, Python, Target, folders::CASE};
 use farm_sandbox::Spec;
 use std::{
     collections::BTreeMap,

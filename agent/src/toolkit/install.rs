@@ -1,7 +1,7 @@
 //! Installs a toolkit: CUDA 13 and later from NVIDIA's wheels, CUDA 12 from conda-forge, whose wheels have no nvcc.
 
 use anyhow::{Context, bail, ensure};
-use farm_core::logs::program::last_lines;
+use farm_core::parse::program::last_lines;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{
     fs::{self, File},

@@ -1,13 +1,13 @@
 //! CUDA toolkits and the host compiler: those on this machine, or else installed ones.
 
 pub(crate) mod install;
+mod options;
+mod stamp;
 
-use crate::Options;
+pub use options::{Options, version};
+
 use anyhow::{Context, bail};
-use farm_core::{
-    Arch,
-    toolchain::{Compiler, Dialect, Toolchain},
-};
+use farm_core::model::{Arch, Compiler, Dialect, Toolchain};
 use farm_sandbox::Spec;
 use std::{
     env,
@@ -27,13 +27,6 @@ pub struct Toolkit {
     host_compiler: PathBuf,
     /// What compiles CUDA, if not nvcc.
     compiler: Option<PathBuf>,
-}
-
-/// Checks a version as typed.
-pub fn version(text: &str) -> Result<String, String> {
-    let parts: Vec<_> = text.trim().split('.').collect();
-    let valid = matches!(parts.len(), 2 | 3) && parts.iter().all(|part| part.parse::<u16>().is_ok());
-    valid.then(|| parts.join(".")).ok_or_else(|| "write a CUDA version like 13.0 or 12.9".into())
 }
 
 /// Where toolkits are installed.
@@ -109,6 +102,10 @@ pub(crate) fn provide(home: &Path, options: &Options) -> anyhow::Result<Vec<Tool
 impl Toolkit {
     pub fn tool(&self, name: &str) -> String {
         self.root.join("bin").join(name).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn stamp(&self) -> stamp::Stamp {
+        stamp::Stamp::of(&self.root, &self.host_compiler)
     }
 
     pub(crate) fn nvcc(&self) -> Vec<String> {

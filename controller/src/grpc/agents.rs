@@ -6,7 +6,7 @@ use crate::{
     dispatch::{Event, Said, Session},
     signals::Signal,
 };
-use farm_core::{fleet::Offer, job::Outcome, text::one_line};
+use farm_core::model::{Offer, Outcome, Protocol, text::one_line};
 use farm_proto::{
     from_json,
     v1::{
@@ -34,7 +34,8 @@ impl AgentService for Api {
         let Some(FromAgent::Hello(hello)) = incoming.message().await?.and_then(|first| first.message) else {
             return Err(Status::invalid_argument("a stream starts with a hello"));
         };
-        let (store, id, offer) = (&controller.store, rand::random(), read_offer(&hello.offer_json)?);
+        let protocol = Protocol::shared_with(hello.protocol);
+        let (store, id, offer) = (&controller.store, rand::random(), read_offer(&hello.offer_json, protocol)?);
         let held: HashMap<_, _> = hello.held.iter().map(|held| (AttemptId(held.attempt), held.gpu)).collect();
         let own = store.attempts_of(&name).await.map_err(internal)?;
         let lost = own.iter().filter(|attempt| !held.contains_key(attempt));
@@ -52,14 +53,14 @@ impl AgentService for Api {
         let (seen, errors) = (Millis::now(), outgoing.downgrade());
         let session = Session { id, name: name.clone(), pod: pod.clone(), offer, state, seen, held, revoked, outgoing };
         let heartbeat_ms = (controller.settings.config.lease() / 5).as_millis() as u32;
-        session.send(ToAgent::Welcome(Welcome { heartbeat_ms }));
+        session.send(ToAgent::Welcome(Welcome { heartbeat_ms, protocol: Protocol::CURRENT.0 }));
         session.revoked.iter().for_each(|attempt| session.send(ToAgent::Revoked(attempt.0)));
         self.0.spawn(async move {
             tracing::info!(agent = name, "agent connected");
             controller.dispatcher.send(Event::Joined(Box::new(session))).await.ok();
             controller.signals.send(Signal::Agents);
             if let (Err(status), Some(errors)) =
-                (pass_on(&controller, &name, &pod, id, incoming).await, errors.upgrade())
+                (pass_on(&controller, &name, &pod, id, protocol, incoming).await, errors.upgrade())
             {
                 errors.send(Err(status)).ok();
             }
@@ -71,8 +72,8 @@ impl AgentService for Api {
     }
 }
 
-fn read_offer(json: &str) -> Result<Offer, Status> {
-    let offer: Offer = from_json(json)?;
+fn read_offer(json: &str, protocol: Protocol) -> Result<Offer, Status> {
+    let offer = Offer { protocol, ..from_json(json)? };
     if offer.build_slots as usize + offer.gpus.len() > MAX_SLOTS || offer.toolchains.len() > 64 {
         return Err(Status::out_of_range(format!("an agent may offer {MAX_SLOTS} slots and 64 toolkits at most")));
     }
@@ -84,6 +85,7 @@ async fn pass_on(
     name: &str,
     pod: &str,
     id: i64,
+    protocol: Protocol,
     mut incoming: Streaming<WorkRequest>,
 ) -> Result<(), Status> {
     while let Some(WorkRequest { message }) = incoming.message().await? {
@@ -92,7 +94,7 @@ async fn pass_on(
             Some(FromAgent::Finished(finished)) => Said::Finished(Box::new(ending(name, finished))),
             Some(FromAgent::Drain(_)) => Said::Drain,
             Some(FromAgent::OfferJson(json)) => {
-                let offer = read_offer(&json)?;
+                let offer = read_offer(&json, protocol)?;
                 tracing::warn!(agent = name, gpus = ?offer.quarantined, "quarantined");
                 controller.store.welcome_agent(name, id, pod, &offer, Millis::now()).await.map_err(internal)?;
                 Said::Offer(offer)

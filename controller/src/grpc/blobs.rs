@@ -1,7 +1,7 @@
 //! Blobs in and out. An agent reads the inputs of its jobs, and writes while it has one.
 
 use super::{Api, access::Caller, internal};
-use farm_core::Digest;
+use farm_core::model::Digest;
 use farm_proto::{
     CHUNK_BYTES, MAX_BLOB_BYTES,
     v1::{GetBlobRequest, GetBlobResponse, PutBlobRequest, PutBlobResponse, blob_service_server::BlobService},

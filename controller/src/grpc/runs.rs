@@ -2,7 +2,7 @@
 
 use super::{Api, internal};
 use crate::signals::Signal;
-use farm_core::job::Product;
+use farm_core::model::Product;
 use farm_proto::{
     from_json, to_json,
     v1::{self, run_service_server::RunService, *},

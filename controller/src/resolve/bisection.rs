@@ -2,11 +2,7 @@
 
 use super::revisions::{Resolved, Revisions, release_in};
 use crate::{Error, Result};
-use farm_core::{
-    bisect::{Bisection, Point},
-    request::{Bisect, Subject},
-    text::version_numbers,
-};
+use farm_core::model::{Bisect, Bisection, Point, Subject, text::version_numbers};
 use farm_sources::Sources;
 
 fn bad_input<T>(message: String) -> Result<T> {

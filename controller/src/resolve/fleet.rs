@@ -1,10 +1,7 @@
 //! What the farm has for a run: the agents that are there, and those that its pools can start.
 
 use crate::{Controller, Result, Role, signals::Signal};
-use farm_core::{
-    fleet::{Fleet, NoFleet, Offer, Trust},
-    toolchain::Wish,
-};
+use farm_core::model::{Fleet, NoFleet, Offer, ToolchainChoice, Trust};
 use farm_store::Millis;
 use std::time::Duration;
 use tokio::time::Instant;
@@ -14,7 +11,7 @@ const AGENT_GRACE: Duration = Duration::from_secs(5);
 
 impl Controller {
     /// `toolkits` are those that the run needs besides.
-    pub(super) async fn fleet(&self, wish: &Wish, toolkits: &[String], trust: Trust) -> Result<Fleet> {
+    pub(super) async fn fleet(&self, wish: &ToolchainChoice, toolkits: &[String], trust: Trust) -> Result<Fleet> {
         self.wanted
             .send_if_modified(|wanted| wanted.is_none() && wanted.replace((wish.clone(), toolkits.to_vec())).is_none());
         let (config, mut agents, began) =

@@ -6,15 +6,9 @@ mod pull_request;
 mod revisions;
 
 use crate::{Controller, Error, Result};
-use farm_core::{
-    Project, Source,
-    bisect::{Point, pattern},
-    bot::{Purpose, Sequel},
-    case::Form,
-    fleet::Trust,
-    request::{Goal, Request, Run},
-    source::Tier,
-    toolchain::Wish,
+use farm_core::model::{
+    FollowUp, Form, Goal, Point, Project, Purpose, Request, Run, Source, Tier, ToolchainChoice, Trust,
+    bisection::pattern,
 };
 use farm_sources::Location;
 use revisions::Revisions;
@@ -75,7 +69,7 @@ impl Controller {
             }
             Goal::PullRequest { number, post } => {
                 let (resolved, posting) = self.pull_request(revisions, &request, number, post).await?;
-                purpose.sequel = posting.map_or(Sequel::Nothing, Sequel::Post);
+                purpose.follow_up = posting.map_or(FollowUp::Nothing, FollowUp::Post);
                 resolved
             }
         };
@@ -125,7 +119,7 @@ impl Controller {
     async fn with_each(&self, toolkits: &[String], source: &Source, request: &Request) -> Result<Vec<Point>> {
         let mut points = Vec::new();
         for (index, cuda) in toolkits.iter().enumerate() {
-            let wish = Wish { cuda: Some(cuda.clone()), ..request.toolchain.clone() };
+            let wish = ToolchainChoice { cuda: Some(cuda.clone()), ..request.toolchain.clone() };
             let trust = Trust { unconfined: request.options.trusted, merged: source.tier == Tier::MERGED };
             match self.fleet(&wish, toolkits, trust).await {
                 Ok(fleet) => points.push(Point { toolchain: Some(fleet.toolchain), ..Point::of(source.clone()) }),

@@ -2,11 +2,7 @@
 
 use super::revisions::{Resolved, Revisions};
 use crate::{Controller, Error, Result};
-use farm_core::{
-    bot::{Place, Posting, Thread},
-    request::{Request, Subject},
-    source::Tier,
-};
+use farm_core::model::{Place, Posting, Request, Subject, Thread, Tier};
 use farm_github::{PullRequest, is_repo_name};
 use farm_sources::{Location, Sources};
 

@@ -1,11 +1,7 @@
 //! Turns what people call revisions into sources.
 
 use crate::{Error, Result};
-use farm_core::{
-    Project, Source,
-    request::{Subject, WORKTREE},
-    source::Tier,
-};
+use farm_core::model::{Project, Source, Subject, Tier, source::WORKTREE};
 use farm_sources::{Location, Repo, Sources};
 use std::sync::Arc;
 

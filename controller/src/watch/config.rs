@@ -1,6 +1,6 @@
 //! The configuration's `[github]` and `[watch.PROJECT]`.
 
-use farm_core::Arch;
+use farm_core::model::Arch;
 use serde::Deserialize;
 use std::{num::NonZeroU32, time::Duration};
 

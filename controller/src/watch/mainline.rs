@@ -3,8 +3,8 @@
 use super::Watcher;
 use crate::{Error, Result};
 use farm_core::{
-    bot::{Act, Errand, Place, Priority, Sequel, Suspect, Task, Thread, wording},
-    request::{Bisect, CaseChoice, Goal, Request},
+    model::{Action, Bisect, CaseChoice, FollowUp, Goal, Place, Priority, Request, Suspect, Task, TaskKind, Thread},
+    render::bot as wording,
 };
 use farm_sources::{Location, Repo};
 use farm_store::{Effects, Millis, RunId};
@@ -29,12 +29,15 @@ impl Watcher<'_> {
         Ok((branch, found.object.sha))
     }
 
-    pub(super) async fn branch_errands(&self) -> Result<Vec<Errand>> {
+    pub(super) async fn branch_errands(&self) -> Result<Vec<Task>> {
         let (known, (_, tip)) = (self.controller.store.mark(&self.own("tip")).await?, self.tip().await?);
         let moved =
-            (known.as_ref() != Some(&tip)).then(|| self.errand(format!("branch {known:?} {tip}"), Task::Branch));
+            (known.as_ref() != Some(&tip)).then(|| self.errand(format!("branch {known:?} {tip}"), TaskKind::Branch));
         let period = Millis::now().0.checked_div(86_400_000 * i64::from(self.watch.drift_days));
-        Ok(moved.into_iter().chain(period.map(|period| self.errand(format!("drift {period}"), Task::Drift))).collect())
+        Ok(moved
+            .into_iter()
+            .chain(period.map(|period| self.errand(format!("drift {period}"), TaskKind::Drift)))
+            .collect())
     }
 
     async fn with_mirror<T: Send + 'static>(
@@ -68,12 +71,13 @@ impl Watcher<'_> {
             steps[oldest][0] = steps[0][0].clone();
             steps.drain(..oldest);
         }
-        let errands =
-            steps.into_iter().map(|[base, head]| self.errand(format!("merged {head}"), Task::Merged { base, head }));
+        let errands = steps
+            .into_iter()
+            .map(|[base, head]| self.errand(format!("merged {head}"), TaskKind::Merged { base, head }));
         Ok(Effects { errands: errands.collect(), marks, ..Effects::default() })
     }
 
-    async fn in_background(&self, request: Request, label: &str, sequel: Sequel) -> Result<Effects> {
+    async fn in_background(&self, request: Request, label: &str, sequel: FollowUp) -> Result<Effects> {
         let run = self.controller.resolve(request, Some(self.pinned(self.branch().await?).await?)).await?;
         Ok(Effects {
             run: Some(run.serving(Priority::Background, label.into(), String::new(), sequel)),
@@ -83,14 +87,14 @@ impl Watcher<'_> {
 
     pub(super) async fn check_merged(&self, base: &str, head: &str) -> Result<Effects> {
         let request = self.request(Goal::Compare { base: base.into(), head: head.into() });
-        self.in_background(request, "merged", Sequel::Investigate).await
+        self.in_background(request, "merged", FollowUp::Investigate).await
     }
 
     /// Steps that are each too small to see add up against a release.
     pub(super) async fn check_drift(&self) -> Result<Effects> {
         let Some(release) = self.last_release().await? else { return Ok(Effects::default()) };
         let request = self.request(Goal::Compare { base: release.clone(), head: self.tip().await?.1 });
-        self.in_background(request, &format!("drift since {release}"), Sequel::Investigate).await
+        self.in_background(request, &format!("drift since {release}"), FollowUp::Investigate).await
     }
 
     pub(super) fn bisection_of(&self, good: &str, bad: &str, suspect: &Suspect) -> Request {
@@ -99,12 +103,12 @@ impl Watcher<'_> {
             Goal::Bisect(Bisect { good: good.into(), bad: bad.into(), pattern, narrow: false, over_cuda_at: None });
         let mut request =
             Request { cases: vec![CaseChoice::Named(suspect.case.clone())], tags: Vec::new(), ..self.request(goal) };
-        request.options.arches = suspect.arch.parse().into_iter().collect();
+        request.options.arches = suspect.arch.into_iter().collect();
         request
     }
 
     pub(super) async fn investigate(&self, good: &str, bad: &str, suspect: &Suspect) -> Result<Effects> {
-        self.in_background(self.bisection_of(good, bad, suspect), &suspect.case, Sequel::Blame).await
+        self.in_background(self.bisection_of(good, bad, suspect), &suspect.case, FollowUp::Blame).await
     }
 
     /// GitHub says which pull request it was: a commit's subject may name another.
@@ -124,6 +128,6 @@ impl Watcher<'_> {
             head: None,
         };
         let body = wording::regression(&report, &self.branch().await?, self.controller.link(RunId(run)).as_deref());
-        Ok(Effects { letters: vec![self.letter(Act::Comment { place, body, quiet: false })], ..Effects::default() })
+        Ok(Effects { letters: vec![self.letter(Action::Comment { place, body, quiet: false })], ..Effects::default() })
     }
 }

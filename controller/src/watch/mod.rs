@@ -10,10 +10,11 @@ pub(crate) mod webhook;
 use crate::{Controller, Error, Result, backoff, resolve::Pinned, signals::Signal};
 use config::Watch;
 use farm_core::{
-    bot::{Act, Errand, Letter, Place, Posting, Task, Thread, wording::Reply},
-    request::{CaseChoice, Goal, Options, Request},
-    source::Tier,
-    toolchain::Wish,
+    model::{
+        Action, CaseChoice, Goal, Options, OutboxEntry, Place, Posting, Request, Task, TaskKind, Thread, Tier,
+        ToolchainChoice,
+    },
+    render::bot::Reply,
 };
 use farm_github::GitHub;
 use farm_store::{Effects, ErrandRow, Millis};
@@ -87,7 +88,7 @@ impl Controller {
     }
 
     async fn run_errand(self: &Arc<Self>, row: &ErrandRow) -> Result<()> {
-        let Errand { project, task, .. } = &row.errand;
+        let Task { project, kind: task, .. } = &row.errand;
         let effects = match self.watcher(project).await {
             Err(_) => Effects::default(),
             Ok(watcher) => match watcher.carry_out(task).await {
@@ -118,40 +119,42 @@ fn retry_after(error: &Error, row: &ErrandRow) -> Option<Duration> {
         Error::GitHub(Limited(pause)) => return Some(*pause),
         Error::GitHub(Refused { status: 404 | 410 | 422, .. }) => 3,
         Error::GitHub(_) | Error::Store(_) | Error::NoFleet(_) => u32::MAX,
-        Error::BadInput(_) if matches!(row.errand.task, Task::Obey(ref order) if !order.names_a_pull_request()) => 0,
+        Error::BadInput(_) if matches!(row.errand.kind, TaskKind::Obey(ref order) if !order.names_a_pull_request()) => {
+            0
+        }
         Error::BadInput(_) | Error::Failed(_) => TRIES,
     };
     (row.tries < tries).then(|| backoff(row.tries))
 }
 
 impl Watcher<'_> {
-    async fn carry_out(&self, task: &Task) -> Result<Effects> {
+    async fn carry_out(&self, task: &TaskKind) -> Result<Effects> {
         match task {
-            Task::Pull { number } => self.follow_pull(*number).await,
-            Task::Obey(order) => self.obey(order).await,
-            Task::Branch => self.follow_branch().await,
-            Task::Merged { base, head } => self.check_merged(base, head).await,
-            Task::Drift => self.check_drift().await,
-            Task::Bisect { good, bad, suspect } => self.investigate(good, bad, suspect).await,
-            Task::Blame { run } => self.blame(*run).await,
+            TaskKind::Pull { number } => self.follow_pull(*number).await,
+            TaskKind::Obey(order) => self.obey(order).await,
+            TaskKind::Branch => self.follow_branch().await,
+            TaskKind::Merged { base, head } => self.check_merged(base, head).await,
+            TaskKind::Drift => self.check_drift().await,
+            TaskKind::Bisect { good, bad, suspect } => self.investigate(good, bad, suspect).await,
+            TaskKind::Blame { run } => self.blame(*run).await,
         }
     }
 
     /// Silence means clean, so whoever expects a result is told that there is none.
-    fn give_up(&self, task: &Task, error: &Error) -> Effects {
+    fn give_up(&self, task: &TaskKind, error: &Error) -> Effects {
         let number = match (task, error) {
             // Whether they may ask, or whether the pull request is there at all, is not known.
             (_, Error::GitHub(_)) => None,
-            (Task::Pull { number }, _) => Some(*number),
-            (Task::Obey(order), _) => Some(order.number),
+            (TaskKind::Pull { number }, _) => Some(*number),
+            (TaskKind::Obey(order), _) => Some(order.number),
             _ => None,
         };
         let letters = number.map(|number| self.reply(number, Reply::Failed(&error.to_string())));
         Effects { letters: letters.into_iter().collect(), ..Effects::default() }
     }
 
-    fn errand(&self, key: String, task: Task) -> Errand {
-        Errand { project: self.project.into(), key, task }
+    fn errand(&self, key: String, task: TaskKind) -> Task {
+        Task { project: self.project.into(), key, kind: task }
     }
 
     /// The name of a mark, or of a topic.
@@ -159,13 +162,13 @@ impl Watcher<'_> {
         format!("{} {} {what}", self.project, self.repo.to_lowercase())
     }
 
-    fn letter(&self, act: Act) -> Letter {
-        Letter { watch: Some(self.project.into()), repo: self.repo.into(), act }
+    fn letter(&self, action: Action) -> OutboxEntry {
+        OutboxEntry { watch: Some(self.project.into()), repo: self.repo.into(), action }
     }
 
-    fn reply(&self, number: u64, reply: Reply) -> Letter {
-        let place = Place { number, thread: Thread::Report, slot: farm_core::bot::wording::REPLY.into(), head: None };
-        self.letter(Act::Comment { place, body: reply.text(), quiet: false })
+    fn reply(&self, number: u64, reply: Reply) -> OutboxEntry {
+        let place = Place { number, thread: Thread::Report, slot: farm_core::render::bot::REPLY.into(), head: None };
+        self.letter(Action::Comment { place, body: reply.text(), quiet: false })
     }
 
     /// Where the result of a `check`, `bisect` or `repro` goes.
@@ -191,7 +194,7 @@ impl Watcher<'_> {
             goal,
             cases: self.watch.cases.iter().cloned().map(CaseChoice::Named).collect(),
             tags: self.watch.tags.clone(),
-            toolchain: Wish { cuda: self.watch.cuda.clone(), ..Wish::default() },
+            toolchain: ToolchainChoice { cuda: self.watch.cuda.clone(), ..ToolchainChoice::default() },
             options: Options { arches: self.watch.arch.clone(), ..Options::default() },
         }
     }

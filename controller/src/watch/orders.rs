@@ -3,16 +3,12 @@
 use super::Watcher;
 use crate::{Error, Result, resolve::Pinned, signals::Signal};
 use farm_core::{
-    bot::{
-        Act, Order, Priority, Sequel,
-        command::{Command, Reproducer},
-        suspects,
-        wording::Reply,
+    model::{
+        Action, Bisect, CaseChoice, Command, CommandComment, Config, FollowUp, Goal, Priority, Request, Run, Status,
+        case::MANIFEST, text::one_line,
     },
-    case::{Config, MANIFEST},
-    finding::Status,
-    request::{Bisect, CaseChoice, Goal, Request, Run},
-    text::one_line,
+    parse::comment::Reproducer,
+    render::{bot::Reply, consequences::suspects},
 };
 use farm_github::Issue;
 use farm_store::{Effects, Millis};
@@ -29,7 +25,7 @@ enum Answer<'a> {
 }
 
 impl Watcher<'_> {
-    pub(super) async fn obey(&self, order: &Order) -> Result<Effects> {
+    pub(super) async fn obey(&self, order: &CommandComment) -> Result<Effects> {
         if !self.watch.allows(&order.author) && !self.github.may_write(self.repo, &order.author).await? {
             tracing::info!(author = order.author, "a command from someone who is not permitted is ignored");
             return Ok(Effects::default());
@@ -51,7 +47,7 @@ impl Watcher<'_> {
                 self.bisect(order.number, &issue, ends, case).await?
             }
         };
-        let react = |content: &str| self.letter(Act::React { comment: order.comment, content: content.into() });
+        let react = |content: &str| self.letter(Action::React { comment: order.comment, content: content.into() });
         let (run, letters) = match answer {
             Answer::Start(run) => (Some(*run), vec![react("+1")]),
             Answer::Done => (None, vec![react("+1")]),
@@ -133,7 +129,7 @@ impl Watcher<'_> {
         Ok(self.start("bisect", number, issue, run))
     }
 
-    async fn reproduce(&self, order: &Order, issue: &Issue) -> Result<Answer<'static>> {
+    async fn reproduce(&self, order: &CommandComment, issue: &Issue) -> Result<Answer<'static>> {
         let unchanged = issue.updated_at.as_second() <= order.written_unix + OWN_CHANGE;
         let Some(body) = order.issue_body.as_deref().or(unchanged.then(|| issue.body.as_deref().unwrap_or_default()))
         else {
@@ -165,7 +161,7 @@ impl Watcher<'_> {
 
     fn start(&self, kind: &str, number: u64, issue: &Issue, run: Run) -> Answer<'static> {
         let (label, posting) = (format!("#{number} {}", one_line(&issue.title, 200)), self.posting(kind, number, None));
-        Answer::Start(Box::new(run.serving(Priority::Person, label, self.topic(kind, number), Sequel::Post(posting))))
+        Answer::Start(Box::new(run.serving(Priority::Person, label, self.topic(kind, number), FollowUp::Post(posting))))
     }
 
     /// The other projects that watch this repository.

@@ -2,7 +2,7 @@
 
 use super::{Watcher, pulls::COPIES};
 use crate::{Controller, Result, signals::Signal};
-use farm_core::bot::{Errand, Order, Task, command::Command};
+use farm_core::model::{Command, CommandComment, Task, TaskKind};
 use farm_github::Comment;
 use farm_store::Millis;
 use jiff::{SignedDuration, Timestamp};
@@ -15,7 +15,7 @@ const COMMAND_LIFE: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Default)]
 struct Found {
-    errands: Vec<Errand>,
+    errands: Vec<Task>,
     marks: Vec<(String, String)>,
 }
 
@@ -76,7 +76,7 @@ impl Watcher<'_> {
                 let last = self.last_check(pull.number).await?.map(|run| (run.id.0, run.head.is_empty()));
                 let state = (&pull.head.sha, pull.updated_at, pull.is_open(), pull.draft, last);
                 let key = format!("pull {} {}", pull.number, farm_core::Digest::of_value(&state));
-                found.errands.push(self.errand(key, Task::Pull { number: pull.number }));
+                found.errands.push(self.errand(key, TaskKind::Pull { number: pull.number }));
             }
         }
         Ok(())
@@ -93,8 +93,8 @@ impl Watcher<'_> {
         Ok(())
     }
 
-    pub(super) fn order(&self, comment: &Comment, issue_body: Option<String>) -> Option<Errand> {
-        let order = Order {
+    pub(super) fn order(&self, comment: &Comment, issue_body: Option<String>) -> Option<Task> {
+        let order = CommandComment {
             number: comment.number().filter(|_| comment.created_at >= Timestamp::now() - COMMAND_LIFE)?,
             comment: comment.id,
             author: comment.author().into(),
@@ -102,7 +102,7 @@ impl Watcher<'_> {
             command: Command::find(&comment.body)?,
             issue_body,
         };
-        Some(self.errand(format!("comment {}", comment.id), Task::Obey(order)))
+        Some(self.errand(format!("comment {}", comment.id), TaskKind::Obey(order)))
     }
 
     /// A copy's branch appears without the pull request changing.
@@ -111,7 +111,7 @@ impl Watcher<'_> {
             let Some(number) = branch.name.rsplit('/').next().and_then(|number| number.parse().ok()) else { continue };
             let waiting = self.controller.store.mark(&self.topic("waiting", number)).await?.unwrap_or_default();
             if waiting.starts_with(&branch.object.sha) {
-                found.errands.push(self.errand(format!("copy {number} {waiting}"), Task::Pull { number }));
+                found.errands.push(self.errand(format!("copy {number} {waiting}"), TaskKind::Pull { number }));
             }
         }
         Ok(())

@@ -2,11 +2,7 @@
 
 use super::Watcher;
 use crate::{Result, resolve::Pinned, signals::Signal};
-use farm_core::{
-    bot::{Enforcement, Posting, Priority, Sequel},
-    request::{Goal, Run},
-    text::one_line,
-};
+use farm_core::model::{Enforcement, FollowUp, Goal, Posting, Priority, Run, text::one_line};
 use farm_github::PullRequest;
 use farm_store::{Effects, Millis, RunRow, RunState};
 
@@ -74,6 +70,6 @@ impl Watcher<'_> {
         let pinned = Pinned { pull: Some(pull), ..self.pinned(number).await? };
         let run =
             self.controller.resolve(self.request(Goal::PullRequest { number, post: false }), Some(pinned)).await?;
-        Ok(run.serving(priority, label, self.topic("check", number), Sequel::Post(posting)))
+        Ok(run.serving(priority, label, self.topic("check", number), FollowUp::Post(posting)))
     }
 }

@@ -7,7 +7,7 @@ use axum::{
     extract::State,
     http::{HeaderMap, StatusCode},
 };
-use farm_core::{Digest, bot::Task};
+use farm_core::model::{Digest, TaskKind};
 use farm_github::webhook::{self, Event, Webhook};
 use farm_store::Millis;
 use std::sync::Arc;
@@ -47,13 +47,13 @@ impl Controller {
             let watcher = self.watcher(project).await?;
             let errand = |task| watcher.errand(format!("webhook {digest}"), task);
             errands.extend(match &webhook.event {
-                Event::PullRequest { number } => Some(errand(Task::Pull { number: *number })),
+                Event::PullRequest { number } => Some(errand(TaskKind::Pull { number: *number })),
                 Event::NewComment { comment, issue } => {
                     watcher.order(comment, Some(issue.body.clone().unwrap_or_default()))
                 }
                 Event::Push { branch } => match branch.strip_prefix(COPIES).and_then(|number| number.parse().ok()) {
-                    Some(number) => Some(errand(Task::Pull { number })),
-                    None => watch.merged.then(|| errand(Task::Branch)),
+                    Some(number) => Some(errand(TaskKind::Pull { number })),
+                    None => watch.merged.then(|| errand(TaskKind::Branch)),
                 },
             });
         }

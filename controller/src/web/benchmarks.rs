@@ -8,7 +8,7 @@ use super::{
 };
 use crate::Controller;
 use axum::extract::{Path, Query, State};
-use farm_core::report::duration;
+use farm_core::render::wording::duration;
 use farm_store::{Series, Timed};
 use maud::{Markup, html};
 

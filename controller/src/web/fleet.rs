@@ -5,7 +5,7 @@ use super::{
     layout::{Mood, Page, marked, table},
 };
 use axum::extract::State;
-use farm_core::fleet::{Offer, hardware_of};
+use farm_core::{fleet::hardware_of, model::Offer};
 use farm_store::{AgentState, Millis};
 use maud::{Markup, html};
 use std::collections::BTreeMap;

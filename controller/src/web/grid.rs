@@ -1,16 +1,12 @@
 //! Cases by architectures.
 
 use super::layout::{Mood, marked, table};
-use farm_core::{
-    Arch, Capability, Check, Report,
-    finding::Status,
-    report::{Cause, Covered, State},
-    text::counted,
-    timing::Verdict,
+use farm_core::model::{
+    Arch, Capability, Cause, Check, Covered, NotRun, Report, RowVerdict, State, Status, text::counted,
 };
 use farm_store::{JobRow, JobState};
 use maud::{Markup, html};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 fn grid<'a>(cells: impl Iterator<Item = (&'a str, Capability, Markup)>) -> Markup {
     let (mut rows, mut columns) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
@@ -45,33 +41,51 @@ pub(super) fn of_jobs(jobs: &[JobRow]) -> Markup {
     }))
 }
 
-pub(super) fn of_report(report: &Report) -> Markup {
-    grid(report.covered.iter().map(|covered| (covered.case.as_str(), covered.arch.capability(), cell(report, covered))))
+/// A report's entries for one case on one architecture.
+#[derive(Default)]
+struct Entries<'a> {
+    findings: Vec<Status>,
+    rows: Vec<RowVerdict>,
+    gaps: Vec<&'a NotRun>,
 }
 
-fn cell(report: &Report, covered: &Covered) -> Markup {
-    let own_arch = covered.arch.to_string();
-    let is_own = |case: &str, arch: &str| case == covered.case && arch == own_arch;
-    let found = |status| report.findings.iter().filter(|it| it.status == status && is_own(&it.case, &it.arch)).count();
-    let rows = |verdict| report.rows(verdict).filter(|it| is_own(&it.case, &it.arch)).count();
-    let has_gap =
-        |wanted: fn(Cause) -> bool| report.not_run.iter().any(|gap| wanted(gap.cause) && is_own(&gap.case, &gap.arch));
+pub(super) fn of_report(report: &Report) -> Markup {
+    let mut cells: HashMap<_, Entries> = HashMap::new();
+    for found in &report.findings {
+        cells.entry((&found.case, found.arch)).or_default().findings.push(found.status);
+    }
+    for timing in &report.timings {
+        cells.entry((&timing.case, timing.arch)).or_default().rows.push(timing.row.verdict);
+    }
+    for gap in &report.not_run {
+        cells.entry((&gap.case, gap.arch)).or_default().gaps.push(gap);
+    }
+    grid(report.covered.iter().map(|covered| {
+        let entries = cells.remove(&(&covered.case, Some(covered.arch))).unwrap_or_default();
+        (covered.case.as_str(), covered.arch.capability(), cell(covered, &entries))
+    }))
+}
+
+fn cell(covered: &Covered, entries: &Entries) -> Markup {
+    let found = |status| entries.findings.iter().filter(|own| **own == status).count();
+    let rows = |verdict| entries.rows.iter().filter(|own| **own == verdict).count();
     let counts = [
         (Mood::Bad, found(Status::New), "finding"),
-        (Mood::Bad, rows(Verdict::Slower), "slowdown"),
+        (Mood::Bad, rows(RowVerdict::Slower), "slowdown"),
         (Mood::Unsure, found(Status::Existing), "known failure"),
         (Mood::Good, found(Status::Fixed), "fixed finding"),
-        (Mood::Good, rows(Verdict::Faster), "speedup"),
+        (Mood::Good, rows(RowVerdict::Faster), "speedup"),
     ];
     let mut marks: Vec<_> =
         counts.iter().filter(|it| it.1 > 0).map(|&(mood, count, noun)| marked(mood, &counted(count, noun))).collect();
-    if covered.state == State::Incomplete || has_gap(|cause| cause <= Cause::Unfinished) {
+    if covered.state == State::Incomplete || entries.gaps.iter().any(|gap| gap.leaves_the_run_incomplete()) {
         marks.push(marked(Mood::Unsure, "did not finish"));
     }
     let uneventful = match covered.state {
+        State::Blocked => marked(Mood::Unsure, "does not build"),
         State::Unchanged => marked(Mood::Quiet, "unchanged"),
         _ if covered.checks.iter().all(|check| *check == Check::Build) => marked(Mood::Quiet, "compiled only"),
-        _ if has_gap(|cause| cause != Cause::NotApplicable) => marked(Mood::Unsure, "partly run"),
+        _ if entries.gaps.iter().any(|gap| gap.cause != Cause::NotApplicable) => marked(Mood::Unsure, "partly run"),
         _ => marked(Mood::Good, "passed"),
     };
     html! { @if marks.is_empty() { (uneventful) } @for mark in marks { div { (mark) } } }

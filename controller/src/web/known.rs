@@ -5,7 +5,7 @@ use super::{
     layout::{Mood, Page, marked, outside, table},
 };
 use axum::extract::State;
-use farm_core::{case::Expectation, finding::Status};
+use farm_core::model::{Expectation, Status};
 use maud::html;
 
 pub(super) async fn page(State(farm): Farm) -> Shown {

@@ -3,7 +3,7 @@
 use super::{Farm, Problem, Shown, layout::Page};
 use crate::{Controller, Result};
 use axum::extract::{Path, Query, State};
-use farm_core::{job::Product, text::printable};
+use farm_core::model::{Product, text::printable};
 use farm_store::{JobRow, JobState, RunId};
 use maud::html;
 

@@ -2,8 +2,8 @@
 
 use super::layout::time;
 use farm_core::{
-    report::{Bisected, Sighting, duration},
-    timing::Verdict,
+    model::{Bisected, RowVerdict, Sighting},
+    render::wording::duration,
 };
 use farm_store::Timed;
 use maud::{Markup, html};
@@ -79,7 +79,7 @@ pub(super) fn history(points: &[Timed], link: impl Fn(&Timed) -> String) -> Mark
             circle cx=(x(index)) cy=(y(point.head_us)) r="2.5" { title { (format!("{:.8}", point.head)) ": " (duration(point.head_us)) } }
         }
         @for &(index, point) in &steps {
-            @let (is_slower, level) = (point.verdict == Verdict::Slower, y(point.head_us.max(point.base_us.unwrap_or_default())));
+            @let (is_slower, level) = (point.verdict == RowVerdict::Slower, y(point.head_us.max(point.base_us.unwrap_or_default())));
             a href=(link(point)) {
                 text.bad[is_slower].good[!is_slower] x=(x(index)) y=(level - 8.0) text-anchor="middle" {
                     @if is_slower { "▲" } @else { "▼" }

@@ -7,11 +7,8 @@ use super::{
     run::View,
 };
 use farm_core::{
-    Report,
-    finding::Status,
-    report::{Bisected, Commands, Group, KernelChange, Outcome, Timing, duration},
-    text::counted,
-    timing::Verdict,
+    model::{Answer, Arch, Bisected, Commands, KernelChange, Report, RowVerdict, Status, Timing, text::counted},
+    render::wording::{Group, duration},
 };
 use maud::{Markup, html};
 
@@ -37,10 +34,10 @@ fn sentences(heading: &str, entries: &[String]) -> Markup {
 pub(super) fn sections(view: &View, report: &Report) -> Markup {
     let groups: Vec<_> =
         [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| report.groups(status)).collect();
-    let (notable, same): (_, Vec<_>) = (report.notable_timings(), report.rows(Verdict::Same).collect());
+    let (notable, same): (_, Vec<_>) = (report.notable_timings(), report.rows(RowVerdict::Same).collect());
     let timings = html! {
         @if !notable.is_empty() { (timings(&notable)) }
-        @if let Some(commands) = report.rows(Verdict::Slower).find_map(|timing| timing.reproduce.as_ref()) { (reproduce(commands)) }
+        @if let Some(commands) = report.rows(RowVerdict::Slower).find_map(|timing| timing.reproduce.as_ref()) { (reproduce(commands)) }
         @if !same.is_empty() { details { summary { (counted(same.len(), "timing")) " the same" } (timings(&same)) } }
     };
     let changes = html! { @for (index, change) in report.changes.iter().take(LISTED).enumerate() { (kernel(change, index == 0)) } };
@@ -55,7 +52,7 @@ pub(super) fn sections(view: &View, report: &Report) -> Markup {
         (grid::of_report(report))
         (section("What changed in the kernels", &report.changes, changes))
         (left_out(report.changes.len(), LISTED, "farmctl show --format json"))
-        (sentences("Not run", &Vec::from_iter(report.gaps().into_iter().map(|(_, line)| line))))
+        (sentences("Not run", &Vec::from_iter(report.gap_lines().into_iter().map(|gap| gap.text))))
         (sentences("Notes", &report.notes))
     }
 }
@@ -106,10 +103,10 @@ fn timings(timings: &[&Timing]) -> Markup {
     }
 }
 
-pub(super) fn judged(verdict: Verdict, change: &str) -> Markup {
+pub(super) fn judged(verdict: RowVerdict, change: &str) -> Markup {
     match verdict {
-        Verdict::Slower => marked(Mood::Bad, change),
-        Verdict::Faster => marked(Mood::Good, change),
+        RowVerdict::Slower => marked(Mood::Bad, change),
+        RowVerdict::Faster => marked(Mood::Good, change),
         _ => html! { (change) },
     }
 }
@@ -117,7 +114,7 @@ pub(super) fn judged(verdict: Verdict, change: &str) -> Markup {
 fn kernel(change: &KernelChange, is_open: bool) -> Markup {
     html! {
         details open[is_open] {
-            summary { code { (change.kernel) } " " span.quiet { (change.case) ", " (change.arch) ": " } (change.summary()) }
+            summary { code { (change.kernel) } " " span.quiet { (change.case) ", " (Arch::name_or_empty(change.arch)) ": " } (change.summary()) }
             p { code { (change.instance) } }
             @if let Some(diff) = change.diff() {
                 pre { @for line in diff.lines() { span.good[line.starts_with('+')].bad[line.starts_with('-')] { (line) "\n" } } }
@@ -148,7 +145,7 @@ fn bisection(view: &View, report: &Report, bisected: &Bisected) -> Markup {
                 p { "At " code { (step.parent) } ": " (step.before) br; "At " code { (step.label) } ": " (step.after) }
             }
         }
-        @if bisected.outcome == Outcome::Range {
+        @if bisected.outcome == Answer::Range {
             h2 { "Candidates" } (listed(&bisected.candidates, |id| html! { (commit(id)) " " }))
         }
         (sentences(&bisected.files_heading(), &bisected.files))

@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{Controller, Result};
 use axum::extract::{Path, State};
-use farm_core::{Report, finding::Status, report::Reported, text::counted};
+use farm_core::model::{Report, Reported, Status, text::counted};
 use farm_store::{JobRow, JobState, RunId, RunRow, RunState};
 use maud::{Markup, html};
 
@@ -56,7 +56,7 @@ impl<'a> View<'a> {
             Some(bisected) => bisected.steps.first().map(|step| if is_fixed { &step.parent } else { &step.label })?,
             None => &if is_fixed { &report.base } else { &report.head }.as_ref()?.label,
         };
-        let start = format!("{} {} {} at ", found.check?, found.case, found.arch);
+        let start = format!("{} {} {} at ", found.check?, found.case, found.arch?);
         self.jobs.iter().find(|job| job.label.strip_prefix(&start) == Some(side))
     }
 

@@ -5,7 +5,7 @@ use super::{
     layout::{Mood, Page, marked, table, time},
 };
 use axum::extract::{Query, State};
-use farm_core::report::Verdict;
+use farm_core::model::Verdict;
 use farm_store::{RunId, RunRow, RunState};
 use maud::{Markup, html};
 

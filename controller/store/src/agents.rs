@@ -4,7 +4,7 @@ use crate::{
     Millis, Result, Store, json, parse,
     statement::{BATCH, Statement},
 };
-use farm_core::fleet::Offer;
+use farm_core::model::Offer;
 use sqlx::{query, query_as, query_scalar};
 
 #[derive(Clone, Debug)]

@@ -4,10 +4,7 @@ use crate::{
     AttemptId, Millis, Result, RunId, Store, Trees, json, parse,
     statement::{BATCH, Statement},
 };
-use farm_core::{
-    Digest,
-    job::{Job, Outcome},
-};
+use farm_core::model::{Digest, Job, Outcome};
 use sqlx::{query, query_as, query_scalar};
 use std::collections::{HashMap, HashSet};
 

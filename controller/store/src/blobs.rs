@@ -1,7 +1,7 @@
 //! Trees, cases, programs and logs, by digest. The database knows which exist and when each was used.
 
 use crate::{Millis, Result, Store};
-use farm_core::Digest;
+use farm_core::model::Digest;
 use object_store::{ObjectStoreExt, path::Path};
 use sqlx::{query, query_as, query_scalar};
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! Outcomes that serve later jobs. A job sees those of merged code, and those of its own tier.
 
 use crate::{Millis, Result, Store, json, parse};
-use farm_core::{Digest, job::Outcome, source::Tier};
+use farm_core::model::{Digest, Outcome, Tier};
 use sqlx::{query, query_as, query_scalar};
 
 /// How many different sets of read files are tried for one build.

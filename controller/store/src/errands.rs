@@ -1,16 +1,13 @@
 //! What the bot has to do, and how far it has read. An errand ends together with all that it brings about.
 
 use crate::{Millis, Result, RunId, Store, json, parse};
-use farm_core::{
-    bot::{Errand, Letter},
-    request::Run,
-};
+use farm_core::model::{OutboxEntry, Run, Task};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
 #[derive(Debug)]
 pub struct ErrandRow {
     pub id: i64,
-    pub errand: Errand,
+    pub errand: Task,
     pub tries: u32,
     pub created: Millis,
     /// A W3C `traceparent`, or nothing.
@@ -20,8 +17,8 @@ pub struct ErrandRow {
 #[derive(Default)]
 pub struct Effects {
     pub run: Option<Run>,
-    pub letters: Vec<Letter>,
-    pub errands: Vec<Errand>,
+    pub letters: Vec<OutboxEntry>,
+    pub errands: Vec<Task>,
     /// An empty value removes the mark.
     pub marks: Vec<(String, String)>,
 }
@@ -30,7 +27,7 @@ impl Store {
     /// Adds those errands whose keys are new, and moves the marks past what they came from.
     pub async fn add_errands(
         &self,
-        errands: &[Errand],
+        errands: &[Task],
         marks: &[(String, String)],
         trace: &str,
         now: Millis,
@@ -90,12 +87,12 @@ impl Store {
     }
 }
 
-pub(crate) async fn insert(db: &mut AnyConnection, errands: &[Errand], trace: &str, now: Millis) -> Result<()> {
+pub(crate) async fn insert(db: &mut AnyConnection, errands: &[Task], trace: &str, now: Millis) -> Result<()> {
     for errand in errands {
         let insert = "INSERT INTO errands (key, priority, state, created_ms, due_ms, trace, errand)
                       VALUES ($1, $2, 'pending', $3, $3, $4, $5) ON CONFLICT (key) DO NOTHING";
         let insert =
-            query(insert).bind(format!("{} {}", errand.project, errand.key)).bind(errand.task.priority() as i64);
+            query(insert).bind(format!("{} {}", errand.project, errand.key)).bind(errand.kind.priority() as i64);
         insert.bind(now.0).bind(trace).bind(json(errand)?).execute(&mut *db).await?;
     }
     Ok(())

@@ -1,7 +1,7 @@
 //! The timings of the main branch. They outlive their runs.
 
 use crate::{Millis, Result, RunId, Store, json, parse, statement::Statement};
-use farm_core::{Report, source::OnMain, timing::Verdict};
+use farm_core::model::{OnMain, Report, RowVerdict};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
 /// One row of one case on one model of GPU.
@@ -21,7 +21,7 @@ pub struct Timed {
     /// What it was compared with, unless that is its parent.
     pub base: String,
     pub run: RunId,
-    pub verdict: Verdict,
+    pub verdict: RowVerdict,
     pub change: f64,
     pub base_us: Option<f64>,
     pub head_us: f64,
@@ -29,7 +29,7 @@ pub struct Timed {
 
 impl Timed {
     pub fn is_step(&self) -> bool {
-        self.verdict <= Verdict::Faster
+        self.verdict <= RowVerdict::Faster
     }
 }
 

@@ -4,10 +4,7 @@ use crate::{
     Millis, Result, RunId, Store, json, parse,
     statement::{BATCH, Statement},
 };
-use farm_core::{
-    Digest,
-    job::{Job, Outcome},
-};
+use farm_core::model::{Digest, Job, Outcome};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 use std::collections::{BTreeMap, HashMap};
 

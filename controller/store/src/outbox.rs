@@ -1,14 +1,14 @@
 //! Writes that the farm owes to GitHub.
 
 use crate::{Millis, Result, RunId, Store, json, parse, statement::Statement};
-use farm_core::bot::{Act, Letter};
+use farm_core::model::{Action, OutboxEntry};
 use sqlx::{AnyConnection, query, query_scalar};
 
 #[derive(Clone, Debug)]
 pub struct LetterRow {
     pub id: i64,
     pub run: Option<RunId>,
-    pub letter: Letter,
+    pub letter: OutboxEntry,
     pub as_of: Millis,
     pub tries: u32,
     pub delivery: Delivery,
@@ -35,9 +35,9 @@ impl Delivery {
     }
 }
 
-fn thread_of(letter: &Letter) -> String {
-    match &letter.act {
-        Act::Comment { place, .. } => format!("{}#{} {:?}", letter.repo.to_lowercase(), place.number, place.thread),
+fn thread_of(letter: &OutboxEntry) -> String {
+    match &letter.action {
+        Action::Comment { place, .. } => format!("{}#{} {:?}", letter.repo.to_lowercase(), place.number, place.thread),
         _ => String::new(),
     }
 }
@@ -46,7 +46,7 @@ impl Store {
     pub(crate) async fn insert_letters(
         &self,
         db: &mut AnyConnection,
-        letters: &[Letter],
+        letters: &[OutboxEntry],
         run: RunId,
         as_of: Millis,
         now: Millis,

@@ -1,7 +1,10 @@
 //! Runs: created once, ended once.
 
 use crate::{Millis, Result, RunId, Store, json, parse};
-use farm_core::{Report, bot::Consequences, report::Verdict, request::Run};
+use farm_core::{
+    model::{Report, Run, Verdict},
+    render::consequences::Consequences,
+};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -123,8 +126,8 @@ impl Store {
     ) -> Result<bool> {
         let mut tx = self.begin().await?;
         let Some(created) = end(&mut tx, id, &report.headline(), Some(report), now).await? else { return Ok(false) };
-        self.insert_letters(&mut tx, &then.letters, id, created, now).await?;
-        crate::errands::insert(&mut tx, &then.errands, &run.purpose.trace, now).await?;
+        self.insert_letters(&mut tx, &then.outbox, id, created, now).await?;
+        crate::errands::insert(&mut tx, &then.tasks, &run.purpose.trace, now).await?;
         if let Some(on_main) = &then.on_main {
             crate::history::record(&mut tx, id, on_main, report).await?;
         }

@@ -1,12 +1,11 @@
 //! The store's rules, on SQLite and on PostgreSQL.
 
 use farm_core::{
-    Digest, Report,
-    bot::{Act, Consequences, Errand, Letter, Place, Priority, Task, Thread},
-    fleet::Offer,
-    job::{Execute, Executed, Job, Outcome, Product},
-    request::Run,
-    source::Tier,
+    model::{
+        Action, Digest, Execute, Executed, Job, Offer, OutboxEntry, Outcome, Place, Priority, Product, Report, Run,
+        Task, TaskKind, Thread, Tier,
+    },
+    render::consequences::Consequences,
 };
 use farm_store::*;
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -70,7 +69,7 @@ async fn run_with_jobs(store: &Store, priority: Priority, queues: &[&str], count
 }
 
 fn outcome(mark: i64) -> Outcome {
-    Outcome { product: Product::Executed(Executed::default()), log: None, seconds: mark as f64, reused: false }
+    Outcome { seconds: mark as f64, ..Outcome::undone(Product::Executed(Executed::default())) }
 }
 
 async fn claim(store: &Store, agent: &str, queue: &str, now: i64) -> Option<Lease> {
@@ -229,9 +228,12 @@ async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store)
     assert_eq!(store.adopt_runs("other", Millis(11)).await.unwrap(), [run]);
 
     let place = Place { number: 1, thread: Thread::Report, slot: "check".into(), head: None };
-    let letter =
-        Letter { watch: None, repo: "a/b".into(), act: Act::Comment { place, body: "Hi".into(), quiet: false } };
-    let (then, asked) = (Consequences { letters: vec![letter], ..Default::default() }, request(Priority::Person));
+    let letter = OutboxEntry {
+        watch: None,
+        repo: "a/b".into(),
+        action: Action::Comment { place, body: "Hi".into(), quiet: false },
+    };
+    let (then, asked) = (Consequences { outbox: vec![letter], ..Default::default() }, request(Priority::Person));
     for is_first in [true, false] {
         assert_eq!(store.finish_run(run, &asked, &Report::default(), &then, Millis(20)).await.unwrap(), is_first);
     }
@@ -249,7 +251,7 @@ async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store)
 }
 
 async fn an_errand_is_done_once(store: Store) {
-    let errand = [Errand { project: "toy".into(), key: "it's".into(), task: Task::Branch }];
+    let errand = [Task { project: "toy".into(), key: "it's".into(), kind: TaskKind::Branch }];
     store.add_errands(&errand, &[("tip".into(), "a".into())], "", Millis(0)).await.unwrap();
     let row = store.next_errand(Millis(0)).await.unwrap().unwrap();
     let effects = Effects { run: Some(request(Priority::Background)), ..Effects::default() };

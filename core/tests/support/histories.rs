@@ -1,16 +1,12 @@
 //! Made-up histories, bisected by the real planner with a farm that only rolls dice.
 
 use farm_core::{
-    Case, Digest, Finding, Kind, Project, Report, Source,
-    bisect::{Bisection, Commit, Point},
-    fleet::Fleet,
-    job::{Built, Code, Executed, Job, Outcome, Product},
-    plan::{Known, Step, next},
-    reads::Reads,
-    report,
-    request::{Options, Run, Selected, Subject},
-    source::{Origin, Tier},
-    toolchain::Toolchain,
+    checks::ledger::Known,
+    model::{
+        Answer, Bisection, Built, Case, Code, Commit, Digest, Executed, Finding, Fleet, Job, Kind, Options, Origin,
+        Outcome, Point, Product, Project, Reads, Report, Run, Selected, Source, Subject, Tier, Toolchain,
+    },
+    plan::{Step, next},
 };
 use rand::{Rng, SeedableRng, rngs::StdRng};
 use std::sync::Arc;
@@ -54,7 +50,13 @@ fn run(changes: &[Change], slots: u32, finds_fix: bool) -> Run {
         cases: vec![Selected { case: Arc::new(Case::parse("case", &files, Digest::of(b"")).unwrap()), path: None }],
         subject: Subject::Bisect(Bisection { points, finds_fix, pattern: None, narrow: false }),
         dependencies: Default::default(),
-        fleet: Fleet { toolchain, build_slots: slots, gpus: vec![] },
+        fleet: Fleet {
+            toolchain,
+            build_slots: slots,
+            gpus: vec![],
+            protocol: Default::default(),
+            installations: Default::default(),
+        },
         options: Options::default(),
         notes: vec![],
         purpose: Default::default(),
@@ -71,7 +73,7 @@ fn drive(run: &Run, mut farm: impl FnMut(&Job) -> Product) -> (Report, Known) {
         };
         for (key, job) in jobs {
             let seconds = if matches!(job, Job::Build(_)) { 10.0 } else { 1.0 };
-            known.outcomes.insert(key, Outcome { product: farm(&job), log: None, seconds, reused: false });
+            known.outcomes.insert(key, Outcome { seconds, ..Outcome::undone(farm(&job)) });
         }
     }
 }
@@ -118,8 +120,8 @@ pub fn simulate(seeds: std::ops::Range<u64>, rate: f64) -> Tally {
         });
         let bisected = report.bisection.unwrap();
         *match (bisected.outcome, bisected.candidates.contains(&culprit.to_string())) {
-            (report::Outcome::Found, true) => &mut tally.named,
-            (report::Outcome::Found, false) => &mut tally.wrong,
+            (Answer::Found, true) => &mut tally.named,
+            (Answer::Found, false) => &mut tally.wrong,
             (_, true) => &mut tally.in_range,
             (_, false) => &mut tally.missed,
         } += 1;

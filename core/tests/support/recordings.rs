@@ -1,8 +1,13 @@
 //! Runs the farm's timing procedure on recordings from an H100: 47 rounds, each of two processes
 //! of one program (`base`) and one of a program with five slower rows (`head`).
 
-use farm_core::timing::{
-    FALSE_ALARM_RATE, MAX_PAIRS, Policy, Row, Threshold, Verdict, comparison::Comparison, samples::Samples,
+use farm_core::{
+    checks::comparison::Comparison,
+    model::{
+        Policy, Row, RowVerdict, Threshold,
+        timing::{FALSE_ALARM_RATE, MAX_PAIRS},
+    },
+    parse::samples::Samples,
 };
 use rand::{SeedableRng, rngs::StdRng, seq::SliceRandom};
 use std::collections::BTreeMap;
@@ -66,21 +71,21 @@ pub fn simulate(runs: u64) -> Rates {
         head.shuffle(&mut random);
         let (one, other) = base.split_at(47);
         let identical = rows(one, other);
-        tally(0, identical.iter().any(|row| row.verdict <= Verdict::Faster).into());
+        tally(0, identical.iter().any(|row| row.verdict <= RowVerdict::Faster).into());
         for row in &identical {
-            tally(1, (row.verdict == Verdict::Same).into());
+            tally(1, (row.verdict == RowVerdict::Same).into());
             tally(2, row.pairs as f64);
         }
         let slowed: Vec<_> = other.iter().map(|process| changed(process, |_, time| Some(time * 1.03))).collect();
         rows(one, &slowed)
             .iter()
             .filter(|row| row.base_us > Some(30.0))
-            .for_each(|row| tally(3, (row.verdict == Verdict::Slower).into()));
+            .for_each(|row| tally(3, (row.verdict == RowVerdict::Slower).into()));
         let is_real = |row: &&Row| {
             row.name.contains("2^28") && (row.name.starts_with("select_flagged") || row.name.contains("i128"))
         };
         let real = rows(one, &head);
-        tally(4, (real.iter().filter(is_real).filter(|row| row.verdict == Verdict::Slower).count() == 5).into());
+        tally(4, (real.iter().filter(is_real).filter(|row| row.verdict == RowVerdict::Slower).count() == 5).into());
     }
     let [false_alarms, same, pairs_for_same, planted_found, real_found] = tallies.map(|(sum, count)| sum / count);
     Rates { false_alarms, same, pairs_for_same, planted_found, real_found }

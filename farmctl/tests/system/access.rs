@@ -1,11 +1,7 @@
 //! Who may do what, tried with the gRPC client.
 
 use crate::harness::*;
-use farm_core::{
-    Digest,
-    job::{Job, Outcome},
-    request::{CaseChoice, Goal, Request},
-};
+use farm_core::model::{CaseChoice, Digest, Goal, Job, Outcome, Request};
 use farm_proto::{
     AgentKey, Client, Token, from_json, to_json,
     v1::{work_request::Message as Say, work_response::Message as Hear, *},
@@ -31,7 +27,7 @@ impl Impostor {
             (client(controller, AGENT_TOKEN).as_agent(AgentKey::new("host")), mpsc::unbounded_channel());
         outgoing
             .send(WorkRequest {
-                message: Some(Say::Hello(Hello { offer_json: offer_json.into(), held, draining: false })),
+                message: Some(Say::Hello(Hello { offer_json: offer_json.into(), held, ..Hello::default() })),
             })
             .unwrap();
         let incoming = client

@@ -101,7 +101,7 @@ fn a_run_leaves_junit_and_a_step_summary() {
     assert_eq!(world.farmctl("run --project toy --rev HEAD --junit absent/a.xml").status, 2);
     world.check("--case asks --case on-gpu --no-skip --junit a.xml", 1);
     let reader = "import xml.etree.ElementTree as T\nfor t in T.parse(\"a.xml\").iter(\"testcase\"): \
-                  print(*t.attrib.values(), *[c.tag + \" \" + c.get(\"message\") for c in t])";
+                  print(t.get(\"classname\"), t.get(\"name\"), *[c.tag + \" \" + c.get(\"message\") for c in t])";
     let tests = finish(world.command("python3", &format!("-c '{reader}'"))).stdout;
     assert_has(&tests, &format!("asks sm_90 failure FAIL: ]]>{MARKUP}&\n"));
     assert_has(&tests, "on-gpu sm_90\non-gpu sm_90 run skipped");

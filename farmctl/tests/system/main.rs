@@ -4,12 +4,14 @@
 mod access;
 mod bad_input;
 mod bisect;
+mod blame;
 mod bot;
 mod browser;
 mod check;
 mod cluster;
 mod dashboard;
 mod dsl;
+mod evidence;
 mod fake_github;
 mod files;
 mod gpu;

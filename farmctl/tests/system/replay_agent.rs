@@ -6,10 +6,7 @@ use farm_agent::{
     Agent, Duty, Settings,
     gpu::{Canary, Device, Monitor},
 };
-use farm_core::{
-    Capability,
-    fleet::{Gpu, GpuKind},
-};
+use farm_core::model::{Capability, Gpu, GpuKind};
 use farm_proto::{Client, Token};
 use std::{env, process::ExitCode, sync::Mutex};
 

@@ -1,15 +1,18 @@
 //! Writes what a bisection knows into its report. Until a culprit is confirmed, that is a range.
 
-use super::lab::Lab;
+use super::{lab::Lab, search::RULED_OUT};
 use crate::{
-    Report,
-    bisect::{Bisection, search::RULED_OUT},
-    commands::shell_line,
-    kernel,
-    plan::{Ledger, Missing, changes},
-    report::{Bisected, Culprit, KernelChange, Outcome, Probe, Sighting, Verdict},
-    source::Origin,
-    text::{counted, one_line},
+    checks::{
+        build,
+        context::Side,
+        ledger::{Ledger, Missing},
+    },
+    model::{
+        Answer, Bisected, Bisection, Culprit, KernelChange, Origin, Report, Sighting, TriedPoint, Verdict,
+        commands::shell_line,
+        kernel,
+        text::{counted, one_line},
+    },
 };
 
 pub(super) fn bisected(report: &mut Report) -> &mut Bisected {
@@ -38,7 +41,7 @@ pub(super) fn narrowed_to(
         steps.reverse();
     }
     bisected.candidates = steps.iter().map(|&step| lab.point(lab.in_time(step)[1]).id()).collect();
-    (bisected.outcome, bisected.confidence, bisected.probed) = (Outcome::Range, confidence, lab.built.len());
+    (bisected.outcome, bisected.confidence, bisected.probed) = (Answer::Range, confidence, lab.built.len());
     let likeliest = steps.iter().map(|&step| priors[step]).fold(0.0, f64::max);
     let left = steps.iter().filter(|&&step| priors[step] >= likeliest).count();
     ledger.progress = format!("{left} of {} left", counted_points(lab.bisection, lab.last()));
@@ -49,7 +52,7 @@ pub(super) fn narrowed_to(
 pub(super) fn probed(lab: &Lab, seen: impl Iterator<Item = (usize, Sighting, Option<f64>)>, report: &mut Report) {
     let probes = seen.map(|(index, seen, microseconds)| {
         let position = if lab.bisection.finds_fix { lab.last() - index } else { index };
-        Probe { position, label: lab.point(index).label(), seen, microseconds }
+        TriedPoint { position, label: lab.point(index).label(), seen, microseconds }
     });
     bisected(report).probes = probes.collect();
     bisected(report).probes.sort_by_key(|probe| probe.position);
@@ -78,10 +81,11 @@ pub(super) fn confirmed<'a>(
 }
 
 fn kernel_changes<'a>(lab: &Lab<'a>, ledger: &mut Ledger<'a>, step: usize) -> Vec<KernelChange> {
-    let sides = lab.in_time(step).map(|index| Some((&lab.point(index).source, lab.built[&index]?.code.as_ref()?)));
+    let sides =
+        lab.in_time(step).map(|index| Some(Side { source: &lab.point(index).source, built: lab.built[&index]? }));
     let [Some(before), Some(after)] = sides else { return Vec::new() };
-    let pairs = kernel::changed(&before.1.kernels, &after.1.kernels);
-    changes::of_kernels(ledger, &lab.target(step), [before, after], &pairs)
+    let (Some(old), Some(new)) = (before.code(), after.code()) else { return Vec::new() };
+    build::kernel_changes(ledger, &lab.target(step), [before, after], &kernel::changed(&old.kernels, &new.kernels))
 }
 
 /// Names a step's commit. `evidence` is of its good side and its bad side. The first one named is the culprit.
@@ -112,7 +116,7 @@ pub(super) fn name<'a>(
         share,
     });
     bisected.candidates = bisected.steps.iter().map(|step| step.id.clone()).collect();
-    (bisected.outcome, bisected.culprit) = (Outcome::Found, bisected.candidates.first().cloned());
+    (bisected.outcome, bisected.culprit) = (Answer::Found, bisected.candidates.first().cloned());
 }
 
 /// The command for the same bisection, with every name in it pinned down.
@@ -123,7 +127,7 @@ fn repeat(lab: &Lab) -> String {
     if let Origin::Commit { repo, .. } = &bad.source.origin {
         flag("--repo", repo);
     }
-    let mut wish = target.toolchain.wish();
+    let mut wish = target.toolchain.choice();
     if good.toolchain.is_some() {
         wish.cuda = None;
         flag("--over", "cuda");
@@ -141,12 +145,12 @@ fn repeat(lab: &Lab) -> String {
 pub(super) fn finish(mut report: Report) -> Report {
     report.sort_changes();
     let bisected = bisected(&mut report);
-    if bisected.outcome == Outcome::Invalid {
+    if bisected.outcome == Answer::Invalid {
         bisected.confidence = 0.0;
     }
     report.verdict = match (bisected.outcome, bisected.finds_fix) {
-        (Outcome::Found, true) => Verdict::Clean,
-        (Outcome::Found, false) => Verdict::Regressed,
+        (Answer::Found, true) => Verdict::Clean,
+        (Answer::Found, false) => Verdict::Regressed,
         _ => Verdict::Incomplete,
     };
     report

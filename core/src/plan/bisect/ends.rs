@@ -3,18 +3,12 @@
 use super::{
     fault::{Fault, execute},
     lab::Lab,
+    search::{Next, Search, Seen},
     slowdown::{self, Slowdown},
 };
 use crate::{
-    Check, Finding,
-    bisect::{
-        Bisection, pattern,
-        search::{Next, Search, Seen},
-    },
-    finding::{Status, difference},
-    kernel,
-    plan::{Ledger, Missing},
-    request::Run,
+    checks::ledger::{Ledger, Missing},
+    model::{Bisection, Check, Finding, Run, Status, bisection::pattern, finding::difference, kernel},
 };
 use regex::Regex;
 
@@ -102,7 +96,7 @@ pub(super) fn examine<'a>(
     let (mut checks, mut gaps) = (Vec::new(), Vec::new());
     for (index, lab) in labs.iter().enumerate() {
         let [good, bad] = both(lab);
-        if let Some(fault) = ends.pick(lab, Check::Build, &good.findings, &bad.findings) {
+        if let Some(fault) = ends.pick(lab, Check::Build, &lab.findings(good), &lab.findings(bad)) {
             return Ok(Ok((labs.swap_remove(index), Symptom::Fault(fault))));
         }
         let Some(code) = bad.code.as_ref().filter(|code| code.program.is_some()) else { continue };

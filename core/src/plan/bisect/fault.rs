@@ -1,15 +1,17 @@
 //! Bisects a finding. Only its own signature is bad; a point that fails in another way is skipped.
 
-use super::{answer, lab::Lab};
+use super::{
+    answer,
+    lab::Lab,
+    search::{Costs, Next, Search, Seen},
+};
 use crate::{
-    Check, Digest, Finding, Report,
-    bisect::search::{Costs, Next, Search, Seen},
-    finding::Status,
-    job::{Built, Execute, Executed, Job, Program},
-    kernel,
-    plan::{Ledger, Missing, ask, reproduce},
-    report::{Outcome, Reported, Sighting},
-    text::counted,
+    checks::ledger::{Ledger, Missing},
+    model::{
+        Answer, Built, Check, Digest, Execute, Executed, Finding, Job, Program, Report, Reported, Sighting, Status,
+        kernel, text::counted,
+    },
+    render::reproduce,
 };
 use std::{collections::HashMap, ops::Range};
 
@@ -40,7 +42,7 @@ pub(super) fn execute<'a>(
 ) -> Result<Vec<&'a Executed>, Missing<'a>> {
     let jobs =
         program.iter().flat_map(|program| rounds.clone().map(move |round| job(lab, index, program, check, round)));
-    jobs.map(|job| ask!(ledger, Execute(job) -> Executed)).collect::<Vec<_>>().into_iter().collect()
+    ledger.ask_all(jobs)
 }
 
 impl Fault {
@@ -51,7 +53,7 @@ impl Fault {
     }
 
     fn in_build(&self, lab: &Lab, built: &Built) -> Seen {
-        let mut findings = built.findings.clone();
+        let mut findings = lab.findings(built);
         if let (true, Some(good), Some(code)) =
             (self.is_relative, lab.built[&0].and_then(|good| good.code.as_ref()), &built.code)
         {
@@ -199,7 +201,7 @@ pub(super) fn bisect<'a>(
                 "Both ends are bad: the program of {} shows the fault too, now and then.",
                 hunt.lab.point(0).label()
             );
-            (bisected.outcome, bisected.candidates) = (Outcome::Invalid, Vec::new());
+            (bisected.outcome, bisected.candidates) = (Answer::Invalid, Vec::new());
             return Ok(());
         }
         let search =
@@ -243,18 +245,19 @@ pub(super) fn bisect<'a>(
     if !answer::confirmed(lab, ledger, &[step], fault.check != Check::Build, report)? {
         return Ok(());
     }
-    let built = lab.built[&step].into_iter().flat_map(|built| built.findings.iter());
+    let built = lab.built[&step].map(|built| lab.findings(built)).unwrap_or_default();
     let runs =
         execute(lab, ledger, step, lab.program(step).filter(|_| fault.check != Check::Build), fault.check, 0..1)?;
-    let finding =
-        built.chain(runs.iter().flat_map(|run| &run.findings)).find(|found| found.signature == fault.finding.signature);
+    let finding = built
+        .iter()
+        .chain(runs.iter().flat_map(|run| &run.findings))
+        .find(|found| found.signature == fault.finding.signature);
     let (finding, target) = (finding.unwrap_or(&fault.finding).clone(), lab.target(step));
-    let reproduce =
-        Some(reproduce::commands(lab.run, lab.selected, &target, fault.check, false, &lab.point(step).source));
+    let reproduce = Some(reproduce::at(lab.run, lab.selected, &target, fault.check, &lab.point(step).source));
     let (status, suspect) = (if lab.bisection.finds_fix { Status::Fixed } else { Status::New }, finding.file.clone());
     report.findings.push(Reported {
         case: name,
-        arch: target.arch.to_string(),
+        arch: Some(target.arch),
         check: Some(fault.check),
         status,
         finding,

@@ -1,11 +1,9 @@
 //! Narrows a large commit to the files that matter, by building its parent with some of them.
 
-use super::lab::Lab;
+use super::{lab::Lab, narrow};
 use crate::{
-    Source,
-    bisect::narrow,
-    job::Built,
-    plan::{Ledger, Missing},
+    checks::ledger::{Ledger, Missing},
+    model::{Built, Source},
 };
 
 /// A commit that changes more files than this is narrowed without being asked.
@@ -22,7 +20,7 @@ impl<'a> Lab<'a> {
         mut like_newer: impl FnMut(&mut Self, &mut Ledger<'a>, &Source, &'a Built) -> Result<bool, Missing<'a>>,
     ) -> Result<Vec<String>, Missing<'a>> {
         let [older, newer] = self.in_time(step);
-        let is_large = |commit: &&crate::bisect::Commit| {
+        let is_large = |commit: &&crate::model::Commit| {
             self.bisection.narrow || commit.modified.len() + commit.added.len() > LARGE_COMMIT
         };
         let Some(commit) = self.point(newer).commit.as_ref().filter(is_large) else { return Ok(Vec::new()) };
@@ -30,7 +28,7 @@ impl<'a> Lab<'a> {
             [older, newer].map(|index| self.built[&index].and_then(|built| ledger.reads(built.reads.as_ref()?)));
         let is_read = |path: &&String| reads.iter().any(|reads| reads.is_none_or(|reads| reads.reads(path)));
         let mut files: Vec<_> = commit.modified.iter().filter(is_read).collect();
-        files.sort_by_key(|path| crate::text::file_name(path) != crate::text::file_name(suspect));
+        files.sort_by_key(|path| crate::model::text::file_name(path) != crate::model::text::file_name(suspect));
         // A new file does nothing until another includes it, so every mixture has them all.
         let mixture = |lab: &Self, set: &[usize]| {
             let files = set.iter().map(|&index| files[index]).chain(&commit.added).cloned().collect();

@@ -1,16 +1,15 @@
 //! One case on one architecture, along the points from the good end to the bad one.
 
+use super::search::{POSSIBLE, RULED_OUT, UNLIKELY};
 use crate::{
-    Arch, Digest, Source,
-    bisect::{
-        Bisection, Point,
-        search::{POSSIBLE, RULED_OUT, UNLIKELY},
+    checks::{
+        build,
+        context::Side,
+        ledger::{Ledger, Missing},
     },
-    fleet::Gpu,
-    job::{Build, Built, Program, Target},
-    plan::{Ledger, Missing, ask, check::program},
-    reads::Reads,
-    request::{Run, Selected},
+    model::{
+        Arch, Bisection, Build, Built, Digest, Finding, Gpu, Job, Point, Program, Reads, Run, Selected, Source, Target,
+    },
 };
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -67,6 +66,10 @@ impl<'a> Lab<'a> {
         target
     }
 
+    pub fn findings(&self, built: &Built) -> Vec<Finding> {
+        build::findings(built, &self.selected.case.config.limits)
+    }
+
     pub fn gpu(&self) -> Option<&'a Gpu> {
         self.run.fleet.gpu_for(self.arch.capability())
     }
@@ -78,7 +81,7 @@ impl<'a> Lab<'a> {
         source: &Source,
         exact: bool,
     ) -> Result<Option<&'a Built>, Missing<'a>> {
-        match ask!(ledger, Build(Build { exact, ..self.run.build(&self.target(index), source) }) -> Built) {
+        match ledger.ask(Build { exact, ..self.run.build(&self.target(index), source) }) {
             Err(Missing::Fault(reason)) if index == 0 || index == self.last() => Err(Missing::Fault(reason)),
             Err(Missing::Fault(_)) => Ok(None),
             other => other.map(Some),
@@ -113,7 +116,7 @@ impl<'a> Lab<'a> {
     pub fn confirm_early(&self, ledger: &mut Ledger<'a>, range: (usize, usize), points: &[usize], symptom: &str) {
         let symptom = symptom.to_lowercase();
         let is_named = |path: &&String| {
-            let name = crate::text::file_name(path).to_lowercase();
+            let name = crate::model::text::file_name(path).to_lowercase();
             name.split(|c: char| !c.is_alphanumeric()).any(|word| word.len() > 3 && symptom.contains(word))
         };
         let score = |step: usize| {
@@ -141,7 +144,7 @@ impl<'a> Lab<'a> {
         };
         let [good, bad] = [step - 1, step].map(|index| {
             let source = &self.point(index).source;
-            if ledger.was_compiled(self.run.build(&self.target(index), source)) {
+            if ledger.seconds(&Job::Build(self.run.build(&self.target(index), source))).is_some() {
                 return Ok(true);
             }
             Ok(self.ask(ledger, index, source, true)?.map(essence) == self.built[&index].map(essence))
@@ -150,7 +153,7 @@ impl<'a> Lab<'a> {
     }
 
     pub fn program_of(&mut self, source: &Source, built: &Built) -> Option<Program> {
-        let own = program(source, built.code.as_ref()?)?;
+        let own = Side { source, built }.program()?;
         Some(self.programs.entry(own.fingerprint.clone()).or_insert(own).clone())
     }
 

@@ -6,14 +6,13 @@ mod ends;
 mod fault;
 mod files;
 mod lab;
+pub mod narrow;
+pub mod search;
 mod slowdown;
 
-use super::{Ledger, Missing};
 use crate::{
-    Report,
-    bisect::Bisection,
-    report::{Bisected, Outcome},
-    request::Run,
+    checks::ledger::{Ledger, Missing},
+    model::{Answer, Bisected, Bisection, Report, Run},
 };
 use ends::Symptom;
 
@@ -38,7 +37,7 @@ pub(super) fn report<'a>(run: &'a Run, bisection: &'a Bisection, ledger: &mut Le
             Missing::OverBudget => run.options.budget_spent(),
         };
         bisected.message = format!("The search was cut short by this: {reason}.");
-        bisected.outcome = if bisected.candidates.is_empty() { Outcome::Invalid } else { Outcome::Range };
+        bisected.outcome = if bisected.candidates.is_empty() { Answer::Invalid } else { Answer::Range };
         (bisected.culprit, bisected.steps) = (None, Vec::new());
     }
     answer::finish(report)

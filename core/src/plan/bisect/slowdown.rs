@@ -1,14 +1,17 @@
 //! Bisects the time of one benchmark row. Quick measurements steer the search; only pairs of fresh processes,
 //! judged as in any check, verify the ends and name a step.
 
-use super::{answer, lab::Lab};
+use super::{
+    answer,
+    lab::Lab,
+    search::{Next, Search, Seen},
+};
 use crate::{
-    Check, Report,
-    bisect::search::{Next, Search, Seen},
-    job::{Program, Time},
-    plan::{Ledger, Missing, ask, reproduce},
-    report::{Outcome, Sighting, Timing, duration},
-    timing::{FALSE_ALARM_RATE, Policy, Row, Verdict},
+    checks::ledger::{Ledger, Missing},
+    model::{
+        Answer, Check, Policy, Program, Report, Row, RowVerdict, Sighting, Time, Timing, timing::FALSE_ALARM_RATE,
+    },
+    render::{reproduce, wording::duration},
 };
 use regex::Regex;
 use std::collections::BTreeMap;
@@ -45,8 +48,9 @@ fn time<'a>(
         budget: options.gpu_budget,
         only: only.map(String::from),
         quick,
+        round: 0,
     };
-    Ok(&ask!(ledger, Time(job) -> Timed)?.rows)
+    Ok(&ledger.ask(job)?.rows)
 }
 
 fn paired<'a>(
@@ -72,7 +76,7 @@ pub(super) fn largest<'a: 'l, 'l>(
         {
             let rows: Result<Vec<_>, _> = if is_verified {
                 let slower = |row: &Row| {
-                    Some((row.name.clone(), [row.base_us.filter(|_| row.verdict == Verdict::Slower)?, row.head_us]))
+                    Some((row.name.clone(), [row.base_us.filter(|_| row.verdict == RowVerdict::Slower)?, row.head_us]))
                 };
                 paired(lab, ledger, [0, lab.last()], None).map(|rows| rows.iter().filter_map(slower).collect())
             } else {
@@ -143,7 +147,7 @@ pub(super) fn bisect<'a>(
     report: &mut Report,
 ) -> Result<(), Missing<'a>> {
     let ([good, bad], row) = (slowdown.ends, &slowdown.row);
-    let (name, arch) = (lab.selected.case.name.clone(), lab.target(0).arch.to_string());
+    let (name, arch) = (lab.selected.case.name.clone(), lab.target(0).arch);
     answer::bisected(report).looking_for =
         format!("{row} takes {} instead of {} ({name} on {arch})", duration(bad), duration(good));
     let mut rounds = 0;
@@ -151,11 +155,11 @@ pub(super) fn bisect<'a>(
     // The ends are verified while the second round compiles, and before any answer is given.
     if !slowdown.is_verified && (rounds > 0 || steps.is_ok()) {
         let rows = paired(lab, ledger, [0, lab.last()], Some(row))?;
-        if rows.first().is_none_or(|row| row.verdict != Verdict::Slower) {
+        if rows.first().is_none_or(|row| row.verdict != RowVerdict::Slower) {
             let bisected = answer::bisected(report);
             bisected.message =
                 format!("{row} seemed slower at the bad end, but pairs of processes do not bear that out.");
-            (bisected.outcome, bisected.candidates) = (Outcome::Invalid, Vec::new());
+            (bisected.outcome, bisected.candidates) = (Answer::Invalid, Vec::new());
             return Ok(());
         }
     }
@@ -167,7 +171,10 @@ pub(super) fn bisect<'a>(
     let mut named = Vec::new();
     for (step, rows) in steps.into_iter().zip(timed) {
         named.extend(
-            rows?.first().filter(|row| row.verdict == Verdict::Slower).and_then(|row| Some((step, row, row.base_us?))),
+            rows?
+                .first()
+                .filter(|row| row.verdict == RowVerdict::Slower)
+                .and_then(|row| Some((step, row, row.base_us?))),
         );
     }
     named.sort_by(|a, b| (b.1.head_us - b.2).total_cmp(&(a.1.head_us - a.2)));
@@ -178,16 +185,10 @@ pub(super) fn bisect<'a>(
         return Ok(());
     };
     for &(step, row, before) in &named {
-        let reproduce = Some(reproduce::commands(
-            lab.run,
-            lab.selected,
-            &lab.target(step),
-            Check::Time,
-            false,
-            &lab.point(step).source,
-        ));
+        let reproduce =
+            Some(reproduce::at(lab.run, lab.selected, &lab.target(step), Check::Time, &lab.point(step).source));
         let gpu = lab.gpu().map(|gpu| gpu.kind.short_name()).unwrap_or_default();
-        report.timings.push(Timing { case: name.clone(), arch: arch.clone(), gpu, row: row.clone(), reproduce });
+        report.timings.push(Timing { case: name.clone(), arch: Some(arch), gpu, row: row.clone(), reproduce });
         let evidence = [
             duration(before),
             format!("{}, {:+.1}% over {} pairs", duration(row.head_us), 100.0 * row.change, row.pairs),

@@ -1,0 +1,120 @@
+//! An agent's equipment, and how it carries out one job.
+
+use crate::{
+    build,
+    cache::Cache,
+    execute, explain,
+    gpu::Device,
+    health,
+    settings::{Settings, build_slots},
+    time,
+    toolkit::{self, Toolkit},
+    workspace::{Machine, Workspace},
+};
+use anyhow::{Context, bail};
+use farm_core::model::{Digest, Job, Offer, Outcome, Product, Protocol};
+use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
+use farm_sandbox::Support;
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+pub struct Agent {
+    pub(crate) name: String,
+    pub(crate) offer: watch::Sender<Offer>,
+    pub(crate) ready_file: Option<PathBuf>,
+    pub(crate) client: Client,
+    toolkits: Vec<Toolkit>,
+    /// The stamp of each toolkit's files.
+    installations: Vec<Digest>,
+    gpus: Vec<Device>,
+    machine: Machine,
+}
+
+impl Agent {
+    /// Finds or installs the toolkits, which can take a while.
+    pub fn new(settings: Settings, client: Client) -> anyhow::Result<Self> {
+        let Settings { home, options, duty, mut secret, mut gpus } = settings;
+        farm_sandbox::protect_this_process();
+        let toolkits = toolkit::provide(&home, &options)?;
+        gpus.retain(|device| {
+            let fit = toolkits.iter().any(|toolkit| device.can_run(&toolkit.toolchain));
+            if !fit {
+                let driver = &device.gpu.kind.driver;
+                tracing::warn!("the driver {driver} is too old for this CUDA, so its GPU is not used: try --cuda 12.9");
+            }
+            fit
+        });
+        let support = Support::of_this_kernel();
+        if support == Support::None {
+            tracing::warn!("the sandbox is {}", support.describe());
+        }
+        let installations: Vec<_> = toolkits.iter().map(|toolkit| toolkit.stamp().layout).collect();
+        let offer = Offer {
+            build_slots: options.jobs.map_or_else(build_slots, NonZeroU32::get),
+            toolchains: toolkits.iter().map(|toolkit| toolkit.toolchain.clone()).collect(),
+            gpus: gpus.iter().map(|device| device.gpu.clone()).collect(),
+            sandboxed: support != Support::None,
+            merged_only: duty.merged_only,
+            single_use: duty.single_use,
+            quarantined: BTreeMap::new(),
+            protocol: Protocol::CURRENT,
+            installations: installations.clone(),
+        };
+        let key = AgentKey::new(&nix::unistd::gethostname()?.to_string_lossy());
+        let (name, client) = (key.name(), client.as_agent(key));
+        let cache = Cache::new(&home.join("agents"), client.clone())
+            .with_context(|| format!("cannot work in {}: set FARM_HOME to another folder", home.display()))?;
+        secret
+            .extend(["agents", "blobs", "sources", "farm.db", "farm.db-wal", "config.toml"].map(|own| home.join(own)));
+        let machine = Machine { cache, toolkit_folder: toolkit::folder(&home), secret, sandboxed: offer.sandboxed };
+        let offer = watch::Sender::new(offer);
+        Ok(Self { name, offer, ready_file: duty.ready_file, client, toolkits, installations, gpus, machine })
+    }
+
+    /// An error is a fault of the farm. Whatever the revision did wrong is in the outcome.
+    pub(crate) async fn carry_out(&self, assignment: &Assignment, stop: CancellationToken) -> anyhow::Result<Outcome> {
+        let job: Job = from_json(&assignment.job_json)?;
+        tracing::info!("{}", job.label());
+        let wanted = &job.target().toolchain;
+        let fits = |toolkit: &Toolkit| {
+            toolkit.toolchain == *wanted || job.uses_gpu() && toolkit.toolchain.is(wanted.release())
+        };
+        let which =
+            self.toolkits.iter().position(fits).with_context(|| format!("this agent has no CUDA {}", wanted.cuda))?;
+        let toolkit = &self.toolkits[which];
+        let device = assignment.gpu.and_then(|index| self.gpus.get(index as usize));
+        let mut workspace = Workspace::new(&self.machine, job.target(), toolkit, device, stop.clone()).await?;
+        let product = produce(&mut workspace, &job, assignment).await;
+        if let Some((index, device)) = assignment.gpu.zip(device)
+            && health::is_suspicious(&product)
+            && !stop.is_cancelled()
+        {
+            match health::examine(&mut workspace, device).await {
+                Ok(Some(why)) if !stop.is_cancelled() => {
+                    tracing::error!("GPU {index} failed its canary, and gets no more jobs until a restart: {why}");
+                    self.offer.send_modify(|offer| drop(offer.quarantined.insert(index, why.clone())));
+                    bail!("the GPU failed its canary: {why}");
+                }
+                Ok(None) => tracing::info!("GPU {index} passed its canary"),
+                Ok(Some(_)) => {}
+                Err(error) => tracing::warn!("cannot try the canary: {error:#}"),
+            }
+        }
+        workspace.into_outcome(product?, self.installations[which].clone()).await
+    }
+}
+
+async fn produce(workspace: &mut Workspace<'_>, job: &Job, assignment: &Assignment) -> anyhow::Result<Product> {
+    match job {
+        Job::Build(build) => {
+            let trees = assignment.trees.iter().map(|(name, archive)| archive.parse().map(|it| (name.as_str(), it)));
+            let trees: Result<BTreeMap<_, Digest>, _> = trees.collect();
+            build::build(workspace, build, &trees?).await
+        }
+        Job::Explain(explain) => explain::explain(workspace, explain).await,
+        _ if job.uses_gpu() && workspace.device.is_none() => bail!("a GPU job came without a GPU"),
+        Job::Execute(execute) => execute::execute(workspace, execute).await,
+        Job::Time(time) => time::time(workspace, time).await,
+    }
+}

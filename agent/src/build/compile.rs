@@ -1,0 +1,65 @@
+//! Runs the tools of a build, and tells a fault of the revision from one of the machine.
+
+use crate::workspace::{Workspace, abnormal_end};
+use anyhow::bail;
+use farm_core::{
+    model::{Code, Finding, Kind, Reads},
+    parse::{compiler, machine::killed_tool, program::last_lines},
+};
+use farm_sandbox::{End, Spec};
+
+/// The statuses that a shell gives for a child ended by SIGKILL and by SIGTERM.
+const KILLED: [i32; 2] = [137, 143];
+const UNFIT_TOOLCHAIN: [&str; 4] = [
+    "cannot find CUDA installation",
+    "unsupported GNU version",
+    "unsupported clang version",
+    "Unsupported gpu architecture",
+];
+
+/// What a way of building gives.
+pub(super) struct Made {
+    pub findings: Vec<Finding>,
+    pub code: Option<Code>,
+    pub reads: Reads,
+}
+
+impl Made {
+    /// For a build that failed before it could tell what it read.
+    pub fn failed(findings: Vec<Finding>) -> Self {
+        Self { findings, code: None, reads: Reads::everything() }
+    }
+}
+
+pub(super) enum Compiled {
+    Succeeded { log: String },
+    Failed(Vec<Finding>),
+}
+
+/// Runs a compiler or linker. `kind` is for a failure whose output names no error.
+pub(super) async fn compile(workspace: &mut Workspace<'_>, spec: &Spec, kind: Kind) -> anyhow::Result<Compiled> {
+    let finished = workspace.run(spec).await?;
+    let output = &finished.output;
+    let was_killed = match finished.end {
+        End::Exited(0) => false,
+        End::Exited(status) => KILLED.contains(&status) || killed_tool(output).is_some(),
+        End::Signalled(signal) => signal == nix::libc::SIGTERM,
+        _ => false,
+    };
+    if was_killed {
+        let said = killed_tool(output).map(|line| format!(" ({})", line.trim())).unwrap_or_default();
+        bail!("a tool of the build was killed from outside{said}; is memory short?");
+    } else if let Some(finding) = abnormal_end(spec, &finished) {
+        return Ok(Compiled::Failed(vec![finding]));
+    } else if finished.end == End::Exited(0) {
+        return Ok(Compiled::Succeeded { log: finished.output });
+    }
+    if let Some(line) = output.lines().find(|line| UNFIT_TOOLCHAIN.iter().any(|sign| line.contains(sign))) {
+        bail!("CUDA {} cannot build this here: {line}", workspace.toolkit.toolchain.cuda);
+    }
+    let mut findings = compiler::errors(output);
+    if findings.is_empty() {
+        findings.push(Finding::new(kind, "The build failed", "unread").quoting(last_lines(output)));
+    }
+    Ok(Compiled::Failed(findings))
+}

@@ -1,0 +1,94 @@
+//! `build`: the case compiles and links, and its kernels keep to their resources.
+
+use super::{
+    context::{Context, Side},
+    ledger::{Ledger, Missing},
+};
+use crate::model::{
+    Built, Check, Checked, Evidence, Explain, Finding, Form, Gap, Job, Kernel, KernelChange, Kind, Limits, Note,
+    Reason, Status, Target, finding::difference, kernel, symbols::instance_name,
+};
+
+/// How many kernels of one program are disassembled.
+const EXPLAINED: usize = 16;
+
+pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
+    let limits = &cell.target.case.config.limits;
+    let at_base = cell.base.map(|base| findings(base.built, limits)).unwrap_or_default();
+    let mut checked = Checked::new(check, proof(cell));
+    checked.findings = difference(&at_base, &findings(cell.head.built, limits));
+    if cell.head.code().is_none() {
+        // Limits are checked only in a build that succeeds, so this one has not mended them.
+        checked.findings.retain(|(_, finding)| finding.kind != Kind::Resources);
+    }
+    if let Some(base) = cell.base
+        && let (Some(base_code), Some(head_code)) = (base.code(), cell.head.code())
+        && cell.same_program().is_none()
+    {
+        let pairs = kernel::changed(&base_code.kernels, &head_code.kernels);
+        let risen = kernel::regressions(&pairs, cell.target.arch.capability(), limits);
+        checked.findings.extend(risen.into_iter().map(|finding| (Status::New, finding)));
+        checked.kernels = kernel_changes(ledger, &cell.target, [base, cell.head], &pairs);
+        checked.notes.extend(compile_time(cell, base, ledger));
+    }
+    Ok(checked)
+}
+
+/// A build's errors, and its kernels that exceed the case's limits. A cached build may have had other limits.
+pub(crate) fn findings(built: &Built, limits: &Limits) -> Vec<Finding> {
+    let errors = built.findings.iter().filter(|finding| finding.kind != Kind::Resources).cloned();
+    errors.chain(built.code.iter().flat_map(|code| kernel::over_limits(&code.kernels, limits))).collect()
+}
+
+fn proof(cell: &Context) -> Result<Evidence, Gap> {
+    if let Some(finding) = cell.head.built.findings.iter().find(|finding| finding.kind.cuts_short()) {
+        return Err(Reason::CutShort(finding.title.clone()).into());
+    }
+    let Some(code) = cell.head.code() else {
+        let worked_at_base = cell.base.is_some_and(|base| base.code().is_some());
+        return Err(Gap { reason: Reason::DoesNotBuild, worked_at_base });
+    };
+    if cell.target.case.config.form() == Form::Command {
+        return Err(Reason::NothingToBuild.into());
+    }
+    Ok(match cell.same_program() {
+        Some(fingerprint) => Evidence::SameProgram(fingerprint.clone()),
+        None => Evidence::Object(code.fingerprint.clone()),
+    })
+}
+
+/// What changed in each pair of kernels. `sides` are base and head.
+pub(crate) fn kernel_changes(
+    ledger: &mut Ledger,
+    target: &Target,
+    sides: [Side; 2],
+    pairs: &[(&Kernel, &Kernel)],
+) -> Vec<KernelChange> {
+    let mut explained = None;
+    if let [Some(base), Some(head)] = sides.map(Side::cubins)
+        && !pairs.is_empty()
+    {
+        let kernels = pairs.iter().take(EXPLAINED).map(|(old, new)| [old.symbol.clone(), new.symbol.clone()]).collect();
+        // A disassembly only explains, so one that fails takes nothing from the verdict.
+        explained = ledger.ask(Explain { target: target.clone(), sides: [base, head], kernels }).ok();
+    }
+    let change = |(index, (old, new)): (usize, &(&Kernel, &Kernel))| KernelChange {
+        case: target.case.name.clone(),
+        arch: Some(target.arch),
+        kernel: new.name(),
+        instance: instance_name(&new.symbol),
+        base: old.uses,
+        head: new.uses,
+        sass: explained.and_then(|explained| explained.get(index)).cloned(),
+    };
+    pairs.iter().enumerate().map(change).collect()
+}
+
+/// One compile of each side on a busy machine can show only a large change.
+fn compile_time(cell: &Context, base: Side, ledger: &Ledger) -> Option<Note> {
+    let seconds = |side: Side| ledger.seconds(&Job::Build(cell.run.build(&cell.target, side.source)));
+    let base_seconds = seconds(base)?;
+    let head_seconds = seconds(cell.head)?;
+    let [shorter, longer] = [base_seconds.min(head_seconds), base_seconds.max(head_seconds)];
+    (longer - shorter > 5.0 && longer > 1.4 * shorter).then_some(Note::CompileTime { base_seconds, head_seconds })
+}

@@ -1,0 +1,119 @@
+//! Lets a check read as if every outcome were at hand. It asks for each job; one that has no outcome yet is noted
+//! as wanted, and the check is planned again once it has.
+
+use crate::model::{
+    Build, Built, Digest, Execute, Executed, Explain, Job, Outcome, Product, Protocol, Reads, SassChange, Time, Timed,
+};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+/// What a run has learnt so far.
+#[derive(Default)]
+pub struct Known {
+    /// By job key.
+    pub outcomes: HashMap<Digest, Outcome>,
+    /// What builds read, by blob. Only a bisection needs these.
+    pub reads: HashMap<Digest, Arc<Reads>>,
+}
+
+/// Why a job has no product to go on with.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Missing<'a> {
+    Pending,
+    Fault(&'a str),
+    OverBudget,
+}
+
+pub(crate) struct Ledger<'a> {
+    known: &'a Known,
+    /// The newest protocol that the run's agents speak.
+    protocol: Protocol,
+    wanted: Vec<(Digest, Job)>,
+    wanted_keys: HashSet<Digest>,
+    pub progress: String,
+}
+
+/// A kind of job, and the kind of product that answers it.
+pub(crate) trait Question {
+    type Product;
+
+    fn into_job(self) -> Job;
+    fn product(product: &Product) -> Option<&Self::Product>;
+}
+
+macro_rules! answered_by {
+    ($job:ident, $variant:ident, $product:ty) => {
+        impl Question for $job {
+            type Product = $product;
+
+            fn into_job(self) -> Job {
+                Job::$job(self)
+            }
+
+            fn product(product: &Product) -> Option<&$product> {
+                if let Product::$variant(product) = product { Some(product) } else { None }
+            }
+        }
+    };
+}
+answered_by!(Build, Built, Built);
+answered_by!(Execute, Executed, Executed);
+answered_by!(Time, Timed, Timed);
+answered_by!(Explain, Explained, Vec<SassChange>);
+
+impl<'a> Ledger<'a> {
+    pub fn new(known: &'a Known, protocol: Protocol) -> Self {
+        Self { known, protocol, wanted: Vec::new(), wanted_keys: HashSet::new(), progress: String::new() }
+    }
+
+    pub fn ask<Q: Question>(&mut self, question: Q) -> Result<&'a Q::Product, Missing<'a>> {
+        let job = question.into_job();
+        if job.protocol() > self.protocol {
+            return Err(Missing::Fault("every agent is too old for this case: upgrade one"));
+        }
+        let key = job.key();
+        let Some(outcome) = self.known.outcomes.get(&key) else {
+            if self.wanted_keys.insert(key.clone()) {
+                self.wanted.push((key, job));
+            }
+            return Err(Missing::Pending);
+        };
+        match &outcome.product {
+            Product::Fault(reason) => Err(Missing::Fault(reason)),
+            Product::OverBudget => Err(Missing::OverBudget),
+            product => {
+                Q::product(product).ok_or(Missing::Fault("the agent answered with the outcome of another kind of job"))
+            }
+        }
+    }
+
+    /// Asks for every job before it gives up on any, so that they run side by side.
+    pub fn ask_all<Q: Question>(
+        &mut self,
+        questions: impl IntoIterator<Item = Q>,
+    ) -> Result<Vec<&'a Q::Product>, Missing<'a>> {
+        let answers: Vec<_> = questions.into_iter().map(|question| self.ask(question)).collect();
+        answers.into_iter().collect()
+    }
+
+    /// The outcome of a job, without asking for it.
+    pub fn outcome(&self, job: &Job) -> Option<&'a Outcome> {
+        self.known.outcomes.get(&job.key())
+    }
+
+    /// How long a job took, if this run did it.
+    pub fn seconds(&self, job: &Job) -> Option<f64> {
+        self.outcome(job).filter(|outcome| !outcome.reused).map(|outcome| outcome.seconds)
+    }
+
+    pub fn reads(&self, blob: &Digest) -> Option<&'a Reads> {
+        self.known.reads.get(blob).map(|reads| &**reads)
+    }
+
+    /// The jobs that were asked for and have no outcome, with their keys, the most urgent first.
+    pub fn into_wanted(self) -> Vec<(Digest, Job)> {
+        self.wanted
+    }
+}

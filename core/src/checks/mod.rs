@@ -1,0 +1,33 @@
+//! The kinds of check. Each file says which jobs its check needs, and how their outcomes become evidence.
+//! `model/check.rs` lists them.
+
+pub(crate) mod build;
+pub mod comparison;
+pub(crate) mod context;
+pub mod ledger;
+pub mod logs;
+mod repeats;
+pub mod result_files;
+mod run;
+mod sanitizer;
+mod time;
+
+use crate::model::{Check, Checked, check::with_every_check};
+use context::Context;
+use ledger::{Ledger, Missing};
+
+macro_rules! declare_examine {
+    ($($name:ident needs $equipment:ident => $examine:path,)*) => {
+        /// Carries out one check of a cell whose builds have ended.
+        pub(crate) fn examine<'a>(
+            check: Check,
+            cell: &Context<'a>,
+            ledger: &mut Ledger<'a>,
+        ) -> Result<Checked, Missing<'a>> {
+            match check {
+                $(Check::$name => $examine(check, cell, ledger),)*
+            }
+        }
+    };
+}
+with_every_check!(declare_examine);

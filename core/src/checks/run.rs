@@ -1,0 +1,40 @@
+//! `run` and `host-run`: the program, by itself, says that it passed.
+
+use super::{
+    context::{Context, Start},
+    ledger::{Ledger, Missing},
+    repeats::Tries,
+};
+use crate::{
+    model::{Check, Checked, Evidence, Gap, Reason},
+    parse::program::is_fail_line,
+};
+use std::num::NonZeroUsize;
+
+pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
+    let programs = match cell.start(check) {
+        Start::With(programs) => programs,
+        Start::Settled(checked) => return Ok(*checked),
+    };
+    let tries = Tries::execute(check, cell, &programs, ledger)?;
+    let proof = proof(check, cell, &tries);
+    Ok(Checked { gpu: programs.gpu, ..tries.into_checked(check, proof) })
+}
+
+fn proof(check: Check, cell: &Context, tries: &Tries) -> Result<Evidence, Gap> {
+    let passed_tests = tries.head.iter().filter_map(|it| NonZeroUsize::new(it.passed_tests.as_ref()?.len())).max();
+    if let Some(count) = passed_tests {
+        return Ok(Evidence::TestsPassed(count));
+    }
+    if tries.head.iter().any(|it| it.went_well()) {
+        return Ok(Evidence::RanToEnd);
+    }
+    // A case's own `FAIL` lines say what it tested. Any other failure may have come before the first test.
+    let findings = tries.head_findings();
+    let lacks_its_gpu = !check.needs_gpu() && cell.head.code().is_some_and(|code| code.uses_gpu);
+    let speaks_for_itself = !cell.target.case.config.is_in_tree() && !lacks_its_gpu;
+    match findings.iter().find(|finding| !speaks_for_itself || !is_fail_line(&finding.title)) {
+        Some(finding) => Err(Reason::Fails(finding.title.clone()).into()),
+        None => Ok(Evidence::RanToEnd),
+    }
+}

@@ -1,0 +1,154 @@
+//! A case: sources, and a `case.toml` that says what to do with them.
+
+use super::{
+    arch::Arch,
+    case_config::{Config, Files},
+    check::Check,
+    digest::Digest,
+};
+use serde::{Deserialize, Serialize};
+
+pub const MANIFEST: &str = "case.toml";
+/// Among a case's files, its project's suppressions and its own. compute-sanitizer takes only one such file.
+pub const SUPPRESSIONS: &str = "all-suppressions.xml";
+/// What a case's folder may hold.
+pub const MAX_BYTES: u64 = 16 << 20;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Case {
+    pub name: String,
+    /// The archive of its files.
+    pub files: Digest,
+    /// A hash of its files other than the manifest. Absent in what format 1 stored.
+    #[serde(default)]
+    pub content: Option<Digest>,
+    pub config: Config,
+    /// Whether it calls the timing header, or names a result file.
+    pub measures: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("case `{case}`: {problem}")]
+pub struct BadCase {
+    pub case: String,
+    pub problem: String,
+}
+
+/// One suppression file with the records of several.
+pub fn merged_suppressions<'a>(files: impl IntoIterator<Item = &'a [u8]>) -> Result<String, &'static str> {
+    let mut merged = "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<ComputeSanitizerOutput>".to_owned();
+    for file in files.into_iter().map(String::from_utf8_lossy) {
+        let (_, rest) = file.split_once("<ComputeSanitizerOutput").ok_or("it is not compute-sanitizer's XML")?;
+        let records = rest.split_once('>').and_then(|(_, rest)| rest.rsplit_once("</ComputeSanitizerOutput>"));
+        merged +=
+            records.map(|(records, _)| records).or(rest.starts_with("/>").then_some("")).ok_or("it is cut off")?;
+    }
+    Ok(merged + "</ComputeSanitizerOutput>\n")
+}
+
+impl Case {
+    pub fn parse(name: &str, files: &Files, archive: Digest) -> Result<Self, BadCase> {
+        let bad = |problem: String| BadCase { case: name.to_owned(), problem };
+        let manifest = files.get(MANIFEST).ok_or_else(|| bad(format!("its folder has no {MANIFEST}")))?;
+        let config: Config =
+            toml::from_slice(manifest).map_err(|error| bad(format!("{MANIFEST} is not valid. {error}")))?;
+        let config = config.checked(files).map_err(|problem| bad(format!("in {MANIFEST}, {problem}")))?;
+        let calls_timer = |text: &Vec<u8>| memchr::memmem::find(text, b"farm::measure").is_some();
+        let measures = config.results.is_some() || config.units().any(|unit| files.get(unit).is_some_and(calls_timer));
+        Ok(Self { name: name.to_owned(), files: archive, content: Some(Self::content_of(files)), config, measures })
+    }
+
+    pub fn content_of(files: &Files) -> Digest {
+        let others = files.iter().filter(|(path, _)| *path != MANIFEST);
+        Digest::of_value(&others.map(|(path, content)| (path, Digest::of(content))).collect::<Vec<_>>())
+    }
+
+    /// What to do after building. `uses_gpu` is `None` when there is no program to run.
+    pub fn checks(&self, uses_gpu: Option<bool>) -> Vec<Check> {
+        match (&self.config.checks, uses_gpu) {
+            (Some(checks), _) => checks.iter().copied().filter(|&check| check != Check::Build).collect(),
+            (None, None) => vec![],
+            (None, Some(false)) => vec![Check::HostRun],
+            (None, Some(true)) => {
+                [Check::Run].into_iter().chain(Check::SANITIZERS).chain(self.measures.then_some(Check::Time)).collect()
+            }
+        }
+    }
+
+    /// What to build for, given `--arch`. A plain `sm_90` selects the case's own `sm_90a`.
+    pub fn arches(&self, wanted: &[Arch]) -> Vec<Arch> {
+        let mut arches = Vec::new();
+        for &own in &self.config.arch {
+            let same_chip = wanted.iter().filter(|arch| arch.capability() == own.capability());
+            arches.extend(same_chip.map(|&arch| if arch.is_plain() { own } else { arch }));
+            arches.extend(wanted.is_empty().then_some(own));
+        }
+        arches.sort();
+        arches.dedup();
+        arches
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn parse(manifest: &str) -> Result<Case, BadCase> {
+        let files = [(MANIFEST.into(), manifest.into()), ("repro.cu".into(), vec![])].into();
+        Case::parse("demo", &files, Digest::of(b""))
+    }
+
+    const SMALLEST: &str = "project = \"cccl\"\nsource = \"repro.cu\"\n";
+
+    #[test]
+    fn a_manifest_from_windows_equals_a_clean_one() {
+        let clean = format!("{SMALLEST}arch = [\"sm_90\"]\nchecks = [\"host-run\"]\n");
+        let saved = "\u{feff}# Title\r\n\r\nproject = \"CCCL\"\r\nsource = \"./repro.cu\"\r\n\
+                     arch = [\"SM_90\"]\r\nchecks = [\"Host_Run\"]\r\n";
+        assert_eq!(parse(saved).unwrap(), parse(&clean).unwrap());
+    }
+
+    #[test]
+    fn suppression_files_become_one() {
+        let file = |record| {
+            format!("\u{feff}<?xml version='1.0'?>\r\n<ComputeSanitizerOutput><{record}/></ComputeSanitizerOutput>")
+        };
+        let files = [file("a"), "<ComputeSanitizerOutput/>".into(), file("b")];
+        let merged = merged_suppressions(files.iter().map(String::as_bytes)).unwrap();
+        assert!(merged.ends_with("?>\n<ComputeSanitizerOutput><a/><b/></ComputeSanitizerOutput>\n"));
+        assert_eq!(merged_suppressions([&files[0].as_bytes()[..55]]), Err("it is cut off"));
+    }
+
+    #[test]
+    fn errors_name_their_cause() {
+        for (manifest, cause) in [
+            (format!("{SMALLEST}flag = []"), "unknown field `flag`"),
+            (format!("{SMALLEST}arch = [\"sm_91\"]"), "unknown architecture `sm_91`"),
+            (format!("{SMALLEST}checks = [\"memchek\"]"), "unknown check `memchek`"),
+            (format!("{SMALLEST}checks = []"), "`checks` is empty"),
+            (format!("{SMALLEST}flags = ["), "line 3"),
+            (format!("{SMALLEST}target = \"tests\""), "only one of"),
+            (format!("{SMALLEST}more_sources = [\"b.cu\"]"), "`more_sources` names `b.cu`"),
+            (format!("{SMALLEST}filter = \"a\""), "needs `framework`"),
+            (format!("{SMALLEST}[expected]\nstate = \"broken\""), "unknown state `broken`"),
+            (format!("{SMALLEST}[sanitizer]\nsuppressions = \"s.xml\""), "not in the case's folder"),
+            (SMALLEST.replace("repro.cu", "repro2.cu"), "Did you mean `repro.cu`?"),
+            (SMALLEST.replace("repro.cu", "../repro.cu"), "stay inside"),
+        ] {
+            let message = parse(&manifest).unwrap_err().to_string();
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn an_architecture_filter_respects_the_cases_own_form() {
+        let case = parse(&format!("{SMALLEST}arch = [\"sm_90a\", \"sm_100\"]")).unwrap();
+        let select = |wanted: &[&str]| {
+            let wanted: Vec<Arch> = wanted.iter().map(|arch| arch.parse().unwrap()).collect();
+            case.arches(&wanted).iter().map(Arch::to_string).collect::<Vec<_>>()
+        };
+        assert_eq!(select(&[]), ["sm_90a", "sm_100"]);
+        assert_eq!(select(&["sm_90", "sm_89"]), ["sm_90a"]);
+        assert_eq!(select(&["sm_100f"]), ["sm_100f"]);
+    }
+}

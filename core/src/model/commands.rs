@@ -1,0 +1,115 @@
+//! Command lines. Agents run them and reports print them, so the two cannot drift apart.
+
+use super::{case_config::Framework, check::Check, folders::TREE, job::Target, toolchain::Dialect};
+
+/// The status with which a program says that it cannot test anything here.
+pub const SKIP_STATUS: i32 = 77;
+
+pub fn words(line: &str) -> Vec<String> {
+    line.split_whitespace().map(String::from).collect()
+}
+
+/// The flags that decide what is compiled, without input and output.
+pub fn compile_flags(target: &Target, includes: &[String], case_folder: &str) -> Vec<String> {
+    let mut flags = code_flags(target);
+    flags.extend(words(match target.toolchain.dialect() {
+        Dialect::Nvcc => "-lineinfo",
+        Dialect::Clang => "-gline-tables-only",
+        Dialect::Nvcxx => "-gpu=lineinfo",
+    }));
+    flags.extend(includes.iter().map(String::as_str).chain([case_folder]).map(|folder| format!("-I{folder}")));
+    flags
+}
+
+/// What makes ptxas tell each kernel's resources.
+pub fn resource_flags(target: &Target) -> Vec<String> {
+    words(match target.toolchain.dialect() {
+        Dialect::Nvcc => "-Xptxas -v",
+        Dialect::Clang => "-Xcuda-ptxas -v",
+        Dialect::Nvcxx => "-gpu=ptxinfo",
+    })
+}
+
+/// The flags that compiling and linking share. A case's own standard replaces the project's.
+pub fn code_flags(target: &Target) -> Vec<String> {
+    let own = &target.case.config.flags;
+    let code = target.arch.code();
+    let dialect = target.toolchain.dialect();
+    let replaced =
+        |flag: &&String| ["-std", "-O"].iter().any(|p| flag.starts_with(p) && own.iter().any(|f| f.starts_with(p)));
+    let mut flags = words(&match dialect {
+        Dialect::Nvcc => format!("-gencode arch=compute_{code},code=sm_{code}"),
+        Dialect::Clang => format!("--cuda-gpu-arch=sm_{code}"),
+        Dialect::Nvcxx => format!("-cuda -gpu=cc{}", target.arch.capability().0),
+    });
+    // The other compilers allow what nvcc's experimental flags switch on.
+    let is_understood =
+        |flag: &&String| dialect == Dialect::Nvcc || !flag.starts_with("--expt-") && *flag != "--extended-lambda";
+    flags.extend(target.project.flags.iter().filter(|flag| !replaced(flag)).chain(own).filter(is_understood).cloned());
+    flags
+}
+
+/// What nvcc and nvc++ link by themselves.
+pub fn libraries(target: &Target) -> Vec<String> {
+    words(if target.toolchain.dialect() == Dialect::Clang { "-lcudart_static -ldl -lrt -pthread" } else { "" })
+}
+
+pub fn tree_includes(target: &Target) -> Vec<String> {
+    target.project.include.iter().map(|folder| format!("{TREE}/{folder}")).collect()
+}
+
+/// The commands that configure and build a CMake target. `more` are the machine's own settings.
+pub fn cmake_commands(target: &Target, tree: &str, more: Vec<String>) -> [Vec<String>; 2] {
+    let config = &target.case.config;
+    let mut configure = [words("cmake -B build -DCMAKE_BUILD_TYPE=Release -S"), vec![tree.into()], more].concat();
+    configure.extend([format!("-DCMAKE_CUDA_ARCHITECTURES={}-real", target.arch.code())]);
+    configure.extend(target.project.cmake_flags.iter().chain(&config.flags).cloned());
+    [configure, [words("cmake --build build --target"), config.target.iter().cloned().collect()].concat()]
+}
+
+/// The program's arguments for a check. With `report`, a test framework writes its JUnit XML there.
+pub fn arguments(target: &Target, check: Check, report: Option<&str>) -> Vec<String> {
+    let config = &target.case.config;
+    if check == Check::Time {
+        return config.time_args.clone();
+    }
+    let mut arguments = config.args.clone();
+    match config.framework {
+        Some(Framework::Gtest) => {
+            arguments.extend(config.filter.iter().map(|filter| format!("--gtest_filter={filter}")));
+            arguments.extend(report.map(|report| format!("--gtest_output=xml:{report}")));
+        }
+        Some(Framework::Catch2) => {
+            arguments.extend(config.filter.clone());
+            arguments.extend(
+                report.into_iter().flat_map(|report| ["--reporter", "junit", "--out", report]).map(String::from),
+            );
+        }
+        None => {}
+    }
+    arguments
+}
+
+/// compute-sanitizer's flags for one of its tools.
+pub fn sanitizer_flags(target: &Target, check: Check, suppressions: Option<String>) -> Vec<String> {
+    let (project, case) = (&target.project.sanitizer, &target.case.config.sanitizer);
+    let own = [project.flags_for(check), case.flags_for(check)].concat();
+    let mut flags = vec!["--tool".into(), check.to_string()];
+    for (name, value) in [("--leak-check", "full"), ("--padding", "512")] {
+        if check == Check::Memcheck && !own.iter().any(|flag| flag.starts_with(name)) {
+            flags.extend([name.into(), value.into()]);
+        }
+    }
+    flags.extend(suppressions.into_iter().flat_map(|file| ["--suppressions".into(), file]).chain(own));
+    flags
+}
+
+/// A command line that can be pasted into a shell.
+pub fn shell_line<S: AsRef<str>>(words: impl IntoIterator<Item = S>) -> String {
+    let quoted = words.into_iter().map(|word| {
+        let word = word.as_ref().replace('\0', "");
+        let plain = !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,./:+@".contains(c));
+        if plain { word } else { shlex::try_quote(&word).expect("no NUL is left").into_owned() }
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}

@@ -1,0 +1,108 @@
+//! Why a check, or a part of it, proved nothing.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Gap {
+    pub reason: Reason,
+    /// Head lost what base had.
+    pub worked_at_base: bool,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Reason {
+    FarmFault(String),
+    OverBudget,
+    /// It was given up, in the words of whoever did that.
+    GivenUp(String),
+    /// The title of a finding that head showed in one try of three, and base never.
+    Unconfirmed(String),
+    /// The title of a finding, such as a timeout, that ended the check early.
+    CutShort(String),
+    /// The sanitizer stopped printing, so it may have found more.
+    CutLog,
+    /// No summary of the sanitizer came with its outcome.
+    NoSummary,
+    NoMain,
+    /// With what the program said.
+    Skipped(String),
+    /// The line in which a program that was run without a GPU asked for one.
+    WantsGpu(String),
+    /// Tests that passed at base and did not run at head.
+    LostTests(Vec<String>),
+    /// A row that base measured and head did not.
+    LostRow,
+    /// A row that the benchmark skipped, with its reason.
+    SkippedRow(String),
+    /// No row was measured on both sides.
+    NothingCompared,
+    /// So many rows are undecided, and may be much slower.
+    MayBeSlower(usize),
+    /// So many rows are undecided, and not much slower.
+    Undecided(usize),
+    DoesNotBuild,
+    /// The title of a failure that does not tell how far the program came.
+    Fails(String),
+    NoGpu,
+    SharedGpu,
+    OtherArchitecture,
+    /// The case is a command of the tree.
+    NothingToBuild,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// The farm failed at it.
+    Farm,
+    /// It began, and came to no result.
+    Unfinished,
+    /// The program said that it cannot test anything here.
+    Skipped,
+    /// A reported finding stands in the way.
+    Blocked,
+    /// The farm has no fit GPU. This makes a run narrower, not incomplete.
+    Hardware,
+    NotApplicable,
+    /// A timing is neither the same nor changed, and is not much slower.
+    Undecided,
+}
+
+impl Cause {
+    pub fn leaves_the_run_incomplete(self) -> bool {
+        matches!(self, Cause::Farm | Cause::Unfinished)
+    }
+}
+
+impl Reason {
+    pub fn cause(&self) -> Cause {
+        use Reason::*;
+        match self {
+            FarmFault(_) => Cause::Farm,
+            OverBudget | GivenUp(_) | Unconfirmed(_) | CutShort(_) | CutLog | NoSummary | NoMain => Cause::Unfinished,
+            LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
+            Skipped(_) | SkippedRow(_) | WantsGpu(_) => Cause::Skipped,
+            DoesNotBuild | Fails(_) => Cause::Blocked,
+            NoGpu | SharedGpu => Cause::Hardware,
+            OtherArchitecture | NothingToBuild => Cause::NotApplicable,
+            Undecided(_) => Cause::Undecided,
+        }
+    }
+
+    /// Whether it follows from a finding of the same check, and says nothing that the finding does not.
+    pub fn follows_from_a_finding(&self) -> bool {
+        matches!(self, Reason::CutShort(_) | Reason::CutLog | Reason::DoesNotBuild | Reason::Fails(_))
+    }
+}
+
+impl Gap {
+    pub fn leaves_the_run_incomplete(&self) -> bool {
+        self.worked_at_base || self.reason.cause().leaves_the_run_incomplete()
+    }
+}
+
+impl From<Reason> for Gap {
+    fn from(reason: Reason) -> Self {
+        Self { reason, worked_at_base: false }
+    }
+}

@@ -1,0 +1,197 @@
+//! The pieces of a run that agents carry out.
+
+use super::{
+    arch::Arch,
+    case::Case,
+    case_config::Form,
+    check::Check,
+    digest::Digest,
+    folders::TREE,
+    gpu::GpuKind,
+    project::Project,
+    protocol::Protocol,
+    queue::Need,
+    source::{Source, Tier},
+    timing::Policy,
+    toolchain::Toolchain,
+};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Job {
+    Build(Build),
+    Execute(Execute),
+    Time(Time),
+    Explain(Explain),
+}
+
+/// What is built, and by what.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Target {
+    pub project: Arc<Project>,
+    pub case: Arc<Case>,
+    pub arch: Arch,
+    pub toolchain: Toolchain,
+}
+
+impl Target {
+    /// Files and folders of the tree that the flags name, such as `lib` for `-Ltree/lib`. The linker and other tools
+    /// read them, and the compiler's dependency list does not say so.
+    pub fn tree_paths_in_flags(&self) -> Vec<String> {
+        let config = &self.case.config;
+        if config.form() != Form::Source {
+            return Vec::new();
+        }
+        let flags = self.project.flags.iter().chain(&config.flags).filter(|flag| !flag.starts_with("-I"));
+        let mut paths = Vec::new();
+        for word in flags.flat_map(|flag| flag.split([',', '=', ' ', '@'])) {
+            let path = word.strip_prefix("-L").or(word.strip_prefix("-T")).unwrap_or(word);
+            let mut parts = path.split('/').filter(|part| !matches!(*part, "" | "."));
+            if !path.starts_with('/') && parts.next() == Some(TREE) {
+                let inside: Vec<_> = parts.collect();
+                paths.push(if inside.is_empty() || inside.contains(&"..") { ".".into() } else { inside.join("/") });
+            }
+        }
+        paths
+    }
+}
+
+/// Compiles a case's translation units against a revision, and links them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Build {
+    pub target: Target,
+    pub source: Source,
+    #[serde(default)]
+    pub dependencies: BTreeMap<String, Source>,
+    /// Only a build of this very tree may answer it, not one that read the same files.
+    #[serde(default)]
+    pub exact: bool,
+}
+
+/// One run of a program, bare or under a sanitizer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Execute {
+    pub target: Target,
+    pub program: Program,
+    pub check: Check,
+    pub gpu: Option<GpuKind>,
+    /// Tells repeats apart.
+    pub round: u32,
+}
+
+/// Pairs of processes, until every row has a verdict.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Time {
+    pub target: Target,
+    pub base: Option<Program>,
+    pub head: Program,
+    pub gpu: GpuKind,
+    pub policy: Policy,
+    /// No pair starts after this many seconds.
+    pub budget: Option<u32>,
+    /// The one row to measure.
+    pub only: Option<String>,
+    /// So many processes of head alone, whose times will be compared with others of this run. They are never reused.
+    pub quick: Option<u32>,
+    /// Tells repeats apart.
+    #[serde(default)]
+    pub round: u32,
+}
+
+/// Disassembles kernels at base and head, and compares them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Explain {
+    pub target: Target,
+    /// Base and head, whose archives here hold their cubins.
+    pub sides: [Program; 2],
+    /// Each kernel's symbol on either side.
+    pub kernels: Vec<[String; 2]>,
+}
+
+/// A built program, and whose it is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Program {
+    pub archive: Digest,
+    pub fingerprint: Digest,
+    pub label: String,
+    pub tier: Tier,
+}
+
+impl Job {
+    pub fn target(&self) -> &Target {
+        match self {
+            Job::Build(Build { target, .. })
+            | Job::Execute(Execute { target, .. })
+            | Job::Time(Time { target, .. })
+            | Job::Explain(Explain { target, .. }) => target,
+        }
+    }
+
+    pub fn need(&self) -> Need<'_> {
+        let toolchain = &self.target().toolchain;
+        match self {
+            Job::Execute(Execute { gpu: Some(kind), .. }) => {
+                Need::Gpu { kind, cuda: toolchain.release(), alone: false }
+            }
+            Job::Time(Time { gpu: kind, .. }) => Need::Gpu { kind, cuda: toolchain.release(), alone: true },
+            _ => Need::Core(toolchain),
+        }
+    }
+
+    pub fn uses_gpu(&self) -> bool {
+        matches!(self.need(), Need::Gpu { .. })
+    }
+
+    /// The oldest protocol whose agents do this job right.
+    pub fn protocol(&self) -> Protocol {
+        match self {
+            Job::Build(Build { target, .. })
+                if !target.case.config.more_sources.is_empty() || !target.tree_paths_in_flags().is_empty() =>
+            {
+                Protocol::SECOND
+            }
+            _ => Protocol::FIRST,
+        }
+    }
+
+    pub fn tier(&self) -> Tier {
+        match self {
+            Job::Build(job) => job.source.tier.clone(),
+            Job::Execute(job) => job.program.tier.clone(),
+            Job::Explain(job) => job.sides[0].tier.and(&job.sides[1].tier),
+            Job::Time(job) => job.base.as_ref().map_or(Tier::MERGED, |base| base.tier.clone()).and(&job.head.tier),
+        }
+    }
+
+    /// Such as "memcheck cub-scan sm_90 at 58b54a0d".
+    pub fn label(&self) -> String {
+        let (action, revision) = match self {
+            Job::Build(job) => (Check::Build.to_string(), job.source.label()),
+            Job::Execute(job) if job.round > 0 => {
+                (format!("{} (repeat {})", job.check, job.round), job.program.label.clone())
+            }
+            Job::Execute(job) => (job.check.to_string(), job.program.label.clone()),
+            Job::Time(job) if job.round > 0 => (format!("time (repeat {})", job.round), job.head.label.clone()),
+            Job::Time(job) => (Check::Time.to_string(), job.head.label.clone()),
+            Job::Explain(job) => ("disassemble".into(), job.sides[1].label.clone()),
+        };
+        format!("{action} {} {} at {revision}", self.target().case.name, self.target().arch)
+    }
+
+    /// The blobs that an agent needs for it, beside a build's trees.
+    pub fn inputs(&self) -> Vec<&Digest> {
+        let programs = match self {
+            Job::Build(_) => Vec::new(),
+            Job::Execute(job) => vec![&job.program],
+            Job::Time(job) => job.base.iter().chain([&job.head]).collect(),
+            Job::Explain(job) => job.sides.iter().collect(),
+        };
+        programs.into_iter().map(|program| &program.archive).chain([&self.target().case.files]).collect()
+    }
+
+    pub fn may_be_reused(&self) -> bool {
+        !matches!(self, Job::Time(Time { quick: Some(_), .. }))
+    }
+}

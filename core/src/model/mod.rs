@@ -1,0 +1,70 @@
+//! What the farm talks about: revisions, cases, jobs, findings, evidence and reports.
+//! Many of these are stored or sent as JSON, so a new field needs a default.
+
+pub mod arch;
+pub mod bisected;
+pub mod bisection;
+pub mod case;
+pub mod case_config;
+pub mod check;
+pub mod commands;
+pub mod digest;
+pub mod evidence;
+pub mod finding;
+pub mod fleet;
+pub mod folders;
+pub mod gap;
+pub mod gpu;
+pub mod job;
+pub mod kernel;
+pub mod outbox;
+pub mod outcome;
+pub mod project;
+pub mod protocol;
+pub mod purpose;
+pub mod queue;
+pub mod reads;
+mod recipe;
+pub mod report;
+pub mod request;
+pub mod run;
+pub mod sanitizer;
+pub mod source;
+pub mod symbols;
+pub mod task;
+pub mod text;
+pub mod timing;
+pub mod toolchain;
+
+pub use arch::{Arch, Capability, UnknownArch};
+pub use bisected::{Answer, Bisected, Culprit, Sighting, TriedPoint};
+pub use bisection::{Bisection, Commit, Point};
+pub use case::{BadCase, Case};
+pub use case_config::{Config, Expectation, Expected, Files, Form, Framework, Limits};
+pub use check::{Check, Equipment};
+pub use digest::{BadDigest, Digest};
+pub use evidence::{Cell, Checked, Conclusion, Evidence, Note};
+pub use finding::{Distinct, Finding, Kind, Status};
+pub use fleet::{Fleet, NoFleet, Offer};
+pub use gap::{Cause, Gap, Reason};
+pub use gpu::{Gpu, GpuKind};
+pub use job::{Build, Execute, Explain, Job, Program, Target, Time};
+pub use kernel::{Kernel, Resources, SassChange};
+pub use outbox::{Action, Annotation, CheckRun, OutboxEntry};
+pub use outcome::{Built, Code, Executed, Outcome, Product, Timed};
+pub use project::{Dependency, Package, Project, Python};
+pub use protocol::Protocol;
+pub use purpose::{Enforcement, FollowUp, Place, Posting, Priority, Purpose, Thread};
+pub use queue::{BadQueue, Hardware, Need, Queue, Trust};
+pub use reads::Reads;
+pub use report::{
+    Commands, Cost, Covered, KernelChange, NotRun, Report, Reported, Revision, Showing, State, SurveyCell, Timing,
+    Verdict,
+};
+pub use request::{Bisect, CaseChoice, Goal, Options, Request};
+pub use run::{Run, Selected, Subject};
+pub use sanitizer::Sanitizer;
+pub use source::{Manifest, OnMain, Origin, Overlay, Source, Tier};
+pub use task::{Command, CommandComment, Suspect, Task, TaskKind};
+pub use timing::{Pair, Policy, Row, RowVerdict, Threshold};
+pub use toolchain::{Compiler, Dialect, Toolchain, ToolchainChoice};

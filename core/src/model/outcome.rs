@@ -1,0 +1,144 @@
+//! What comes back from a job.
+
+use super::{
+    digest::Digest,
+    finding::Finding,
+    kernel::{Kernel, SassChange},
+    timing::Row,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Outcome {
+    pub product: Product,
+    pub log: Option<Digest>,
+    /// Time spent in compilers and programs.
+    pub seconds: f64,
+    /// Taken from an earlier job, at no cost.
+    pub reused: bool,
+    /// The toolkit's files, as in an agent's offer. Absent from an agent that speaks the first protocol.
+    #[serde(default)]
+    pub installation: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Product {
+    Built(Built),
+    Executed(Executed),
+    Timed(Timed),
+    Explained(Vec<SassChange>),
+    /// The run had used up its GPU budget.
+    OverBudget,
+    /// The farm could not do the job. This is never the revision's fault.
+    Fault(String),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Built {
+    pub findings: Vec<Finding>,
+    /// Absent when the build failed.
+    pub code: Option<Code>,
+    /// The blob of its `Reads`.
+    pub reads: Option<Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Code {
+    pub fingerprint: Digest,
+    /// Absent for a source without `main`.
+    pub program: Option<Digest>,
+    pub uses_gpu: bool,
+    pub cubins: Option<Digest>,
+    pub kernels: Vec<Kernel>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Executed {
+    pub findings: Vec<Finding>,
+    /// Why the program declined to test anything.
+    pub skipped: Option<String>,
+    /// The sanitizer stopped printing, so there may be more faults.
+    pub capped: bool,
+    /// The sanitizer's last line.
+    #[serde(default)]
+    pub summary: Option<String>,
+    /// The tests that passed, if a framework reported.
+    #[serde(default)]
+    pub passed_tests: Option<Vec<String>>,
+    /// The line in which a failing program that was given no GPU said that it found none.
+    #[serde(default)]
+    pub wants_gpu: Option<String>,
+}
+
+impl Executed {
+    pub fn failing(findings: Vec<Finding>) -> Self {
+        Self { findings, ..Self::default() }
+    }
+
+    /// It neither failed nor skipped itself.
+    pub fn went_well(&self) -> bool {
+        self.findings.is_empty() && self.skipped.is_none()
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Timed {
+    pub rows: Vec<Row>,
+    pub base: Executed,
+    pub head: Executed,
+    /// What could not be measured, and why.
+    pub gaps: Vec<String>,
+    /// What the reader should know of the rows.
+    #[serde(default)]
+    pub remarks: Vec<String>,
+}
+
+impl Outcome {
+    /// For a job that no agent finished.
+    pub fn undone(product: Product) -> Self {
+        Self { product, log: None, seconds: 0.0, reused: false, installation: None }
+    }
+
+    pub fn fault(reason: impl Into<String>) -> Self {
+        Self::undone(Product::Fault(reason.into()))
+    }
+
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let lists = match &self.product {
+            Product::Built(built) => vec![&built.findings],
+            Product::Executed(executed) => vec![&executed.findings],
+            Product::Timed(timed) => vec![&timed.base.findings, &timed.head.findings],
+            Product::Explained(_) | Product::Fault(_) | Product::OverBudget => Vec::new(),
+        };
+        lists.into_iter().flatten()
+    }
+
+    /// Whether doing the job again would give the same, so that it may be cached.
+    pub fn is_repeatable(&self) -> bool {
+        // A limit that was hit may be the machine's doing.
+        if self.findings().any(|finding| finding.kind.cuts_short()) {
+            return false;
+        }
+        match &self.product {
+            Product::Built(built) => built.reads.is_some(),
+            Product::Executed(executed) => executed.skipped.is_none() && !executed.capped,
+            Product::Timed(timed) => {
+                let is_whole = timed.gaps.is_empty() && !timed.rows.iter().any(Row::is_undecided);
+                is_whole && timed.base.went_well() && timed.head.went_well()
+            }
+            Product::Explained(_) => true,
+            Product::Fault(_) | Product::OverBudget => false,
+        }
+    }
+
+    /// Every blob that the outcome refers to.
+    pub fn blobs(&self) -> Vec<&Digest> {
+        let mut blobs: Vec<_> = self.log.iter().collect();
+        if let Product::Built(built) = &self.product {
+            blobs.extend(&built.reads);
+            blobs.extend(built.code.iter().flat_map(|code| code.program.iter().chain(&code.cubins)));
+        }
+        blobs
+    }
+}

@@ -1,0 +1,85 @@
+//! What a person asks for.
+
+use super::{arch::Arch, digest::Digest, text::counted, timing::Threshold, toolchain::ToolchainChoice};
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Request {
+    pub project: String,
+    pub repo: Option<String>,
+    pub goal: Goal,
+    /// Every case of the project when this and `tags` are empty.
+    #[serde(default)]
+    pub cases: Vec<CaseChoice>,
+    #[serde(default)]
+    pub tags: Vec<String>,
+    #[serde(flatten)]
+    pub toolchain: ToolchainChoice,
+    #[serde(default)]
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Goal {
+    Compare {
+        base: String,
+        head: String,
+    },
+    PullRequest {
+        number: u64,
+        post: bool,
+    },
+    Run {
+        revision: String,
+    },
+    Bisect(Bisect),
+    /// The project's latest releases, and this revision.
+    Survey {
+        revision: String,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Bisect {
+    pub good: String,
+    pub bad: String,
+    pub pattern: Option<String>,
+    #[serde(default)]
+    pub narrow: bool,
+    /// With this revision, the ends are CUDA toolkits.
+    pub over_cuda_at: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CaseChoice {
+    /// A name from the catalogue, which may hold `*`.
+    Named(String),
+    /// The user's own case, uploaded as an archive. `path` is where they have it.
+    Uploaded { name: String, path: String, files: Digest },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Options {
+    pub arches: Vec<Arch>,
+    /// Architectures whose missing GPU makes the run incomplete.
+    pub require: Vec<Arch>,
+    /// The code may run on agents that have no sandbox.
+    pub trusted: bool,
+    /// Build and measure everything, whatever is cached or unchanged.
+    pub no_skip: bool,
+    /// Take nothing from earlier runs. What this run shows to be unchanged is still skipped.
+    pub fresh: bool,
+    pub threshold: Threshold,
+    /// No GPU job starts once the run has used this many seconds. The controller's own when absent.
+    pub gpu_budget: Option<u32>,
+}
+
+impl Options {
+    pub fn budget_spent(&self) -> String {
+        let seconds = counted(self.gpu_budget.unwrap_or_default(), "GPU second");
+        format!("the run hit its budget of {seconds}; raise it with --gpu-budget")
+    }
+}

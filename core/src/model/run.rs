@@ -1,0 +1,113 @@
+//! A request once every name in it is pinned down.
+
+use super::{
+    arch::Arch,
+    bisection::{Bisection, Point},
+    case::Case,
+    case_config::Form,
+    fleet::Fleet,
+    job::{Build, Job, Target},
+    project::Project,
+    purpose::{FollowUp, Priority, Purpose},
+    queue::{Queue, Trust},
+    request::Options,
+    source::{Source, Tier},
+};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// A request with nothing left to look up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub project: Arc<Project>,
+    pub cases: Vec<Selected>,
+    pub subject: Subject,
+    /// The project's dependencies, if a case needs them.
+    #[serde(default)]
+    pub dependencies: BTreeMap<String, Source>,
+    pub fleet: Fleet,
+    pub options: Options,
+    /// What the reader should know about how the request was understood.
+    pub notes: Vec<String>,
+    #[serde(default)]
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selected {
+    pub case: Arc<Case>,
+    /// Where the user has the case, when it is not from the catalogue.
+    pub path: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a run has one")]
+pub enum Subject {
+    /// Without a base, head is examined alone.
+    Check {
+        base: Option<Source>,
+        head: Source,
+    },
+    Bisect(Bisection),
+    Survey(Vec<Source>),
+}
+
+impl Subject {
+    /// The oldest first.
+    pub fn sources(&self) -> Vec<&Source> {
+        match self {
+            Subject::Check { base, head } => base.iter().chain([head]).collect(),
+            Subject::Bisect(bisection) => bisection.points.iter().map(|point| &point.source).collect(),
+            Subject::Survey(sources) => sources.iter().collect(),
+        }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.sources().iter().all(|source| source.tier == Tier::MERGED)
+    }
+}
+
+impl Run {
+    pub fn serving(self, priority: Priority, label: String, topic: String, follow_up: FollowUp) -> Self {
+        Self { purpose: Purpose { priority, label, topic, follow_up, ..self.purpose }, ..self }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.subject.is_merged() && !self.purpose.foreign_case
+    }
+
+    pub fn queue_for(&self, job: &Job) -> Queue {
+        Queue::new(job.need(), self.trust_in(job), job.protocol())
+    }
+
+    pub fn trust_in(&self, job: &Job) -> Trust {
+        Trust { unconfined: self.options.trusted, merged: job.tier() == Tier::MERGED && !self.purpose.foreign_case }
+    }
+
+    pub fn target(&self, case: &Arc<Case>, arch: Arch) -> Target {
+        Target { project: self.project.clone(), case: case.clone(), arch, toolchain: self.fleet.toolchain.clone() }
+    }
+
+    pub fn build(&self, target: &Target, source: &Source) -> Build {
+        let needed = target.case.config.form() == Form::CMake;
+        let dependencies = if needed { self.dependencies.clone() } else { BTreeMap::new() };
+        Build { target: target.clone(), source: source.clone(), dependencies, exact: false }
+    }
+
+    pub fn title(&self) -> String {
+        let project = &self.project.name;
+        let what = match &self.subject {
+            Subject::Check { base: Some(base), head } => {
+                format!("check {project} {} against {}", head.label(), base.label())
+            }
+            Subject::Bisect(bisection) => {
+                let label = |point: Option<&Point>| point.map(|point| point.label()).unwrap_or_default();
+                format!("bisect {project} {} to {}", label(bisection.points.first()), label(bisection.points.last()))
+            }
+            Subject::Check { base: None, head } => format!("run {project} {}", head.label()),
+            Subject::Survey(sources) => format!("survey {project} at {} revisions", sources.len()),
+        };
+        if self.purpose.label.is_empty() { what } else { format!("{what}: {}", self.purpose.label) }
+    }
+}

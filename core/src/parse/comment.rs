@@ -1,0 +1,120 @@
+//! Reads `/farm` commands from comments, and reproducers from issues.
+
+use crate::model::{Command, text::one_line};
+use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+
+impl Command {
+    /// The first command that starts a line of plain text. One that is quoted or in code is not meant.
+    pub fn find(comment: &str) -> Option<Self> {
+        if comment.starts_with("<!-- kernelfarm") {
+            return None;
+        }
+        let (mut prose, mut nested) = (String::new(), 0);
+        for event in Parser::new(comment.trim_start_matches('\u{feff}')) {
+            match event {
+                Event::Start(Tag::BlockQuote(_) | Tag::CodeBlock(_) | Tag::List(_)) => nested += 1,
+                Event::End(TagEnd::BlockQuote(_) | TagEnd::CodeBlock | TagEnd::List(_)) => nested -= 1,
+                _ if nested > 0 => {}
+                Event::Text(text) => prose += &text,
+                Event::Code(text) => prose += &format!("`{text}`"),
+                Event::SoftBreak | Event::HardBreak | Event::End(TagEnd::Paragraph | TagEnd::Heading(_)) => {
+                    prose.push('\n');
+                }
+                _ => {}
+            }
+        }
+        prose.lines().find_map(Self::of_line)
+    }
+
+    fn of_line(line: &str) -> Option<Self> {
+        let mut words = line.split_whitespace();
+        words.next().filter(|first| first.eq_ignore_ascii_case("/farm"))?;
+        let verb = words.next().unwrap_or("help").to_lowercase();
+        let words: Vec<_> = words.map(|word| word.trim_matches('`').to_owned()).collect();
+        Some(match (verb.trim_end_matches(['.', '!']), &words[..]) {
+            ("test", [] | [_]) => Self::Test { commit: words.first().map(|commit| commit.to_lowercase()) },
+            ("bisect", [] | [_]) => Self::Bisect { ends: None, case: words.first().cloned() },
+            ("bisect", [good, bad] | [good, bad, _]) => {
+                Self::Bisect { ends: Some([good.clone(), bad.clone()]), case: words.get(2).cloned() }
+            }
+            ("cancel", []) => Self::Cancel,
+            ("repro", []) => Self::Repro,
+            ("help", _) => Self::Help,
+            _ => Self::Unknown(one_line(line, 100)),
+        })
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Reproducer {
+    pub is_python: bool,
+    pub source: String,
+}
+
+impl Reproducer {
+    /// The first fenced block that is a program; failing that, the first that includes a header.
+    pub fn find(issue: &str) -> Option<Self> {
+        let (mut blocks, mut open) = (Vec::new(), None);
+        for event in Parser::new(issue) {
+            match (event, &mut open) {
+                (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => open = Some(String::new()),
+                (Event::Text(text), Some(block)) => *block += &text,
+                (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
+                _ => {}
+            }
+        }
+        let starts = |block: &str, word: &str| block.lines().any(|line| line.trim_start().starts_with(word));
+        let ranked = blocks.into_iter().filter_map(|source| {
+            let is_python = !starts(&source, "#include");
+            let rank = match is_python {
+                true => (starts(&source, "import ") || starts(&source, "from ")).then_some(false)?,
+                false => !source.contains("main("),
+            };
+            Some((rank, Self { is_python, source }))
+        });
+        ranked.min_by_key(|(rank, _)| *rank).map(|(_, reproducer)| reproducer)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn commands_are_read_as_people_type_them() {
+        let test = Some(Command::Test { commit: Some("ab12".into()) });
+        for typed in
+            ["/farm test ab12", "\u{feff}Thanks!\r\n\r\n  /Farm  TEST `AB12`\r\n", "# Hi\nok\n/farm test ab12\nbye"]
+        {
+            assert_eq!(Command::find(typed), test, "{typed}");
+        }
+        assert_eq!(Command::find("/farm"), Some(Command::Help));
+        assert_eq!(Command::find("/farm tset"), Some(Command::Unknown("/farm tset".into())));
+    }
+
+    #[test]
+    fn a_command_that_is_only_mentioned_is_none() {
+        for typed in [
+            "> /farm cancel",
+            "> They wrote\n/farm cancel",
+            "```\n/farm cancel\n```",
+            "`/farm cancel` stops it",
+            "Try /farm cancel",
+            "<!--\n/farm cancel\n-->",
+            "/farmer cancel",
+            "<!-- kernelfarm -->\n\n/farm cancel",
+        ] {
+            assert_eq!(Command::find(typed), None, "{typed}");
+        }
+    }
+
+    #[test]
+    fn the_reproducer_is_the_program_among_the_blocks() {
+        let issue =
+            "```\r\nnvcc a.cu\r\n```\r\n```\n#include <a>\n```\n```CUDA\r\n#include <b>\r\nint main() {}\r\n```";
+        let found = Reproducer::find(issue).unwrap();
+        assert_eq!((found.is_python, found.source.as_str()), (false, "#include <b>\nint main() {}\n"));
+        assert!(Reproducer::find("```py\nimport cutlass\n```").unwrap().is_python);
+        assert_eq!(Reproducer::find("<!--\n```\n#include <hidden>\n```\n-->"), None);
+    }
+}

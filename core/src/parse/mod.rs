@@ -1,0 +1,15 @@
+//! Reads what compilers, sanitizers, programs and people write.
+
+pub mod comment;
+pub mod compiler;
+pub mod dsl;
+pub mod junit;
+pub mod machine;
+pub mod program;
+pub mod ptxas;
+mod record;
+pub mod samples;
+pub mod sanitizer;
+mod sanitizer_xml;
+pub mod sass;
+pub mod triage;

@@ -1,0 +1,28 @@
+//! Reads why a program failed from what it printed.
+
+use crate::model::{Distinct, Finding, Kind, text::without_numbers};
+
+/// Whether it is a line with which a case reports a wrong result.
+pub fn is_fail_line(line: &str) -> bool {
+    line.starts_with("FAIL")
+}
+
+/// One finding for each distinct line that starts with `FAIL`, or else one for the exit status.
+pub fn failures(output: &str, status: i32) -> Vec<Finding> {
+    let mut distinct = Distinct::default();
+    for line in output.lines().map(str::trim).filter(|line| is_fail_line(line)) {
+        distinct.add(Finding::new(Kind::Failure, line, &without_numbers(line)));
+    }
+    let findings = distinct.into_findings();
+    if !findings.is_empty() || status == 0 {
+        return findings;
+    }
+    let title = format!("Exited with status {status}");
+    vec![Finding::new(Kind::Failure, &title, &title).quoting(last_lines(output))]
+}
+
+pub fn last_lines(output: &str) -> Vec<&str> {
+    let mut lines: Vec<_> = output.lines().rev().filter(|line| !line.trim().is_empty()).take(6).collect();
+    lines.reverse();
+    lines
+}

@@ -1,0 +1,5 @@
+//! What the first release offered under other names. Programs written against it use these; the farm does not.
+
+mod methods;
+pub mod paths;
+pub mod planning;

@@ -1,0 +1,145 @@
+//! Everything that the bot says, beside reports.
+
+use super::{
+    escape::{code, plain},
+    markdown::MAX_BYTES,
+};
+use crate::model::{Annotation, CheckRun, Enforcement, Report, Run, Status, Thread, Verdict, text::is_within};
+
+/// Of a comment's 65,000 bytes. Two projects may watch one repository, and share the comment.
+const SECTION_BYTES: usize = 30_000;
+/// The slot of answers to commands. It is shown until anything newer comes.
+pub const REPLY: &str = "reply";
+/// GitHub takes this many in one request.
+const ANNOTATIONS: usize = 50;
+
+const HELP: &str = "\
+| Command | What it does |
+|---|---|
+| `/farm test` | Checks this pull request again |
+| `/farm test SHA` | Approves that commit, named in full, and checks it |
+| `/farm bisect [CASE]` | Finds the commit behind what the last check found |
+| `/farm bisect GOOD BAD CASE` | Bisects merged commits, or releases (`pypi:VERSION`) |
+| `/farm repro` | On an issue: runs its code block on each architecture, with recent releases and the main branch |
+| `/farm cancel` | Stops what is running for this pull request or issue |";
+
+/// The answer to a command that starts no run.
+#[derive(Debug)]
+pub enum Reply<'a> {
+    Help,
+    Unknown(&'a str),
+    NeedsPullRequest,
+    NeedsIssue,
+    Closed,
+    NeedsApproval,
+    OtherHead { named: &'a str },
+    NothingToBisect,
+    BisectWhat,
+    NoReproducer,
+    IssueChanged,
+    Failed(&'a str),
+}
+
+impl Reply<'_> {
+    pub fn text(&self) -> String {
+        let text = match self {
+            Reply::Help => format!("these commands are for people with write access.\n\n{HELP}"),
+            Reply::Unknown(line) => format!("{} is no command.\n\n{HELP}", code(line)),
+            Reply::NeedsPullRequest => "`/farm test` is for pull requests. On an issue, use `/farm repro`.".into(),
+            Reply::NeedsIssue => "`/farm repro` is for issues. On a pull request, use `/farm test`.".into(),
+            Reply::Closed => "this pull request is closed, so it is not checked.".into(),
+            Reply::NeedsApproval => "this code is not approved. Review it, then write `/farm test SHA` with all 40 \
+                                     digits of the commit that you read: a shorter id can be forged."
+                .into(),
+            Reply::OtherHead { named } => {
+                format!("{} is not the head of this pull request. Review what was pushed, and name that.", code(named))
+            }
+            Reply::NothingToBisect => "no finished check of this head has found anything to bisect. \
+                                       Name what to search: `/farm bisect GOOD BAD CASE`."
+                .into(),
+            Reply::BisectWhat => "name a case too: `/farm bisect GOOD BAD CASE`.".into(),
+            Reply::NoReproducer => "the issue has no fenced code block with a program for this project.".into(),
+            Reply::IssueChanged => "the issue has changed since that command, so its code was not run. \
+                                    Read it again, and repeat `/farm repro`."
+                .into(),
+            Reply::Failed(reason) => format!("nothing ran, because the farm could not start: {}", plain(reason)),
+        };
+        format!("**Kernelfarm:** {text}\n")
+    }
+}
+
+pub fn section(report: &Report, link: Option<&str>) -> String {
+    report.to_markdown_within(SECTION_BYTES)
+        + &link.map(|link| format!("\n[Logs and plots]({link})\n")).unwrap_or_default()
+}
+
+pub fn regression(report: &Report, branch: &str, link: Option<&str>) -> String {
+    format!("Since this pull request was merged, {} has a regression.\n\n{}", code(branch), section(report, link))
+}
+
+/// The comment for the newest text of each slot. `sections` has slots and texts, the oldest first.
+pub fn comment(thread: Thread, sections: &[(String, String)]) -> String {
+    let (mut newest, mut room) = (std::collections::BTreeMap::new(), MAX_BYTES + 2000);
+    for (slot, text) in sections {
+        newest.remove(&(false, REPLY));
+        newest.insert((slot != REPLY, slot.as_str()), text.as_str());
+    }
+    let texts = newest.into_values().map(|text| {
+        let fitting = if text.len() <= room { text } else { text.lines().next().unwrap_or_default() };
+        room = room.saturating_sub(fitting.len());
+        fitting.trim_end()
+    });
+    format!("{}\n{}\n", thread.marker(), texts.collect::<Vec<_>>().join("\n\n---\n\n"))
+}
+
+pub(super) fn check_run(run: &Run, report: &Report, head: &str, how: Enforcement, link: Option<&str>) -> CheckRun {
+    let conclusion = match (report.verdict, how) {
+        (Verdict::Clean, _) => "success",
+        (_, Enforcement::Advisory) => "neutral",
+        (Verdict::Regressed, Enforcement::Blocking) => "failure",
+        // GitHub lets "neutral" pass a required check.
+        (Verdict::Incomplete, Enforcement::Blocking) => "cancelled",
+    };
+    let in_repository = |file: &str| run.project.folders().iter().any(|folder| is_within(file, folder));
+    let groups = report.groups(Status::New);
+    let located =
+        groups.iter().filter(|group| group.first.finding.line > 0 && in_repository(&group.first.finding.file));
+    let annotations = located.take(ANNOTATIONS).map(|group| Annotation {
+        path: group.first.finding.file.clone(),
+        line: group.first.finding.line,
+        title: group.first.finding.title.clone(),
+        message: format!("{}\n{}", group.circumstances(), group.first.finding.excerpt),
+    });
+    CheckRun {
+        name: format!("Kernelfarm ({})", run.project.name),
+        head: head.into(),
+        conclusion: conclusion.into(),
+        title: report.headline(),
+        summary: report.to_markdown(),
+        link: link.map(String::from),
+        annotations: annotations.collect(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn compose(sections: &[(&str, &str)]) -> String {
+        comment(Thread::Report, &sections.iter().map(|&(slot, text)| (slot.into(), text.into())).collect::<Vec<_>>())
+    }
+
+    #[test]
+    fn newer_text_replaces_its_slot_and_any_reply() {
+        let text = compose(&[("b", "old"), (REPLY, "help"), ("a", "other"), ("b", "new")]);
+        assert_eq!(text, "<!-- kernelfarm -->\nother\n\n---\n\nnew\n");
+        assert_eq!(compose(&[("a", "report"), (REPLY, "help")]), "<!-- kernelfarm -->\nhelp\n\n---\n\nreport\n");
+    }
+
+    #[test]
+    fn sections_that_do_not_fit_keep_their_headline() {
+        let long = format!("Headline\n{}", "x".repeat(SECTION_BYTES));
+        let text = compose(&["a", "b", "c", "d"].map(|slot| (slot, long.as_str())));
+        assert!(text.len() < 65_000 && text.matches("Headline").count() == 4);
+    }
+}

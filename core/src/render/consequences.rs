@@ -1,0 +1,65 @@
+//! What a report leads to: writes to GitHub, and tasks for the bot.
+
+use super::bot::{check_run, section};
+use crate::model::{
+    Action, Answer, Arch, FollowUp, OnMain, OutboxEntry, Report, RowVerdict, Run, Status, Suspect, Task, TaskKind,
+    Verdict,
+};
+
+/// How many cases of one report are bisected unasked.
+const BISECTIONS: usize = 3;
+
+/// What must be stored together with a change, so that none of it is lost or done twice.
+#[derive(Debug, Default)]
+pub struct Consequences {
+    pub outbox: Vec<OutboxEntry>,
+    pub tasks: Vec<Task>,
+    /// Set if what was measured belongs to the history of the main branch.
+    pub on_main: Option<OnMain>,
+}
+
+/// `link` is the run's page.
+pub fn consequences(id: i64, run: &Run, report: &Report, link: Option<&str>) -> Consequences {
+    let task = |key: String, kind| Task { project: run.project.name.clone(), key, kind };
+    let mut all = Consequences::default();
+    match (&run.purpose.follow_up, &report.base, &report.head, &report.bisection) {
+        (FollowUp::Post(posting), ..) => {
+            let entry = |action| OutboxEntry { watch: posting.watch.clone(), repo: posting.repo.clone(), action };
+            let body = section(report, link);
+            let quiet = posting.quiet_when_clean && report.verdict == Verdict::Clean;
+            all.outbox.push(entry(Action::Comment { place: posting.place.clone(), body, quiet }));
+            if let Some((enforcement, head)) = posting.check_run.zip(posting.place.head.as_ref()) {
+                all.outbox.push(entry(Action::CheckRun(check_run(run, report, head, enforcement, link))));
+            }
+        }
+        (FollowUp::Investigate, Some(base), Some(head), _) => {
+            all.tasks.extend(suspects(report, Status::New).into_iter().take(BISECTIONS).map(|suspect| {
+                let key = format!("bisect {} {} {}", base.revision, head.revision, suspect.case);
+                task(key, TaskKind::Bisect { good: base.revision.clone(), bad: head.revision.clone(), suspect })
+            }));
+        }
+        (FollowUp::Blame, _, _, Some(bisected)) if bisected.outcome == Answer::Found && !bisected.finds_fix => {
+            let key = |culprit| format!("blame {culprit}");
+            all.tasks.extend(bisected.culprit.iter().map(|culprit| task(key(culprit), TaskKind::Blame { run: id })));
+        }
+        _ => {}
+    }
+    all
+}
+
+/// For each case with a finding of that status, or with a slowdown, what to follow in it.
+pub fn suspects(report: &Report, status: Status) -> Vec<Suspect> {
+    let suspect =
+        |case: &str, arch: Option<Arch>, text: &str| Suspect { case: case.into(), arch, pattern: regex::escape(text) };
+    // A title's numbers may differ from one commit to the next, so a finding is not matched by it.
+    let findings = report.findings.iter().filter(|found| found.status == status);
+    let findings = findings.map(|found| suspect(&found.case, found.arch, ""));
+    let slower = report.rows(RowVerdict::Slower).filter(|_| status == Status::New);
+    let mut all = Vec::<Suspect>::new();
+    for next in findings.chain(slower.map(|timing| suspect(&timing.case, timing.arch, &timing.row.name))) {
+        if !all.iter().any(|known| known.case == next.case) {
+            all.push(next);
+        }
+    }
+    all
+}

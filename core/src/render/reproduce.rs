@@ -1,0 +1,181 @@
+//! The commands that repeat a result: through the farm, and without it.
+
+use crate::model::{
+    Check, Commands, Form, Origin, Run, Selected, Source, Target,
+    commands::{
+        arguments, cmake_commands, compile_flags, libraries, resource_flags, sanitizer_flags, shell_line, words,
+    },
+    folders::{PROGRAM, TREE},
+};
+
+/// For what one revision shows by itself.
+pub(crate) fn at(run: &Run, selected: &Selected, target: &Target, check: Check, source: &Source) -> Commands {
+    Commands {
+        farm: farmctl(run, selected, target, "run", &[("--rev", source)]),
+        plain: [heading(run, target, check), script(selected, target, check, source)].join("\n"),
+    }
+}
+
+/// For a slowdown or a rise in resources, which exists only between two revisions.
+pub(crate) fn between(
+    run: &Run,
+    selected: &Selected,
+    target: &Target,
+    check: Check,
+    base: Option<&Source>,
+    head: &Source,
+) -> Commands {
+    let Some(base) = base else { return at(run, selected, target, check, head) };
+    let side =
+        |name, source: &Source| format!("# {name}: {}\n{}", source.label(), script(selected, target, check, source));
+    Commands {
+        farm: farmctl(run, selected, target, "check", &[("--base", base), ("--head", head)]),
+        plain: [heading(run, target, check), side("Base", base), side("Head", head)].join("\n"),
+    }
+}
+
+/// `revisions` come with their flags.
+fn farmctl(run: &Run, selected: &Selected, target: &Target, action: &str, revisions: &[(&str, &Source)]) -> String {
+    let mut words = ["farmctl", action, "--project", &run.project.name].map(String::from).to_vec();
+    let mut flag = |name: &str, value: &str| words.extend([name.to_owned(), value.to_owned()]);
+    let repo = revisions.iter().find_map(|(_, source)| match &source.origin {
+        Origin::Commit { repo, .. } => Some(repo),
+        Origin::Release { .. } => None,
+    });
+    if let Some(repo) = repo {
+        flag("--repo", repo);
+    }
+    for (name, source) in revisions {
+        flag(name, &source.revision());
+    }
+    flag("--case", selected.path.as_ref().unwrap_or(&selected.case.name));
+    flag("--arch", &target.arch.to_string());
+    shell_line([words, target.toolchain.choice().flags()].concat())
+}
+
+fn heading(run: &Run, target: &Target, check: Check) -> String {
+    let gpu = run.fleet.gpu_for(target.arch.capability()).filter(|_| check.needs_gpu());
+    let gpu = gpu.map_or("no GPU needed".into(), |gpu| format!("{}, driver {}", gpu.kind.model, gpu.kind.driver));
+    let compiler = target.toolchain.compiler.as_ref().unwrap_or(&target.toolchain.host);
+    format!("# CUDA {}, {}, {gpu}", target.toolchain.cuda, compiler.version)
+}
+
+fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -> String {
+    let config = &selected.case.config;
+    let mut lines = Vec::new();
+    let tree = fetch(target, source, &mut lines);
+    let folder = match &selected.path {
+        Some(path) => path.strip_suffix(&format!("/{}", config.source)).unwrap_or(path).to_owned(),
+        None => format!("kernels/{}", selected.case.name),
+    };
+    if !config.is_in_tree() && (selected.path.is_none() || selected.case.measures) {
+        lines.push("# kernels/ is Kernelfarm's: farmctl cases --export kernels".into());
+    }
+    let program = match config.form() {
+        Form::Source => {
+            let mut compile = vec![target.toolchain.compiler_name().to_owned()];
+            compile.extend(compile_flags(target, &includes(target, source, &tree), &folder));
+            compile.push("-Ikernels/include".into());
+            compile.extend(config.units().map(|unit| format!("{folder}/{unit}")));
+            let output = match check {
+                Check::Build => [resource_flags(target), words("-c")],
+                _ => [libraries(target), vec!["-o".into(), PROGRAM.into()]],
+            };
+            if tree != TREE && !target.tree_paths_in_flags().is_empty() {
+                lines.push(shell_line(["ln", "-sfn", &tree, TREE]));
+            }
+            lines.push(shell_line([compile, output.concat()].concat()));
+            vec![format!("./{PROGRAM}")]
+        }
+        Form::CMake => {
+            lines.extend(cmake_commands(target, &tree, Vec::new()).map(shell_line));
+            lines.push(format!(r#"cp "$(find build -type f -name {})" {PROGRAM}"#, shell_line(&config.target)));
+            vec![format!("./{PROGRAM}")]
+        }
+        Form::Command => [words("env -C"), vec![tree], config.command.clone()].concat(),
+        Form::Python => python(target, source, &tree, &format!("{folder}/{}", config.source), &mut lines),
+    };
+    if check != Check::Build || config.form() == Form::Python {
+        let own = config.sanitizer.suppressions.as_ref().map(|file| format!("{folder}/{file}"));
+        let suppressions = own.or(target.project.sanitizer.suppressions.clone());
+        let tool = check
+            .is_sanitizer()
+            .then(|| [words("compute-sanitizer"), sanitizer_flags(target, check, suppressions)].concat());
+        lines.push(shell_line([tool.unwrap_or_default(), program, arguments(target, check, None)].concat()));
+    }
+    lines.join("\n")
+}
+
+/// Adds the lines that install the wheel and lay a commit over it, and returns the script's command.
+fn python(target: &Target, source: &Source, tree: &str, script: &str, lines: &mut Vec<String>) -> Vec<String> {
+    let (python, package) = (target.project.python.clone().unwrap_or_default(), target.project.packages.first());
+    let wheel = match (&source.origin, python.wheels.get(&source.label()), package) {
+        (Origin::Release { version, .. }, _, Some(package)) | (_, Some(version), Some(package)) => {
+            vec![format!("{}=={version}", package.name)]
+        }
+        _ => vec![
+            "-r".into(),
+            format!("{tree}/{}", package.and_then(|package| package.requirements.as_deref()).unwrap_or_default()),
+        ],
+    };
+    lines.push(format!("python3 -m venv --clear farm-venv && farm-venv/bin/pip install {}", shell_line(wheel)));
+    if let Origin::Commit { .. } = source.origin {
+        let locate = format!(
+            "import importlib.util as u; print(u.find_spec('{}').submodule_search_locations[0])",
+            python.module
+        );
+        lines.push(format!("module=$({})", shell_line(["farm-venv/bin/python", "-c", &locate])));
+        let copy = |(from, to): (&String, &String)| {
+            format!(r#"cp -rT {} "$module"/{}"#, shell_line([format!("{tree}/{from}")]), shell_line([to]))
+        };
+        lines.extend(python.layout.iter().map(copy));
+    }
+    let env =
+        python.env.iter().map(|(name, value)| format!("{name}={}", value.replace("{arch}", &target.arch.to_string())));
+    ["env".into()].into_iter().chain(env).chain(["farm-venv/bin/python".into(), script.into()]).collect()
+}
+
+fn includes(target: &Target, source: &Source, tree: &str) -> Vec<String> {
+    let folders = target.project.include.iter().filter_map(|folder| match &source.origin {
+        Origin::Release { package, .. } => package.wheel_include(folder),
+        Origin::Commit { .. } => Some(folder),
+    });
+    let mut includes: Vec<_> = folders.map(|folder| format!("{tree}/{folder}")).collect();
+    includes.dedup();
+    includes
+}
+
+/// Adds the lines that bring the revision's files, and returns their folder.
+fn fetch(target: &Target, source: &Source, lines: &mut Vec<String>) -> String {
+    let tree = format!("{TREE}-{}", source.label());
+    match &source.origin {
+        Origin::Commit { repo, uncommitted: true, .. } => return repo.clone(),
+        Origin::Commit { repo, commit, folders, .. } => {
+            let mut clone = repo.as_str();
+            if !repo.starts_with('/') {
+                clone = "upstream.git";
+                let fetch = shell_line(["git", "-C", clone, "fetch", "--depth=1", repo, commit]);
+                lines.push(format!("git init -q --bare {clone} && {fetch}"));
+            }
+            let archives = folders.iter().map(|folder| {
+                let object = format!("{commit}:{}", if folder == "." { "" } else { folder });
+                let archive =
+                    shell_line(["git", "-C", clone, "archive", &format!("--prefix={tree}/{folder}/"), &object]);
+                format!("{archive} | tar x")
+            });
+            lines.extend(archives);
+        }
+        Origin::Release { .. } if target.case.config.form() == Form::Python => {}
+        Origin::Release { package, version } => {
+            lines.push(shell_line([
+                "pip",
+                "install",
+                "--no-deps",
+                "--target",
+                &tree,
+                &format!("{}=={version}", package.name),
+            ]));
+        }
+    }
+    tree
+}

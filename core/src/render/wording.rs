@@ -1,0 +1,200 @@
+//! The words of a report, shared by the terminal and by Markdown. Nothing here is escaped.
+
+use crate::model::{
+    Arch, Capability, Cause, Check, Commands, Kind, Report, Reported,
+    RowVerdict::{Faster, Same, Slower, Undecided},
+    State, Status, Timing, Verdict,
+    text::counted,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// One fault of one case, with every architecture that shows it.
+pub struct Group<'a> {
+    pub first: &'a Reported,
+    pub arches: Vec<Arch>,
+}
+
+impl Group<'_> {
+    /// "cub-scan, sm_90, initcheck, 3,800 times".
+    pub fn circumstances(&self) -> String {
+        let Reported { case, check, finding, .. } = self.first;
+        let arches: Vec<_> = self.arches.iter().map(Arch::to_string).collect();
+        let mut parts = vec![case.clone(), arches.join(" ")];
+        parts.extend(check.filter(|&check| check != Check::Build).map(|check| check.to_string()));
+        let noun = if finding.kind == Kind::Resources { "kernel" } else { "time" };
+        parts.extend((finding.count > 1).then(|| counted(finding.count, noun)));
+        parts.retain(|part| !part.is_empty());
+        parts.join(", ")
+    }
+}
+
+impl Report {
+    pub fn groups(&self, status: Status) -> Vec<Group<'_>> {
+        let mut groups: Vec<Group> = Vec::new();
+        let mut index = BTreeMap::new();
+        for found in self.findings.iter().filter(|found| found.status == status) {
+            let at = *index.entry((&found.case, &found.finding.signature)).or_insert_with(|| {
+                groups.push(Group { first: found, arches: Vec::new() });
+                groups.len() - 1
+            });
+            groups[at].arches.extend(found.arch);
+        }
+        groups
+    }
+
+    /// Whether there are two sides, so that "new" and "same" mean something.
+    pub fn compares(&self) -> bool {
+        self.base.is_some() || self.timings.iter().any(|timing| timing.row.base_us.is_some())
+    }
+
+    pub(super) fn noun_for_existing(&self) -> &'static str {
+        if self.compares() { "existing finding" } else { "known failure" }
+    }
+
+    /// "1 slowdown, 1 new finding".
+    pub fn headline(&self) -> String {
+        if let Some(bisected) = &self.bisection {
+            return bisected.headline();
+        } else if let Some(headline) = self.survey_headline() {
+            return headline;
+        }
+        let [new, fixed, existing] =
+            [Status::New, Status::Fixed, Status::Existing].map(|status| self.groups(status).len());
+        let counts = [
+            (self.rows(Slower).count(), "slowdown"),
+            (new, if self.compares() { "new finding" } else { "finding" }),
+            (fixed, "fixed finding"),
+            (self.rows(Faster).count(), "speedup"),
+            (if fixed == 0 { self.news.len() } else { 0 }, "unexpected success"),
+            (existing, self.noun_for_existing()),
+            (if self.compares() { self.rows(Undecided).count() } else { 0 }, "undecided timing"),
+        ];
+        let opening = match self.verdict {
+            Verdict::Regressed => None,
+            Verdict::Incomplete => Some("incomplete"),
+            Verdict::Clean if self.compares() => Some("no regressions"),
+            Verdict::Clean => Some("no findings"),
+        };
+        let counts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
+        let mut parts: Vec<_> = opening.map(String::from).into_iter().chain(counts).collect();
+        let left_out = self.checks_left_out();
+        if self.verdict != Verdict::Regressed && left_out > 0 {
+            parts.push(format!("{} left out", counted(left_out, "check")));
+        }
+        parts.join(", ")
+    }
+
+    /// "3 cases compiled for 4 targets with CUDA 13.0.88, no GPU. Nothing new on sm_90."
+    pub fn coverage(&self) -> Option<String> {
+        let cuda = &self.toolchain.as_ref().filter(|_| self.bisection.is_none())?.cuda;
+        let built: Vec<_> = self.covered.iter().filter(|covered| !covered.checks.is_empty()).collect();
+        if built.is_empty() {
+            let is_untouched = self.verdict == Verdict::Clean && !self.covered.is_empty();
+            let reason = if is_untouched { ": no case reads what changed" } else { "" };
+            return Some(format!("Nothing was compiled or run{reason}."));
+        }
+        let cases: BTreeSet<_> = built.iter().map(|covered| &covered.case).collect();
+        let arches: BTreeSet<_> = built.iter().map(|covered| covered.arch.capability()).collect();
+        let gpus: BTreeSet<_> = built.iter().filter_map(|covered| covered.gpu.as_deref()).collect();
+        let gpus = match Vec::from_iter(gpus).join(" and ") {
+            names if !names.is_empty() => format!("ran on {names}"),
+            _ if self.not_run.iter().any(|gap| gap.cause == Cause::Hardware) => "no GPU".into(),
+            _ => "no GPU used".into(),
+        };
+        let names =
+            |arches: &BTreeSet<Capability>| arches.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
+        let (cases, targets) = (counted(cases.len(), "case"), counted(arches.len(), "target"));
+        let mut sentence = format!("{cases} compiled for {targets} ({}) with CUDA {cuda}, {gpus}.", names(&arches));
+        let stops_build = |found: &&Reported| found.status == Status::Existing && found.finding.kind.stops_the_build();
+        let broken: BTreeSet<_> = self.findings.iter().filter(stops_build).map(|found| &found.case).collect();
+        if self.compares() && !broken.is_empty() {
+            sentence += &format!(" {} did not build at base either.", counted(broken.len(), "case"));
+        }
+        let troubled = (self.findings.iter().filter(|found| found.status == Status::New).map(|found| &found.arch))
+            .chain(self.rows(Slower).map(|timing| &timing.arch))
+            .chain(self.not_run.iter().filter(|gap| gap.leaves_the_run_incomplete()).map(|gap| &gap.arch));
+        let troubled = troubled.filter_map(|arch| arch.map(Arch::capability)).collect();
+        let clean = &arches - &troubled;
+        if self.verdict == Verdict::Regressed && self.compares() && !clean.is_empty() {
+            sentence += &format!(" Nothing new on {}.", names(&clean));
+        }
+        Some(sentence)
+    }
+
+    /// "31 cases unchanged, 12 timings the same".
+    pub fn uneventful(&self) -> Option<String> {
+        let mut unchanged = BTreeMap::new();
+        for covered in &self.covered {
+            *unchanged.entry(&covered.case).or_insert(true) &= covered.state == State::Unchanged;
+        }
+        let counts = [
+            (unchanged.values().filter(|&&all| all).count(), "case", "unchanged (the same program)"),
+            (self.rows(Same).count(), "timing", "the same"),
+        ];
+        let parts: Vec<_> = counts
+            .iter()
+            .filter(|part| part.0 > 0)
+            .map(|(n, noun, what)| format!("{} {what}", counted(*n, noun)))
+            .collect();
+        (!parts.is_empty()).then(|| parts.join(", "))
+    }
+
+    /// Each distinct way to repeat a result that matters, with what it is for.
+    pub fn reproductions(&self) -> Vec<(String, &Commands)> {
+        let groups = [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| self.groups(status));
+        let findings = groups.map(|Group { first, .. }| (&first.case, &first.arch, &first.reproduce));
+        let timings = self.rows(Slower).map(|timing| (&timing.case, &timing.arch, &timing.reproduce));
+        let mut seen = BTreeSet::new();
+        let all = timings.chain(findings);
+        let all =
+            all.filter_map(|(case, arch, commands)| Some((format!("{case} on {}", (*arch)?), commands.as_ref()?)));
+        all.filter(|(_, commands)| seen.insert(&commands.farm)).collect()
+    }
+
+    /// The rows that a reader must see.
+    pub fn notable_timings(&self) -> Vec<&Timing> {
+        self.timings.iter().filter(|timing| timing.row.verdict != Same).collect()
+    }
+
+    pub fn spending(&self) -> String {
+        let cost = &self.cost;
+        let reused =
+            if cost.reused > 0 { format!(", {} reused", counted(cost.reused, "result")) } else { String::new() };
+        format!("{}, {:.1} GPU seconds{reused}", counted(cost.compiles, "compile"), cost.gpu_seconds)
+    }
+}
+
+impl Timing {
+    /// "+47.8%", and "(47.6 to 48.0)" with the verdict where the number does not say it.
+    pub fn change(&self) -> (String, String) {
+        let row = &self.row;
+        if row.base_us.is_none() {
+            return Default::default();
+        }
+        let interval = row.interval.map(|[low, high]| format!("({:.1} to {:.1})", percent(low), percent(high)));
+        let remark = interval.into_iter().chain((row.verdict == Undecided).then(|| "undecided".into()));
+        (format!("{:+.1}%", percent(row.change)), remark.collect::<Vec<_>>().join(" "))
+    }
+}
+
+/// Rounded as it is printed, and never "-0.0".
+fn percent(ratio: f64) -> f64 {
+    (1000.0 * ratio).round() / 10.0 + 0.0
+}
+
+/// Three significant digits, in a unit that fits.
+pub fn duration(microseconds: f64) -> String {
+    let (value, unit) = match microseconds {
+        us if us >= 1e6 => (us / 1e6, "s"),
+        us if us >= 1e3 => (us / 1e3, "ms"),
+        us => (us, "µs"),
+    };
+    let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
+    format!("{value:.decimals$} {unit}")
+}
+
+/// A heading with its entries indented below it, for the terminal. Nothing if there are none.
+pub(super) fn section(heading: &str, entries: impl IntoIterator<Item = String>) -> Option<String> {
+    let entries: Vec<_> = entries.into_iter().map(|entry| format!("  {}", entry.replace('\n', "\n    "))).collect();
+    (!entries.is_empty()).then(|| format!("{heading}\n{}", entries.join("\n")))
+}

@@ -1,0 +1,84 @@
+//! A fault of the farm is never a finding, and never comes back from the cache.
+
+use crate::{gpu::toolkit_root, harness::*};
+use std::fs;
+
+const KERNEL: &str = "#include <toy/toy.h>\n__global__ void kernel(int* out) { *out = SIZE; }";
+
+/// With a case `kernel` that is only compiled, and a harmless change to it.
+fn kernel_world() -> World {
+    let world = World::new();
+    world.case("kernel", KERNEL, "");
+    world.header("#define SIZE 1\n");
+    world.header("#define SIZE 2\n");
+    world
+}
+
+/// Gives the world a toolkit of its own, whose files may be removed but not edited.
+fn copy_toolkit(world: &mut World, name: &str) {
+    let root = toolkit_root(world).display().to_string();
+    let copy = format!("-c 'cp -al {root} {name} || cp -aT {root} {name}'");
+    assert_eq!(finish(world.command("sh", &copy)).status, 0);
+    world.env.push(("CUDA_HOME", world.path(name).display().to_string()));
+}
+
+#[track_caller]
+fn assert_blames_the_farm(report: &serde_json::Value, cause: &str) {
+    assert_eq!(listed(report, "findings", "title"), [""; 0]);
+    let gaps = listed(report, "not_run", "cause reason");
+    assert!(gaps.len() == 1 && gaps[0].starts_with("farm ") && gaps[0].contains(cause), "{gaps:?}");
+}
+
+#[test]
+fn a_killed_compiler_is_the_farms_fault_and_is_not_remembered() {
+    let mut world = kernel_world();
+    copy_toolkit(&mut world, "cuda");
+    for tool in ["nvvm/bin/cicc", "bin/ptxas", "bin/cudafe++"] {
+        let (path, name) = (format!("cuda/{tool}"), tool.rsplit('/').next().unwrap());
+        fs::rename(world.path(&path), world.path(&format!("{path}.real"))).unwrap();
+        let victim = world.path("cuda/victim").display().to_string();
+        let real = world.path(&format!("{path}.real")).display().to_string();
+        world.write("wrapper", &format!("#!/bin/sh\ngrep -qsF '{name}' {victim} && kill -9 $$\nexec {real} \"$@\"\n"));
+        assert_eq!(finish(world.command("install", &format!("wrapper {path}"))).status, 0);
+    }
+    world.json("run --project toy --rev HEAD~1 --case kernel", 0);
+    for victim in ["cicc", "ptxas", "cudafe++"] {
+        world.write("cuda/victim", victim);
+        assert_blames_the_farm(&world.check("--case kernel", 3), "killed from outside");
+    }
+    world.write("cuda/victim", "");
+    assert_eq!(world.check("--case kernel", 0)["cost"]["compiles"], 1);
+}
+
+#[test]
+fn what_a_broken_toolkit_gave_does_not_outlive_it() {
+    let mut world = kernel_world();
+    world.case("half", "#include <cuda_fp16.h>\n__global__ void kernel() {}", "");
+    copy_toolkit(&mut world, "broken");
+    let remove = |header: &str| fs::remove_file(world.path("broken/include").join(header)).unwrap();
+    // With only this header gone, the toolkit still builds other programs.
+    remove("cuda_fp16.h");
+    world.json("run --project toy --rev HEAD --case half", 1);
+    remove("cuda_runtime.h");
+    assert_blames_the_farm(&world.check("--case kernel", 3), "cannot build a program of two lines");
+
+    world.env.pop();
+    world.json("run --project toy --rev HEAD --case half", 0);
+    world.check("--case kernel", 0);
+}
+
+#[test]
+#[ignore = "needs user namespaces, to mount a small disk; .ci/run runs it"]
+fn a_nearly_full_disk_is_the_farms_fault_and_is_not_remembered() {
+    let world = kernel_world();
+    world.json("run --project toy --rev HEAD~1 --case kernel", 0);
+    for kib in [100, 400, 800, 1500] {
+        let check =
+            format!("{FARMCTL} check --project toy --base HEAD~1 --head HEAD --case kernel --trusted --format json");
+        let line = format!("-Urm sh -c 'mount -t tmpfs -o size={kib}k none home/agents && exec {check}'");
+        let output = finish(world.command("unshare", &line));
+        assert_eq!(output.status, 3, "{kib} KiB: {}{}", output.stdout, output.stderr);
+        assert_blames_the_farm(&serde_json::from_str(&output.stdout).unwrap(), "disk is full");
+    }
+    world.check("--case kernel", 0);
+}

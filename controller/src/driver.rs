@@ -161,6 +161,7 @@ impl Driver<'_> {
         let mut jobs = Vec::new();
         for job in new {
             let outcome = if options.no_skip { None } else { self.reuse.recall(&job).await? };
+            let outcome = outcome.filter(|outcome| self.run.fleet.stands_by(outcome));
             let outcome = outcome.or(self.is_over_budget(&job).then(|| Outcome::undone(Product::OverBudget)));
             if outcome.is_none() && matches!(job, Job::Build(_)) && !options.no_skip {
                 // The same case is being built at another revision, and may show this build to be

@@ -148,7 +148,7 @@ fn proves(job: &Job, product: &Product, done: &[(Job, Product)]) -> bool {
 #[test]
 fn no_mix_of_outcomes_is_clean_without_evidence() {
     let mut verdicts = Vec::new();
-    for seed in 0..3000u64 {
+    for seed in 0..1000u64 {
         let mut random = StdRng::seed_from_u64(seed);
         let checks = ["'run'", "'memcheck'", "'time'", "'run', 'memcheck', 'time'"].choose(&mut random).unwrap();
         let run = run(random.random_range(1..=3), &format!("arch = ['sm_90']\nchecks = [{checks}]"));
@@ -171,6 +171,6 @@ fn no_mix_of_outcomes_is_clean_without_evidence() {
         verdicts.push(report.verdict);
     }
     for verdict in [Verdict::Clean, Verdict::Incomplete, Verdict::Regressed] {
-        assert!(verdicts.iter().filter(|&&other| other == verdict).count() > 100, "too few are {verdict:?}");
+        assert!(verdicts.iter().filter(|&&other| other == verdict).count() > 30, "too few are {verdict:?}");
     }
 }

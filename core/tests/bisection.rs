@@ -1,21 +1,65 @@
-//! Bisection, by simulation.
+//! Bisection: by simulation, and on short histories for each kind of answer.
 
+#[path = "support/farm.rs"]
+mod farm;
+#[path = "support/faults.rs"]
+mod faults;
 #[path = "support/histories.rs"]
 mod histories;
+#[path = "support/slowdowns.rs"]
+mod slowdowns;
 
-use farm_core::plan::bisect::search::{Next, POSSIBLE, Search, Seen};
+use farm_core::{
+    model::{
+        Answer, Bisected, Bisection, Build, Built, Commit, Digest, Executed, Finding, Job, Kernel, Kind, Origin,
+        Outcome, Point, Product, Resources, Row, RowVerdict, Run, Source, Subject, Tier, Timed,
+    },
+    plan::{
+        bisect::{
+            belief::{Observation, POSSIBLE},
+            strategy::{Next, Strategy},
+        },
+        planner::Planner,
+    },
+    render::results,
+};
+use histories::commit_of;
 use rand::{Rng, SeedableRng, rngs::StdRng};
+use slowdowns::Shape;
+use std::sync::Arc;
 
 #[test]
 fn sure_and_flaky_faults_are_named_or_enclosed() {
     for (rate, count) in [(1.0, 30), (0.3, 12), (0.1, 6)] {
-        let tally = histories::simulate(0..count, rate);
+        let tally = faults::simulate(0..count, rate);
         assert_eq!((tally.named + tally.in_range, tally.wrong, tally.missed), (count as u32, 0, 0), "{rate}");
         assert!(
             tally.named > tally.in_range && tally.compiles < 40 * count as u32 && tally.runs > 0,
             "{rate}: {tally:?}"
         );
     }
+}
+
+#[test]
+fn the_steps_of_a_slowdown_are_named_or_enclosed() {
+    for drifts in [false, true] {
+        let tally = slowdowns::simulate(0..12, Shape { steps: 1, drifts });
+        assert_eq!((tally.named + tally.in_range, tally.wrong, tally.missed), (12, 0, 0), "{tally:?}");
+        assert!(tally.named > tally.in_range, "{tally:?}");
+        assert!(tally.compiles < 40 * 12 && tally.timing_jobs < 30 * 12, "{tally:?}");
+    }
+    let tally = slowdowns::simulate(0..12, Shape { steps: 2, drifts: false });
+    assert_eq!(tally.wrong, 0, "{tally:?}");
+    // Noise can hide a second step that is hardly above the threshold.
+    assert!(tally.named > 0 && tally.named + tally.in_range >= 11, "{tally:?}");
+}
+
+#[test]
+fn no_commit_is_blamed_for_a_drift_or_for_noise() {
+    let drift = slowdowns::simulate(0..12, Shape { steps: 0, drifts: true });
+    assert_eq!((drift.in_range, drift.wrong), (12, 0), "{drift:?}");
+    let noise = slowdowns::simulate(0..30, Shape { steps: 0, drifts: false });
+    assert_eq!((noise.nothing_to_bisect, noise.wrong), (30, 0), "{noise:?}");
 }
 
 #[test]
@@ -26,17 +70,17 @@ fn a_long_broken_stretch_is_not_built_commit_by_commit() {
         let broken = start..random.random_range(start..399);
         let truth = |point| {
             if broken.contains(&point) {
-                Seen::Broken
+                Observation::Broken
             } else {
-                Seen::Tried { shown: (point >= culprit).into(), tries: 1 }
+                Observation::Tried { shown: (point >= culprit).into(), tries: 1 }
             }
         };
-        let (mut seen, slots) = (vec![Seen::Unbuilt; 400], random.random_range(1..5));
+        let (mut seen, slots) = (vec![Observation::Unbuilt; 400], random.random_range(1..5));
         (seen[0], seen[399]) = (truth(0), truth(399));
         loop {
-            let search = Search { priors: &[POSSIBLE; 400], seen: &seen, flaky: None, slots };
-            let (belief, is_hidden) = (search.belief(), broken.contains(&culprit) || broken.contains(&(culprit - 1)));
-            match search.next(&belief) {
+            let strategy = Strategy { priors: &[POSSIBLE; 400], seen: &seen, flaky: None, slots };
+            let (belief, is_hidden) = (strategy.belief(), broken.contains(&culprit) || broken.contains(&(culprit - 1)));
+            match strategy.next(&belief) {
                 Next::Try { points, .. } => points.into_iter().for_each(|point| seen[point] = truth(point)),
                 Next::Found { step } => break assert_eq!(step, culprit),
                 Next::Stuck => {
@@ -44,6 +88,153 @@ fn a_long_broken_stretch_is_not_built_commit_by_commit() {
                 }
             }
         }
-        assert!(seen.iter().filter(|seen| **seen != Seen::Unbuilt).count() < 50);
+        assert!(seen.iter().filter(|seen| **seen != Observation::Unbuilt).count() < 50);
     }
+}
+
+/// Bisects the commits 0 to 8, each of which changes `a.h`, `b.h` and `c.h`, and narrows the culprit to its files.
+fn short_history(checks: &str) -> Run {
+    let point = |commit: usize| {
+        let origin =
+            Origin::Commit { repo: "/repo".into(), commit: commit.to_string(), folders: vec![], uncommitted: false };
+        let source = Source { tree: Digest::of_value(&commit), origin, tier: Tier::MERGED, overlay: None };
+        let modified = ["a.h", "b.h", "c.h"].map(String::from).to_vec();
+        Point { commit: Some(Commit { modified, ..Commit::default() }), ..Point::of(source) }
+    };
+    let bisection = Bisection { points: (0..=8).map(point).collect(), finds_fix: false, pattern: None, narrow: true };
+    Run { subject: Subject::Bisect(bisection), ..farm::run(1, &format!("arch = ['sm_90']\nchecks = [{checks}]")) }
+}
+
+/// The commit that a build has its `b.h` from. No other file matters.
+fn version(build: &Build) -> usize {
+    match &build.source.overlay {
+        Some(overlay) if overlay.files.contains(&"b.h".into()) => overlay.commit.parse().unwrap(),
+        _ => build.source.revision().parse().unwrap(),
+    }
+}
+
+fn program(build: &Build) -> Product {
+    farm::built(&version(build).to_string())
+}
+
+fn compile_error(title: &str) -> Product {
+    Product::Built(Built { findings: vec![Finding::new(Kind::CompileError, title, title)], ..Built::default() })
+}
+
+fn bisect(run: &Run, farm: impl Fn(&Job) -> Product) -> Bisected {
+    farm::drive(run, 1, farm).0.bisection.unwrap()
+}
+
+/// Bisects a case that is only built.
+fn bisect_builds(farm: impl Fn(&Build) -> Product) -> Bisected {
+    bisect(&short_history("'build'"), |job| if let Job::Build(build) = job { farm(build) } else { panic!("{job:?}") })
+}
+
+#[test]
+fn a_compile_error_is_followed_past_other_failures_and_narrowed_to_its_file() {
+    let bisected = bisect_builds(|build| match version(build) {
+        3 => Product::Fault("the agent was lost".into()),
+        4 => compile_error("Another"),
+        6.. => compile_error("Wanted"),
+        _ => program(build),
+    });
+    assert_eq!((bisected.outcome, bisected.culprit.as_deref()), (Answer::Found, Some("6")));
+    assert_eq!((&*bisected.steps[0].before, &*bisected.steps[0].after), ("it builds without the fault", "Wanted"));
+    assert_eq!(bisected.files, ["b.h"]);
+}
+
+#[test]
+fn a_rise_in_resources_is_followed_in_a_case_with_nothing_to_run() {
+    let bisected = bisect_builds(|build| {
+        let Product::Built(mut built) = program(build) else { unreachable!() };
+        let uses = Resources { spill_bytes: if version(build) >= 3 { 16 } else { 0 }, ..Resources::default() };
+        built.code.as_mut().unwrap().kernels = vec![Kernel { symbol: "kernel".into(), uses, ..Kernel::default() }];
+        Product::Built(built)
+    });
+    assert_eq!(bisected.culprit.as_deref(), Some("3"));
+    assert_eq!(bisected.looking_for, "Now spills 16 bytes (case0 on sm_90)");
+}
+
+#[test]
+fn commits_that_fail_in_another_way_leave_a_range() {
+    let bisected = bisect_builds(|build| match version(build) {
+        4 => compile_error("Another"),
+        5.. => compile_error("Wanted"),
+        _ => program(build),
+    });
+    assert_eq!((bisected.outcome, bisected.candidates), (Answer::Range, vec!["4".to_owned(), "5".to_owned()]));
+    assert!(bisected.message.contains("1 of those tried failed in another way"), "{}", bisected.message);
+}
+
+#[test]
+fn ends_that_give_nothing_to_look_for_say_why() {
+    for (failing, message) in [(9..9, "Both ends are good"), (0..9, "Both ends are bad"), (0..4, "Are they swapped?")] {
+        let bisected =
+            bisect_builds(
+                |build| if failing.contains(&version(build)) { compile_error("Old") } else { program(build) },
+            );
+        assert_eq!((bisected.outcome, bisected.confidence), (Answer::Invalid, 0.0));
+        assert!(bisected.message.contains(message), "{}", bisected.message);
+    }
+}
+
+#[test]
+fn a_search_that_is_cut_short_gives_the_range_that_it_has_reached() {
+    let bisected = bisect(&short_history("'host-run'"), |job| match job {
+        Job::Build(build) => program(build),
+        Job::Execute(job) => match commit_of(&job.program) {
+            0 => Product::Executed(Executed::default()),
+            8 => Product::Executed(Executed::failing(vec![Finding::new(Kind::Race, "Race", "")])),
+            _ => Product::OverBudget,
+        },
+        _ => panic!("{job:?}"),
+    });
+    assert_eq!((bisected.outcome, bisected.candidates.len()), (Answer::Range, 8));
+    assert!(bisected.message.contains("cut short by this: the run hit its budget"), "{}", bisected.message);
+}
+
+#[test]
+fn a_slowdown_counts_only_as_far_as_pairs_bear_it_out() {
+    let with_pairs = |verdict| {
+        bisect(&short_history("'time'"), |job| match job {
+            Job::Build(build) => program(build),
+            Job::Time(job) => {
+                let is_slow =
+                    (5..=8).any(|version: u32| job.head.fingerprint == Digest::of(version.to_string().as_bytes()));
+                let mut row = Row::alone("row", if is_slow { 150.0 } else { 100.0 });
+                if job.base.is_some() {
+                    row = Row { verdict, base_us: Some(100.0), ..row };
+                }
+                Product::Timed(Timed { rows: vec![row], ..Timed::default() })
+            }
+            _ => panic!("{job:?}"),
+        })
+    };
+    let slower = with_pairs(RowVerdict::Slower);
+    assert_eq!((slower.culprit.as_deref(), slower.steps[0].share), (Some("5"), Some(1.0)));
+    assert_eq!(slower.files, ["b.h"]);
+    let same = with_pairs(RowVerdict::Same);
+    assert_eq!((same.outcome, same.candidates.len()), (Answer::Invalid, 0));
+    assert!(same.message.contains("do not bear that out"), "{}", same.message);
+}
+
+#[test]
+fn a_step_is_not_named_when_a_real_build_contradicts_the_cache() {
+    let run = Arc::new(short_history("'build'"));
+    let mut planner = Planner::new(run.clone());
+    let mut progress = Vec::new();
+    while planner.results().is_none() {
+        for job in planner.new_jobs() {
+            let Job::Build(build) = &job else { panic!("{job:?}") };
+            let product = if version(build) >= 5 && !build.exact { compile_error("Wanted") } else { program(build) };
+            planner.record(&job, Outcome { reused: !build.exact, ..Outcome::undone(product) });
+        }
+        progress.push(planner.progress().to_owned());
+    }
+    progress.dedup();
+    assert_eq!(progress[..2], ["verifying both ends of 8 commits", "8 of 8 commits left"]);
+    assert_eq!(progress.last().unwrap(), "confirming 5");
+    let bisected = results::report(&run, planner.results().unwrap(), planner.cost()).bisection.unwrap();
+    assert_eq!((bisected.outcome, bisected.candidates.len()), (Answer::Range, 8));
+    assert_eq!(bisected.message, "Real builds did not bear out 5: try again with --no-skip.");
 }

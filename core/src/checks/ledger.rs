@@ -32,7 +32,6 @@ pub(crate) struct Ledger<'a> {
     protocol: Protocol,
     wanted: Vec<(Digest, Job)>,
     wanted_keys: HashSet<Digest>,
-    pub progress: String,
 }
 
 /// A kind of job, and the kind of product that answers it.
@@ -65,7 +64,7 @@ answered_by!(Explain, Explained, Vec<SassChange>);
 
 impl<'a> Ledger<'a> {
     pub fn new(known: &'a Known, protocol: Protocol) -> Self {
-        Self { known, protocol, wanted: Vec::new(), wanted_keys: HashSet::new(), progress: String::new() }
+        Self { known, protocol, wanted: Vec::new(), wanted_keys: HashSet::new() }
     }
 
     pub fn ask<Q: Question>(&mut self, question: Q) -> Result<&'a Q::Product, Missing<'a>> {

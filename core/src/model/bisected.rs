@@ -1,5 +1,6 @@
-//! The part of a report that a bisection adds.
+//! What a bisection tells its user: how far it has come, and its part of the report.
 
+use super::bisection::PointKind;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -67,4 +68,13 @@ pub struct Culprit {
     pub after: String,
     /// Of the whole slowdown.
     pub share: Option<f64>,
+}
+
+/// How far a bisection has come.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Progress {
+    VerifyingEnds { over: PointKind, searched: usize },
+    Searching { over: PointKind, searched: usize, left: usize },
+    Confirming { labels: Vec<String> },
+    Narrowing { label: String, files: usize },
 }

@@ -18,6 +18,51 @@ pub struct Bisection {
     pub narrow: bool,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PointKind {
+    Commit,
+    Release,
+    Toolkit,
+}
+
+/// The search numbers the points from the good end, whether that is the oldest or the newest.
+/// Step `k` leads from point `k - 1` to point `k`.
+impl Bisection {
+    pub(crate) fn bad_end(&self) -> usize {
+        self.points.len() - 1
+    }
+
+    /// A point's index in `points`.
+    pub(crate) fn position(&self, point: usize) -> usize {
+        if self.finds_fix { self.bad_end() - point } else { point }
+    }
+
+    pub(crate) fn point(&self, point: usize) -> &Point {
+        &self.points[self.position(point)]
+    }
+
+    pub(crate) fn older_side(&self, step: usize) -> usize {
+        if self.finds_fix { step } else { step - 1 }
+    }
+
+    pub(crate) fn newer_side(&self, step: usize) -> usize {
+        if self.finds_fix { step - 1 } else { step }
+    }
+
+    /// The commit, release or toolkit that made a step.
+    pub(crate) fn made_by(&self, step: usize) -> &Point {
+        self.point(self.newer_side(step))
+    }
+
+    pub(crate) fn point_kind(&self) -> PointKind {
+        match self.points.last() {
+            Some(point) if point.toolchain.is_some() => PointKind::Toolkit,
+            Some(point) if point.commit.is_some() => PointKind::Commit,
+            _ => PointKind::Release,
+        }
+    }
+}
+
 /// What `--match` stands for. Without it, everything matches.
 pub fn pattern(text: Option<&str>) -> Result<regex::Regex, regex::Error> {
     regex::RegexBuilder::new(text.unwrap_or_default()).case_insensitive(true).build()

@@ -37,8 +37,8 @@ pub mod timing;
 pub mod toolchain;
 
 pub use arch::{Arch, Capability, UnknownArch};
-pub use bisected::{Answer, Bisected, Culprit, Sighting, TriedPoint};
-pub use bisection::{Bisection, Commit, Point};
+pub use bisected::{Answer, Bisected, Culprit, Progress, Sighting, TriedPoint};
+pub use bisection::{Bisection, Commit, Point, PointKind};
 pub use case::{BadCase, Case};
 pub use case_config::{Config, Expectation, Expected, Files, Form, Framework, Limits};
 pub use check::{Check, Equipment};

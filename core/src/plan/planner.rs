@@ -1,12 +1,12 @@
 //! Carries a run from its outcomes to its results. An outcome plans only the cells that wait for it again.
 
 use super::{
-    bisect,
+    bisect::{self, result::BisectionResult},
     cell::{PlannedCell, cells_of},
 };
 use crate::{
     checks::ledger::{Known, Ledger},
-    model::{Cell, Cost, Digest, Job, Outcome, Product, Reads, Report, Run, Subject},
+    model::{Cell, Cost, Digest, Job, Outcome, Product, Reads, Run, Subject},
     parse::machine::wants_gpu,
 };
 use std::{
@@ -19,7 +19,7 @@ pub enum Results {
     Check(Vec<Cell>),
     /// The cells of each revision.
     Survey(Vec<Vec<Cell>>),
-    Bisection(Box<Report>),
+    Bisection(Box<BisectionResult>),
 }
 
 /// What is planned at a time: a cell at one of the run's heads, or a whole bisection, which is part zero.
@@ -38,7 +38,7 @@ pub struct Planner {
     /// The jobs that have been handed out and have no outcome, with the parts that wait for each.
     waiting: HashMap<Digest, Vec<Part>>,
     finished: BTreeMap<Part, Cell>,
-    bisected: Option<Report>,
+    bisected: Option<BisectionResult>,
     progress: String,
     cost: Cost,
 }
@@ -116,8 +116,9 @@ impl Planner {
             Subject::Check { base, head } => self.cells[part.cell].examine(run, base.as_ref(), head, &mut ledger),
             Subject::Survey(sources) => self.cells[part.cell].examine(run, None, &sources[part.revision], &mut ledger),
             Subject::Bisect(bisection) => {
-                self.bisected = Some(bisect::report(run, bisection, &mut ledger));
-                self.progress = std::mem::take(&mut ledger.progress);
+                let result = bisect::plan(run, bisection, &mut ledger);
+                self.progress = result.progress(bisection).to_string();
+                self.bisected = Some(result);
                 None
             }
         };

@@ -7,7 +7,14 @@ pub use crate::model::{
 
 pub mod bisect {
     pub use crate::model::bisection::*;
-    pub use crate::plan::bisect::{narrow, search};
+    pub use crate::plan::bisect::narrow;
+
+    pub mod search {
+        pub use crate::plan::bisect::{
+            belief::{Belief, Observation as Seen, POSSIBLE, RULED_OUT, UNLIKELY},
+            strategy::{Costs, Next, Strategy as Search},
+        };
+    }
 }
 
 pub mod bot {

@@ -5,7 +5,7 @@ use super::{
     wording::{duration, section},
 };
 use crate::model::{
-    Answer, Bisected, Bisection, Culprit, Report, TriedPoint,
+    Answer, Bisected, Culprit, Report, TriedPoint,
     text::{counted, one_line},
 };
 
@@ -20,33 +20,6 @@ impl TriedPoint {
 }
 
 impl Bisected {
-    pub(crate) fn noun(bisection: &Bisection) -> &'static str {
-        match bisection.points.last() {
-            Some(point) if point.toolchain.is_some() => "toolkit",
-            Some(point) if point.commit.is_some() => "commit",
-            _ => "release",
-        }
-    }
-
-    pub(crate) fn invalid(bisection: &Bisection) -> Self {
-        Self {
-            outcome: Answer::Invalid,
-            culprit: None,
-            candidates: Vec::new(),
-            confidence: 0.0,
-            finds_fix: bisection.finds_fix,
-            looking_for: String::new(),
-            message: String::new(),
-            steps: Vec::new(),
-            files: Vec::new(),
-            over: Self::noun(bisection).into(),
-            searched: bisection.points.len() - 1,
-            probed: 2,
-            probes: Vec::new(),
-            repeat: String::new(),
-        }
-    }
-
     pub(super) fn headline(&self) -> String {
         let what = if self.finds_fix { "fix" } else { "culprit" };
         let labels: Vec<_> = self.steps.iter().map(|step| step.label.as_str()).collect();

@@ -1,6 +1,7 @@
 //! All wording: from a run's results to its report, and from that to text, Markdown and JUnit.
 
 mod bisection;
+mod bisection_report;
 pub mod bot;
 pub mod consequences;
 pub mod escape;

@@ -1,6 +1,6 @@
 //! Lays a run's results out as its report.
 
-use super::{expectations, gaps, reproduce, survey};
+use super::{bisection_report, expectations, gaps, reproduce, survey};
 use crate::{
     model::{
         Arch, Cause, Cell, Check, Checked, Commands, Cost, Covered, Evidence, Kind, NotRun, Note, Options, Reason,
@@ -18,7 +18,7 @@ pub fn report(run: &Run, results: Results, cost: Cost) -> Report {
             let alone = |(source, cells): (_, &Vec<Cell>)| of_check(run, None, source, cells);
             survey::report(&sources.iter().zip(&revisions).map(alone).collect::<Vec<_>>())
         }
-        (Results::Bisection(report), _) => *report,
+        (Results::Bisection(result), Subject::Bisect(bisection)) => bisection_report::report(run, bisection, &result),
         _ => unreachable!("a planner's results are of its run's kind"),
     };
     Report { cost, ..report }

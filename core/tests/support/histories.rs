@@ -1,29 +1,19 @@
 //! Made-up histories, bisected by the real planner with a farm that only rolls dice.
 
 use farm_core::{
-    checks::ledger::Known,
     model::{
-        Answer, Bisection, Built, Case, Code, Commit, Digest, Executed, Finding, Fleet, Job, Kind, Options, Origin,
-        Outcome, Point, Product, Project, Reads, Report, Run, Selected, Source, Subject, Tier, Toolchain,
+        Bisected, Bisection, Build, Built, Capability, Case, Code, Commit, Digest, Finding, Fleet, Gpu, GpuKind, Job,
+        Kind, Options, Origin, Outcome, Point, Product, Program, Project, Protocol, Reads, Run, Selected, Source,
+        Subject, Tier, Toolchain,
     },
-    plan::{Step, next},
+    plan::planner::Planner,
+    render::results,
 };
-use rand::{Rng, SeedableRng, rngs::StdRng};
+use rand::{Rng, rngs::StdRng};
 use std::sync::Arc;
 
-const COMMITS: usize = 256;
-
-#[derive(Debug, Default)]
-pub struct Tally {
-    pub named: u32,
-    pub in_range: u32,
-    /// A single commit, and the wrong one.
-    pub wrong: u32,
-    /// A range without the culprit, or no answer.
-    pub missed: u32,
-    pub compiles: u32,
-    pub runs: u32,
-}
+/// Commits are named by their numbers, from 0 for the oldest end to this for the newest.
+pub const COMMITS: usize = 256;
 
 /// What a commit does to the header that the case reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,100 +23,121 @@ enum Change {
     Code,
 }
 
-fn run(changes: &[Change], slots: u32, finds_fix: bool) -> Run {
-    let point = |(index, change): (usize, &Change)| {
-        let origin =
-            Origin::Commit { repo: "/repo".into(), commit: index.to_string(), folders: vec![], uncommitted: false };
-        let source = Source { tree: Digest::of_value(&index), origin, tier: Tier::MERGED, overlay: None };
-        let modified = vec![if *change == Change::Nothing { "other.h" } else { "read.h" }.into()];
-        Point { commit: Some(Commit { modified, ..Commit::default() }), ..Point::of(source) }
-    };
-    let manifest = b"project = 'p'\nsource = 'a.cu'\narch = ['sm_90']\nchecks = ['host-run']";
-    let files = [("case.toml".into(), manifest.to_vec()), ("a.cu".into(), vec![])].into();
-    let toolchain = Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None };
-    let points = changes.iter().enumerate().map(point).collect();
-    Run {
-        project: Arc::new(Project::default()),
-        cases: vec![Selected { case: Arc::new(Case::parse("case", &files, Digest::of(b"")).unwrap()), path: None }],
-        subject: Subject::Bisect(Bisection { points, finds_fix, pattern: None, narrow: false }),
-        dependencies: Default::default(),
-        fleet: Fleet {
-            toolchain,
-            build_slots: slots,
-            gpus: vec![],
-            protocol: Default::default(),
-            installations: Default::default(),
-        },
-        options: Options::default(),
-        notes: vec![],
-        purpose: Default::default(),
-    }
+pub struct History {
+    changes: Vec<Change>,
+    broken: Vec<bool>,
+    /// The good end is the newest.
+    pub finds_fix: bool,
+    slots: u32,
 }
 
-fn drive(run: &Run, mut farm: impl FnMut(&Job) -> Product) -> (Report, Known) {
-    let mut known = Known::default();
-    known.reads.insert(Digest::of(b"reads"), Arc::new(Reads { files: ["read.h".into()].into(), ..Reads::default() }));
-    loop {
-        let jobs = match next(run, &known) {
-            Step::Done(report) => return (*report, known),
-            Step::Jobs(jobs, _) => jobs,
-        };
-        for (key, job) in jobs {
-            let seconds = if matches!(job, Job::Build(_)) { 10.0 } else { 1.0 };
-            known.outcomes.insert(key, Outcome { seconds, ..Outcome::undone(farm(&job)) });
-        }
-    }
+pub struct Finished {
+    pub bisected: Bisected,
+    pub compiles: u32,
+    /// Jobs other than builds.
+    pub runs: u32,
 }
 
-/// A fault that shows at `rate`, among commits of which a tenth do not build. Odd seeds look for a fix.
-pub fn simulate(seeds: std::ops::Range<u64>, rate: f64) -> Tally {
-    let mut tally = Tally::default();
-    for seed in seeds {
-        let (mut random, finds_fix) = (StdRng::seed_from_u64(seed), seed % 2 == 1);
-        let culprit = random.random_range(1..=COMMITS);
+impl History {
+    /// A third of the commits change code, among them the `culprits`, and a tenth do not build.
+    /// The seed says how many cores the farm has, and an odd one looks for a fix.
+    pub fn new(seed: u64, culprits: &[usize], random: &mut StdRng) -> Self {
         let kinds = [Change::Nothing, Change::Comment, Change::Code];
         let mut changes: Vec<_> = (0..=COMMITS).map(|_| kinds[random.random_range(0..3)]).collect();
-        changes[culprit] = Change::Code;
+        for &culprit in culprits {
+            changes[culprit] = Change::Code;
+        }
         let broken: Vec<_> = (0..=COMMITS).map(|index| index % COMMITS != 0 && random.random_bool(0.1)).collect();
         // Breaking the build, and mending it, touches what the case reads.
-        for index in (1..=COMMITS).filter(|&index| broken[index] != broken[index - 1]) {
-            changes[index] = if changes[index] == Change::Code { Change::Code } else { Change::Comment };
+        for index in 1..=COMMITS {
+            if broken[index] != broken[index - 1] && changes[index] == Change::Nothing {
+                changes[index] = Change::Comment;
+            }
         }
-        let (report, known) = drive(&run(&changes, [1, 2, 16][seed as usize % 3], finds_fix), |job| match job {
-            Job::Build(build) => {
-                let index: usize = build.source.revision().parse().unwrap();
-                let program = Digest::of_value(&changes[..=index].iter().rposition(|change| *change == Change::Code));
-                let code = Code {
-                    fingerprint: program.clone(),
-                    program: Some(program),
-                    uses_gpu: false,
-                    cubins: None,
-                    kernels: vec![],
-                };
-                let findings = Vec::from_iter(broken[index].then(|| Finding::new(Kind::CompileError, "Broken", "")));
-                Product::Built(Built {
-                    findings,
-                    code: (!broken[index]).then_some(code),
-                    reads: Some(Digest::of(b"reads")),
-                })
-            }
-            Job::Execute(job) => {
-                let is_bad = (job.program.label.parse::<usize>().unwrap() >= culprit) != finds_fix;
-                let findings =
-                    Vec::from_iter((is_bad && random.random_bool(rate)).then(|| Finding::new(Kind::Race, "Race", "")));
-                Product::Executed(Executed { findings, ..Executed::default() })
-            }
-            _ => unreachable!(),
-        });
-        let bisected = report.bisection.unwrap();
-        *match (bisected.outcome, bisected.candidates.contains(&culprit.to_string())) {
-            (Answer::Found, true) => &mut tally.named,
-            (Answer::Found, false) => &mut tally.wrong,
-            (_, true) => &mut tally.in_range,
-            (_, false) => &mut tally.missed,
-        } += 1;
-        tally.compiles += report.cost.compiles;
-        tally.runs += known.outcomes.len() as u32 - report.cost.compiles;
+        Self { changes, broken, finds_fix: seed % 2 == 1, slots: [1, 2, 16][seed as usize % 3] }
     }
-    tally
+
+    pub fn changes_code(&self, commit: usize) -> bool {
+        self.changes[commit] == Change::Code
+    }
+
+    /// Bisects a case with this one check. `farm` answers every job but the builds.
+    pub fn bisect(&self, check: &str, mut farm: impl FnMut(&Job) -> Product) -> Finished {
+        let run = Arc::new(self.run(check));
+        let mut planner = Planner::new(run.clone());
+        let reads = Reads { files: ["read.h".into()].into(), ..Reads::default() };
+        planner.record_reads(Digest::of(b"reads"), Arc::new(reads));
+        let mut runs = 0;
+        loop {
+            let jobs = planner.new_jobs();
+            if jobs.is_empty() {
+                break;
+            }
+            for job in jobs {
+                let outcome = if let Job::Build(build) = &job {
+                    Outcome { seconds: 10.0, ..Outcome::undone(Product::Built(self.build(build))) }
+                } else {
+                    runs += 1;
+                    Outcome { seconds: 1.0, ..Outcome::undone(farm(&job)) }
+                };
+                planner.record(&job, outcome);
+            }
+        }
+        let report = results::report(&run, planner.results().unwrap(), planner.cost());
+        Finished { bisected: report.bisection.unwrap(), compiles: report.cost.compiles, runs }
+    }
+
+    fn build(&self, build: &Build) -> Built {
+        let commit: usize = build.source.revision().parse().unwrap();
+        let reads = Some(Digest::of(b"reads"));
+        if self.broken[commit] {
+            return Built { findings: vec![Finding::new(Kind::CompileError, "Broken", "")], code: None, reads };
+        }
+        let program = Digest::of_value(&(0..=commit).rfind(|&older| self.changes_code(older)));
+        let code = Code {
+            fingerprint: program.clone(),
+            program: Some(program),
+            uses_gpu: true,
+            cubins: None,
+            kernels: vec![],
+        };
+        Built { findings: vec![], code: Some(code), reads }
+    }
+
+    fn point(&self, commit: usize) -> Point {
+        let origin =
+            Origin::Commit { repo: "/repo".into(), commit: commit.to_string(), folders: vec![], uncommitted: false };
+        let source = Source { tree: Digest::of_value(&commit), origin, tier: Tier::MERGED, overlay: None };
+        let modified = vec![if self.changes[commit] == Change::Nothing { "other.h" } else { "read.h" }.into()];
+        Point { commit: Some(Commit { modified, ..Commit::default() }), ..Point::of(source) }
+    }
+
+    fn run(&self, check: &str) -> Run {
+        let manifest = format!("project = 'p'\nsource = 'a.cu'\narch = ['sm_90']\nchecks = ['{check}']");
+        let files = [("case.toml".into(), manifest.into_bytes()), ("a.cu".into(), vec![])].into();
+        let case = Arc::new(Case::parse("case", &files, Digest::of(b"")).unwrap());
+        let points = (0..=COMMITS).map(|commit| self.point(commit)).collect();
+        let kind = GpuKind { capability: Capability(90), model: "H100".into(), driver: "580".into() };
+        Run {
+            project: Arc::new(Project::default()),
+            cases: vec![Selected { case, path: None }],
+            subject: Subject::Bisect(Bisection { points, finds_fix: self.finds_fix, pattern: None, narrow: false }),
+            dependencies: Default::default(),
+            fleet: Fleet {
+                toolchain: Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None },
+                build_slots: self.slots,
+                gpus: vec![Gpu { kind, shared: false }],
+                protocol: Protocol::CURRENT,
+                installations: Default::default(),
+            },
+            options: Options::default(),
+            notes: vec![],
+            purpose: Default::default(),
+        }
+    }
+}
+
+/// A commit that was built to this program.
+pub fn commit_of(program: &Program) -> usize {
+    program.label.parse().unwrap()
 }

@@ -1,171 +1,282 @@
-//! Verifies both ends, and picks the one thing to look for between them.
+//! Verifies both ends, for every case and architecture, and picks the one thing to look for between them.
 
 use super::{
-    fault::{Fault, execute},
-    lab::Lab,
-    search::{Next, Search, Seen},
-    slowdown::{self, Slowdown},
+    belief::Observation,
+    builds::{Builds, side_by_side},
+    in_build::{self, BuildFailure},
+    in_run::{self, RunFailure},
+    result::{Stop, Symptom, Untried},
+    strategy::{Next, Strategy},
+    timing::{QuickTimes, Slowdown, verified_slowdowns},
+    wanted::{Wanted, keywords},
 };
 use crate::{
     checks::ledger::{Ledger, Missing},
-    model::{Bisection, Check, Finding, Run, Status, bisection::pattern, finding::difference, kernel},
+    model::{Bisection, Built, Check, Finding, Run, Status, bisection::pattern, finding::difference},
 };
 use regex::Regex;
 
 /// How often the bad end is run, in all, before it counts as good. A fault of one run in ten escapes once in 850.
 const PATIENCE: u32 = 64;
+/// The good end gets no more runs of a check than this, and the bad end's share of the patience is no less.
+const FEW_RUNS: u32 = 4;
 
-pub(super) enum Symptom {
-    Fault(Fault),
+/// What the bad end has and the good end lacks.
+pub(super) enum Regression {
+    InBuild(BuildFailure),
+    InRun(RunFailure),
     Slowdown(Slowdown),
 }
 
-type Found<'a> = Result<(Lab<'a>, Symptom), String>;
-
-/// What the ends have shown so far.
-struct Ends {
-    pattern: Regex,
-    /// Findings that both have.
-    shared: Vec<String>,
-    /// What the good end alone has, and what the bad end has that does not match.
-    reversed: Vec<String>,
-    unmatched: Vec<String>,
+impl Regression {
+    pub fn symptom(&self) -> Symptom {
+        match self {
+            Self::InBuild(failure) => Symptom::Finding { title: failure.wanted().finding.title.clone() },
+            Self::InRun(failure) => Symptom::Finding { title: failure.wanted.finding.title.clone() },
+            Self::Slowdown(Slowdown { row, good_us, bad_us, .. }) => {
+                Symptom::Slowdown { row: row.clone(), good_us: *good_us, bad_us: *bad_us }
+            }
+        }
+    }
 }
 
-impl Ends {
-    /// The first finding of the bad end that the good end lacks, preferring one that the case is known for.
-    fn pick(&mut self, lab: &Lab, check: Check, good: &[Finding], bad: &[Finding]) -> Option<Fault> {
-        let (mut candidates, mut background) = (Vec::new(), Vec::new());
+/// Gives the regression, with the builds of the case and architecture that show it.
+pub(super) fn verify<'a>(
+    run: &'a Run,
+    bisection: &'a Bisection,
+    ledger: &mut Ledger<'a>,
+) -> Result<(Builds<'a>, Regression), Stop> {
+    let mut cells = Vec::new();
+    for selected in &run.cases {
+        for arch in selected.case.arches(&run.options.arches) {
+            cells.push(Builds::new(run, bisection, selected, arch));
+        }
+    }
+    cells.sort_by_key(|builds| builds.gpu().is_none());
+    // A request with a faulty pattern is refused before it becomes a run.
+    let Ok(pattern) = pattern(bisection.pattern.as_deref()) else { return Err(Stop::NoCaseForArchitectures) };
+    let mut first_round = vec![0, bisection.bad_end()];
+    match &cells[..] {
+        [] => return Err(Stop::NoCaseForArchitectures),
+        [only] => first_round.extend(points_for_idle_cores(only)),
+        _ => {}
+    }
+    side_by_side(cells.iter_mut().map(|builds| builds.build(ledger, &first_round)))?;
+
+    let Picked { cell, regression } = Ends::new(&cells, pattern).pick(ledger)?;
+    Ok((cells.swap_remove(cell), regression))
+}
+
+/// The search's first points, to be built beside the two ends.
+fn points_for_idle_cores(builds: &Builds) -> Vec<usize> {
+    let slots = builds.slots().saturating_sub(2);
+    if slots == 0 {
+        return Vec::new();
+    }
+    let mut seen = vec![Observation::Unbuilt; builds.bad_end()];
+    seen.push(Observation::BAD);
+    let strategy = Strategy { priors: &builds.priors(), seen: &seen, flaky: None, slots };
+    let Next::Try { mut points, .. } = strategy.next(&strategy.belief()) else { return Vec::new() };
+    points.retain(|point| (1..builds.bad_end()).contains(point));
+    points
+}
+
+struct Picked {
+    cell: usize,
+    regression: Regression,
+}
+
+/// A check that can be run at the ends of a cell.
+#[derive(Clone, Copy)]
+struct Runnable {
+    cell: usize,
+    check: Check,
+}
+
+struct Ends<'s, 'a> {
+    cells: &'s [Builds<'a>],
+    pattern: Regex,
+    checks: Vec<Runnable>,
+    /// The first of each kind that was passed over, to explain why nothing is picked. Findings go by their titles.
+    unmatched: Option<String>,
+    at_good_end_only: Option<String>,
+    at_both_ends: Option<String>,
+    untried: Option<Untried>,
+}
+
+impl<'s, 'a> Ends<'s, 'a> {
+    fn new(cells: &'s [Builds<'a>], pattern: Regex) -> Self {
+        let mut checks = Vec::new();
+        let mut untried = None;
+        for (cell, builds) in cells.iter().enumerate() {
+            let code = at_end(builds, builds.bad_end()).code.as_ref();
+            let Some(code) = code.filter(|code| code.program.is_some()) else { continue };
+            for check in builds.selected.case.checks(Some(code.uses_gpu)) {
+                let has_fit_gpu = builds.gpu().is_some_and(|gpu| check != Check::Time || !gpu.shared);
+                if has_fit_gpu || !check.needs_gpu() {
+                    checks.push(Runnable { cell, check });
+                } else {
+                    untried.get_or_insert(Untried::NoGpu { check, arch: builds.arch });
+                }
+            }
+        }
+        Self { cells, pattern, checks, unmatched: None, at_good_end_only: None, at_both_ends: None, untried }
+    }
+
+    /// Compile errors go before what a run shows, that before a slowdown, and that before a rise in resources.
+    fn pick(mut self, ledger: &mut Ledger<'a>) -> Result<Picked, Stop> {
+        if let Some(picked) = self.build_error() {
+            return Ok(picked);
+        }
+        if let Some(picked) = self.run_failure(ledger, 1)? {
+            return Ok(picked);
+        }
+        if let Some(picked) = self.slowdown(ledger)? {
+            return Ok(picked);
+        }
+        // Ends that are swapped or both bad are not worth the search for a flaky fault.
+        if self.at_both_ends.is_none() && self.at_good_end_only.is_none() {
+            for runs in [FEW_RUNS, 16, PATIENCE] {
+                if let Some(picked) = self.run_failure(ledger, runs)? {
+                    return Ok(picked);
+                }
+            }
+        }
+        self.rise_in_resources().ok_or_else(|| self.why_nothing())
+    }
+
+    fn build_error(&mut self) -> Option<Picked> {
+        for (cell, builds) in self.cells.iter().enumerate() {
+            let good = builds.findings(at_end(builds, 0));
+            let bad = builds.findings(at_end(builds, builds.bad_end()));
+            if let Some(wanted) = self.new_finding(builds, &good, &bad) {
+                return Some(Picked { cell, regression: Regression::InBuild(BuildFailure::Error(wanted)) });
+            }
+        }
+        None
+    }
+
+    /// Runs each check at the bad end so often, as far as its share of the patience goes.
+    fn run_failure(&mut self, ledger: &mut Ledger<'a>, runs: u32) -> Result<Option<Picked>, Missing<'a>> {
+        let checks: Vec<_> = self.checks.iter().copied().filter(|it| it.check != Check::Time).collect();
+        let share = (PATIENCE / checks.len().max(1) as u32).max(FEW_RUNS);
+        let runs_at_bad_end = runs.min(share);
+        let runs_at_good_end = runs.min(FEW_RUNS);
+        // All are asked for before any is waited for.
+        let mut answers = Vec::new();
+        for &Runnable { cell, check } in &checks {
+            let builds = &self.cells[cell];
+            let good = in_run::findings(builds, ledger, 0, check, runs_at_good_end);
+            let bad = in_run::findings(builds, ledger, builds.bad_end(), check, runs_at_bad_end);
+            answers.push([good, bad]);
+        }
+        for (Runnable { cell, check }, [good, bad]) in checks.into_iter().zip(answers) {
+            if let Some(wanted) = self.new_finding(&self.cells[cell], &good?, &bad?) {
+                let failure = RunFailure { check, wanted, runs_at_good_end, runs_at_bad_end };
+                return Ok(Some(Picked { cell, regression: Regression::InRun(failure) }));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The matching row that is slowed the most.
+    fn slowdown(&mut self, ledger: &mut Ledger<'a>) -> Result<Option<Picked>, Missing<'a>> {
+        let mut timed = Vec::new();
+        for &Runnable { cell, check } in &self.checks {
+            let builds = &self.cells[cell];
+            let good = builds.program(0);
+            if check == Check::Time && good.is_some() && good != builds.program(builds.bad_end()) {
+                timed.push(cell);
+            }
+        }
+
+        let quick = side_by_side(timed.iter().map(|&cell| QuickTimes::of(&self.cells[cell], ledger)))?;
+        let obvious = timed.iter().zip(&quick).map(|(&cell, times)| times.obvious_slowdowns(&self.cells[cell]));
+        if let Some(picked) = self.slowest(&timed, obvious.collect()) {
+            return Ok(Some(picked));
+        }
+        let rows: Vec<_> = quick.iter().flat_map(|times| times.bad).collect();
+        if !rows.is_empty() && !rows.iter().any(|row| self.pattern.is_match(&row.name)) {
+            self.untried.get_or_insert(Untried::NoRowMatches { example: rows[0].name.clone() });
+            return Ok(None);
+        }
+
+        let verified = side_by_side(timed.iter().map(|&cell| verified_slowdowns(&self.cells[cell], ledger)))?;
+        Ok(self.slowest(&timed, verified))
+    }
+
+    /// `slowdowns` has a list for each of `cells`.
+    fn slowest(&self, cells: &[usize], slowdowns: Vec<Vec<Slowdown>>) -> Option<Picked> {
+        let mut slowest = None;
+        let mut highest_ratio = 0.0;
+        for (&cell, slowdowns) in cells.iter().zip(slowdowns) {
+            for slowdown in slowdowns {
+                if self.pattern.is_match(&slowdown.row) && slowdown.ratio() > highest_ratio {
+                    highest_ratio = slowdown.ratio();
+                    slowest = Some(Picked { cell, regression: Regression::Slowdown(slowdown) });
+                }
+            }
+        }
+        slowest
+    }
+
+    fn rise_in_resources(&mut self) -> Option<Picked> {
+        for (cell, builds) in self.cells.iter().enumerate() {
+            let rises = in_build::rises(builds, at_end(builds, builds.bad_end()));
+            let Some(wanted) = self.new_finding(builds, &[], &rises) else { continue };
+            // Without being asked for, such a rise must not stand in for a fault that needs a missing GPU.
+            if builds.bisection.pattern.is_some() || builds.selected.case.checks(Some(true)).is_empty() {
+                return Some(Picked { cell, regression: Regression::InBuild(BuildFailure::RiseInResources(wanted)) });
+            }
+        }
+        None
+    }
+
+    /// The first matching finding of the bad end that the good end lacks, preferring one that the case is known for.
+    fn new_finding(&mut self, builds: &Builds, good: &[Finding], bad: &[Finding]) -> Option<Wanted> {
+        let mut candidates = Vec::new();
+        let mut background = Vec::new();
         for (status, finding) in difference(good, bad) {
-            let matches = self.pattern.is_match(&format!("{} {} {}", finding.title, finding.function, finding.file));
+            let matches = self.pattern.is_match(&keywords(&finding));
             match status {
                 Status::New if matches => candidates.push(finding),
-                Status::New => self.unmatched.push(finding.title),
-                Status::Fixed => self.reversed.push(finding.title),
+                Status::New => keep_first(&mut self.unmatched, &finding),
+                Status::Fixed => keep_first(&mut self.at_good_end_only, &finding),
                 Status::Existing => {
-                    self.shared.extend(matches.then(|| finding.title.clone()));
+                    if matches {
+                        keep_first(&mut self.at_both_ends, &finding);
+                    }
                     background.push(finding);
                 }
             }
         }
-        candidates.sort_by_key(|finding| {
-            lab.selected.case.config.expected.as_ref().is_some_and(|known| !known.describes(finding))
-        });
-        Some(Fault { check, finding: candidates.into_iter().next()?, background, tried: [0, 0], is_relative: false })
+        if let Some(expected) = &builds.selected.case.config.expected {
+            candidates.sort_by_key(|finding| !expected.describes(finding));
+        }
+        Some(Wanted { finding: candidates.into_iter().next()?, background })
     }
 
-    fn complaint(&self, lab: &Lab, ran: bool, gaps: &[String]) -> String {
-        let (good, bad) = (lab.point(0).label(), lab.point(lab.last()).label());
-        let but = gaps.first().map(|gap| format!(" Not tried: {gap}.")).unwrap_or_default();
-        match (self.unmatched.first(), self.reversed.first(), self.shared.first()) {
-            (Some(title), ..) => format!("Nothing that is wrong at {bad} alone matches --match. It has: {title}"),
-            (_, Some(title), _) => {
-                format!("The good end {good} has a fault that the bad end {bad} lacks: {title}. Are they swapped?")
-            }
-            (.., Some(title)) => {
-                format!("Both ends are bad: {good} and {bad} have the same fault, so choose another --good. {title}")
-            }
-            _ if !ran && !gaps.is_empty() => format!("Nothing could be run at {good} and {bad}, and both build.{but}"),
-            _ => format!("Both ends are good: {bad} shows nothing that {good} does not.{but}"),
+    fn why_nothing(self) -> Stop {
+        if let Some(title) = self.unmatched {
+            return Stop::NothingMatches(title);
+        }
+        if let Some(title) = self.at_good_end_only {
+            return Stop::OnlyGoodEndHas(title);
+        }
+        if let Some(title) = self.at_both_ends {
+            return Stop::BothEndsHave(title);
+        }
+        match self.untried {
+            Some(untried) if self.checks.is_empty() => Stop::NothingCouldRun(untried),
+            untried => Stop::BothEndsGood(untried),
         }
     }
 }
 
-/// Compile errors go before what a run shows, that before a slowdown, and that before a rise in resources.
-pub(super) fn examine<'a>(
-    run: &'a Run,
-    bisection: &'a Bisection,
-    ledger: &mut Ledger<'a>,
-) -> Result<Found<'a>, Missing<'a>> {
-    let targets = run
-        .cases
-        .iter()
-        .flat_map(|selected| selected.case.arches(&run.options.arches).into_iter().map(move |arch| (selected, arch)));
-    let mut labs: Vec<_> = targets.map(|(selected, arch)| Lab::new(run, bisection, selected, arch)).collect();
-    labs.sort_by_key(|lab| lab.gpu().is_none());
-    let (Ok(pattern), false) = (pattern(bisection.pattern.as_deref()), labs.is_empty()) else {
-        return Ok(Err("None of the cases is for the architectures that --arch names.".into()));
-    };
-    let (mut ends, last) =
-        (Ends { pattern, shared: Vec::new(), reversed: Vec::new(), unmatched: Vec::new() }, labs[0].last());
-    let first_round = [vec![0, last], if let [only] = &labs[..] { guesses(only) } else { Vec::new() }].concat();
-    let builds: Vec<_> = labs.iter_mut().map(|lab| lab.build(ledger, &first_round)).collect();
-    builds.into_iter().collect::<Result<(), _>>()?;
-
-    let both = |lab: &Lab<'a>| [0, last].map(|end| lab.built[&end].expect("a fault at an end is an error"));
-    let (mut checks, mut gaps) = (Vec::new(), Vec::new());
-    for (index, lab) in labs.iter().enumerate() {
-        let [good, bad] = both(lab);
-        if let Some(fault) = ends.pick(lab, Check::Build, &lab.findings(good), &lab.findings(bad)) {
-            return Ok(Ok((labs.swap_remove(index), Symptom::Fault(fault))));
-        }
-        let Some(code) = bad.code.as_ref().filter(|code| code.program.is_some()) else { continue };
-        for check in lab.selected.case.checks(Some(code.uses_gpu)) {
-            match lab.gpu().filter(|gpu| check != Check::Time || !gpu.shared) {
-                None if check.needs_gpu() => {
-                    gaps.push(format!("{check}, for want of a fit {} GPU", lab.target(0).arch))
-                }
-                _ => checks.push((index, check)),
-            }
-        }
-    }
-    let (timed, checks): (Vec<_>, Vec<_>) = checks.into_iter().partition(|(_, check)| *check == Check::Time);
-    let patience = (PATIENCE / checks.len().max(1) as u32).max(4);
-    for tries in [1, 4, 16, 64].map(|tries: u32| tries.min(patience)) {
-        let results: Vec<_> = (checks.iter())
-            .map(|&(index, check)| {
-                [(0, tries.min(4)), (last, tries)]
-                    .map(|(end, tries)| execute(&labs[index], ledger, end, labs[index].program(end), check, 0..tries))
-            })
-            .collect();
-        for (&(index, check), [good, bad]) in checks.iter().zip(results) {
-            let [good, bad] =
-                [good?, bad?].map(|tried| tried.iter().flat_map(|one| one.findings.clone()).collect::<Vec<_>>());
-            if let Some(fault) = ends.pick(&labs[index], check, &good, &bad) {
-                return Ok(Ok((
-                    labs.swap_remove(index),
-                    Symptom::Fault(Fault { tried: [tries.min(4), tries], ..fault }),
-                )));
-            }
-        }
-        if tries > 1 {
-            continue;
-        }
-        match slowdown::largest(timed.iter().map(|&(index, _)| (index, &labs[index])), ledger, &ends.pattern)? {
-            Ok((index, slowdown)) => return Ok(Ok((labs.swap_remove(index), Symptom::Slowdown(slowdown)))),
-            Err(remark) => gaps.extend(remark),
-        }
-        if !ends.shared.is_empty() || !ends.reversed.is_empty() {
-            break;
-        }
-    }
-    for (index, lab) in labs.iter().enumerate() {
-        let [Some(good), Some(bad)] = both(lab).map(|built| built.code.as_ref()) else { continue };
-        let risen = kernel::regressions(
-            &kernel::changed(&good.kernels, &bad.kernels),
-            lab.target(0).arch.capability(),
-            &lab.selected.case.config.limits,
-        );
-        // Without being asked for, such a rise must not stand in for a fault that needs a missing GPU.
-        if let Some(fault) = ends
-            .pick(lab, Check::Build, &[], &risen)
-            .filter(|_| bisection.pattern.is_some() || lab.selected.case.checks(Some(true)).is_empty())
-        {
-            return Ok(Ok((labs.swap_remove(index), Symptom::Fault(Fault { is_relative: true, ..fault }))));
-        }
-    }
-    Ok(Err(ends.complaint(&labs[0], !checks.is_empty() || !timed.is_empty(), &gaps)))
+fn keep_first(title: &mut Option<String>, finding: &Finding) {
+    title.get_or_insert_with(|| finding.title.clone());
 }
 
-/// Points to build on the cores that the two ends leave idle.
-fn guesses(lab: &Lab) -> Vec<usize> {
-    let mut seen = vec![Seen::Unbuilt; lab.last() + 1];
-    seen[lab.last()] = Seen::Tried { shown: 1, tries: 1 };
-    let search = Search { priors: &lab.priors(), seen: &seen, flaky: None, slots: lab.slots().saturating_sub(2) };
-    match search.next(&search.belief()) {
-        Next::Try { points, .. } if search.slots > 0 => {
-            points.into_iter().filter(|point| (1..lab.last()).contains(point)).collect()
-        }
-        _ => Vec::new(),
-    }
+fn at_end<'a>(builds: &Builds<'a>, end: usize) -> &'a Built {
+    builds.built(end).expect("a fault of the farm at an end has stopped the bisection")
 }

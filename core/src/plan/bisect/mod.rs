@@ -1,44 +1,44 @@
-//! Plans `bisect`. Each pass replays the search from its start, round by round, up to the first round with jobs
-//! outstanding. The same outcomes therefore always lead to the same probes, after a restart and from the cache alike.
+//! Plans `bisect`: verifies the ends, searches between them, confirms what it finds and narrows that to its files.
+//!
+//! Points are numbered from the good end, which is 0, to the bad one. Step `k` leads from point `k - 1` to point `k`.
+//!
+//! Each pass replays all of this from the start, up to the first round with jobs outstanding. The same outcomes
+//! therefore always lead to the same probes, after a restart and from the cache alike.
 
-mod answer;
+pub mod belief;
+mod builds;
+mod culprit;
 mod ends;
-mod fault;
 mod files;
-mod lab;
+mod in_build;
+mod in_run;
 pub mod narrow;
+pub mod result;
 pub mod search;
 mod slowdown;
+pub mod strategy;
+mod timing;
+mod wanted;
 
 use crate::{
-    checks::ledger::{Ledger, Missing},
-    model::{Answer, Bisected, Bisection, Report, Run},
+    checks::ledger::Ledger,
+    model::{Bisection, Run},
 };
-use ends::Symptom;
+use ends::Regression;
+use result::{BisectionResult, Record};
 
-pub(super) fn report<'a>(run: &'a Run, bisection: &'a Bisection, ledger: &mut Ledger<'a>) -> Report {
-    let (oldest, newest) = (&bisection.points[0], &bisection.points[bisection.points.len() - 1]);
-    let mut report = Report::about(run, Some(&oldest.source), &newest.source);
-    report.bisection = Some(Bisected::invalid(bisection));
-    ledger.progress =
-        format!("verifying both ends of {}", answer::counted_points(bisection, bisection.points.len() - 1));
-    let result = ends::examine(run, bisection, ledger).and_then(|found| match found {
-        Err(why) => {
-            report.bisection.iter_mut().for_each(|bisected| bisected.message.clone_from(&why));
-            Ok(())
-        }
-        Ok((mut lab, Symptom::Fault(fault))) => fault::bisect(&mut lab, ledger, &fault, &mut report),
-        Ok((mut lab, Symptom::Slowdown(slowdown))) => slowdown::bisect(&mut lab, ledger, slowdown, &mut report),
-    });
-    if let (Err(missing), Some(bisected)) = (result, &mut report.bisection) {
-        let reason = match missing {
-            Missing::Pending => String::new(),
-            Missing::Fault(reason) => format!("a fault of the farm: {reason}"),
-            Missing::OverBudget => run.options.budget_spent(),
-        };
-        bisected.message = format!("The search was cut short by this: {reason}.");
-        bisected.outcome = if bisected.candidates.is_empty() { Answer::Invalid } else { Answer::Range };
-        (bisected.culprit, bisected.steps) = (None, Vec::new());
-    }
-    answer::finish(report)
+/// Goes as far as the outcomes allow, and leaves the jobs that it then waits for in the ledger.
+pub(super) fn plan<'a>(run: &'a Run, bisection: &'a Bisection, ledger: &mut Ledger<'a>) -> BisectionResult {
+    let (mut builds, regression) = match ends::verify(run, bisection, ledger) {
+        Ok(verified) => verified,
+        Err(stop) => return BisectionResult { record: None, stop: Some(stop) },
+    };
+    let mut record = Record::new(builds.selected.clone(), builds.target(0), regression.symptom());
+    let ended = match &regression {
+        Regression::InBuild(failure) => in_build::bisect(failure, &mut builds, ledger, &mut record),
+        Regression::InRun(failure) => in_run::bisect(failure, &mut builds, ledger, &mut record),
+        Regression::Slowdown(slowdown) => slowdown::bisect(slowdown, &mut builds, ledger, &mut record),
+    };
+    record.points_built = builds.points().count();
+    BisectionResult { record: Some(record), stop: ended.err() }
 }

@@ -1,0 +1,132 @@
+//! Confirms a step by real builds. The search may have had its sides from the cache, inferred from other revisions.
+
+use super::{
+    belief::Span,
+    builds::{Builds, side_by_side},
+    result::{CulpritStep, Difference, Record, Stage, Stop},
+    search::Suspects,
+};
+use crate::{
+    checks::{
+        build,
+        context::Side,
+        ledger::{Ledger, Missing},
+    },
+    model::{Build, Built, Job, KernelChange, kernel, text::file_name},
+};
+use std::cmp::Reverse;
+
+/// What a real build must have in common with the one that the search used.
+#[derive(Clone, Copy)]
+pub(super) enum Same {
+    Findings,
+    /// For a search that ran the programs.
+    FindingsAndProgram,
+}
+
+pub(super) fn confirm<'a>(
+    builds: &Builds<'a>,
+    ledger: &mut Ledger<'a>,
+    steps: &[usize],
+    same: Same,
+    record: &mut Record,
+) -> Result<(), Stop> {
+    record.stage = Stage::Confirming { steps: steps.to_vec() };
+    let sides = steps.iter().flat_map(|&step| [step - 1, step]);
+    let borne_out = side_by_side(sides.map(|side| is_borne_out(builds, ledger, side, same)));
+    for &step in steps {
+        // Only asked for here, so that the disassembly is ready when the step is named.
+        kernel_changes(builds, ledger, step);
+    }
+    if borne_out?.contains(&false) {
+        record.suspects = Some(every_step(builds, 1.0));
+        return Err(Stop::Unconfirmed(steps.to_vec()));
+    }
+    Ok(())
+}
+
+/// The suspects once the search's result has not held up.
+pub(super) fn every_step(builds: &Builds, confidence: f64) -> Suspects {
+    Suspects::within(&[Span { good: 0, bad: builds.bad_end() }], &builds.priors(), confidence)
+}
+
+fn is_borne_out<'a>(
+    builds: &Builds<'a>,
+    ledger: &mut Ledger<'a>,
+    point: usize,
+    same: Same,
+) -> Result<bool, Missing<'a>> {
+    let was_compiled_in_this_run = ledger.seconds(&Job::Build(builds.job(point))).is_some();
+    if was_compiled_in_this_run {
+        return Ok(true);
+    }
+    Ok(match (real_build(builds, ledger, point)?, builds.built(point)) {
+        (Some(real), Some(used)) => agree(real, used, same),
+        (real, used) => real.is_none() && used.is_none(),
+    })
+}
+
+/// A build from the point's own files, whatever the cache infers.
+fn real_build<'a>(
+    builds: &Builds<'a>,
+    ledger: &mut Ledger<'a>,
+    point: usize,
+) -> Result<Option<&'a Built>, Missing<'a>> {
+    builds.ask(ledger, point, Build { exact: true, ..builds.job(point) })
+}
+
+fn agree(one: &Built, other: &Built, same: Same) -> bool {
+    let signatures = |built: &Built| built.findings.iter().map(|it| it.signature.clone()).collect::<Vec<_>>();
+    let fingerprint = |built: &Built| built.code.as_ref().map(|code| code.fingerprint.clone());
+    let code_agrees = match same {
+        Same::Findings => one.code.is_some() == other.code.is_some(),
+        Same::FindingsAndProgram => fingerprint(one) == fingerprint(other),
+    };
+    code_agrees && signatures(one) == signatures(other)
+}
+
+/// Gives the cores that `probes` leave idle to the builds that would confirm a likely step of the span: a large one
+/// with files named after the `symptom`. A wrong guess costs those builds, and changes no answer.
+pub(super) fn confirm_early<'a>(
+    builds: &Builds<'a>,
+    ledger: &mut Ledger<'a>,
+    span: Span,
+    probes: &[usize],
+    symptom: &str,
+) {
+    let symptom = symptom.to_lowercase();
+    let modified = |step| builds.bisection.made_by(step).commit.as_ref().map_or(&[][..], |commit| &commit.modified);
+    let namesakes = |step| modified(step).iter().filter(|path| is_named_after(path, &symptom)).count();
+    let mut steps: Vec<_> = span.steps().filter(|&step| builds.is_touched(step) && namesakes(step) > 0).collect();
+    steps.sort_by_key(|&step| Reverse((namesakes(step), modified(step).len())));
+
+    let idle_cores = builds.slots().saturating_sub(probes.len());
+    let sides = steps.into_iter().flat_map(|step| [step - 1, step]);
+    for side in sides.filter(|side| !probes.contains(side) && !builds.has_ended(*side)).take(idle_cores) {
+        // The search does not wait for a guess. If it was right, `confirm` asks again.
+        real_build(builds, ledger, side).ok();
+    }
+}
+
+fn is_named_after(path: &str, symptom: &str) -> bool {
+    let name = file_name(path).to_lowercase();
+    name.split(|c: char| !c.is_alphanumeric()).any(|word| word.len() > 3 && symptom.contains(word))
+}
+
+/// Describes a confirmed step.
+pub(super) fn name<'a>(
+    builds: &Builds<'a>,
+    ledger: &mut Ledger<'a>,
+    step: usize,
+    difference: Difference,
+) -> CulpritStep {
+    CulpritStep { step, target: builds.target(step), difference, kernels: kernel_changes(builds, ledger, step) }
+}
+
+fn kernel_changes<'a>(builds: &Builds<'a>, ledger: &mut Ledger<'a>, step: usize) -> Vec<KernelChange> {
+    let side = |point| Some(Side { source: builds.source(point), built: builds.built(point)? });
+    let Some(older) = side(builds.bisection.older_side(step)) else { return Vec::new() };
+    let Some(newer) = side(builds.bisection.newer_side(step)) else { return Vec::new() };
+    let (Some(old), Some(new)) = (older.code(), newer.code()) else { return Vec::new() };
+    build::kernel_changes(ledger, &builds.target(step), [older, newer], &kernel::changed(&old.kernels, &new.kernels))
+}

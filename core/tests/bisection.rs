@@ -233,7 +233,7 @@ fn a_step_is_not_named_when_a_real_build_contradicts_the_cache() {
     }
     progress.dedup();
     assert_eq!(progress[..2], ["verifying both ends of 8 commits", "8 of 8 commits left"]);
-    assert_eq!(progress.last().unwrap(), "confirming 5");
+    assert_eq!(progress[progress.len() - 2..], ["confirming 5", "8 of 8 commits left"]);
     let bisected = results::report(&run, planner.results().unwrap(), planner.cost()).bisection.unwrap();
     assert_eq!((bisected.outcome, bisected.candidates.len()), (Answer::Range, 8));
     assert_eq!(bisected.message, "Real builds did not bear out 5: try again with --no-skip.");

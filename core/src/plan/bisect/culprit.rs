@@ -39,15 +39,17 @@ pub(super) fn confirm<'a>(
         kernel_changes(builds, ledger, step);
     }
     if borne_out?.contains(&false) {
-        record.suspects = Some(every_step(builds, 1.0));
+        suspect_every_step(builds, 1.0, record);
         return Err(Stop::Unconfirmed(steps.to_vec()));
     }
     Ok(())
 }
 
-/// The suspects once the search's result has not held up.
-pub(super) fn every_step(builds: &Builds, confidence: f64) -> Suspects {
-    Suspects::within(&[Span { good: 0, bad: builds.bad_end() }], &builds.priors(), confidence)
+/// For a search whose result has not held up.
+pub(super) fn suspect_every_step(builds: &Builds, confidence: f64, record: &mut Record) {
+    let whole = Span { good: 0, bad: builds.bad_end() };
+    record.suspects = Some(Suspects::within(&[whole], &builds.priors(), confidence));
+    record.stage = Stage::Searching;
 }
 
 fn is_borne_out<'a>(

@@ -169,7 +169,7 @@ pub(super) fn bisect<'a>(
 
     let slower = confirm(slowdown, builds, ledger, &steps, record)?;
     let Some((largest, SlowerStep { good_us, row, .. })) = slower.first() else {
-        record.suspects = Some(culprit::every_step(builds, CONFIDENCE));
+        culprit::suspect_every_step(builds, CONFIDENCE, record);
         return Err(Stop::NoStepIsSlower);
     };
     let largest = *largest;

@@ -1,22 +1,42 @@
 //! The cases that the farm knows. None ever comes from the revision under test.
 
-use crate::{Config, Controller, Error, Result};
+use crate::{
+    config::Config,
+    error::{Error, Result},
+};
 use farm_core::model::{
     Case, CaseChoice, Digest, Files, Form, Request, Selected,
     case::{MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
     text::suggestion,
 };
-use farm_store::Millis;
-use std::{collections::BTreeMap, path::Path, sync::Arc};
+use farm_store::{Millis, Store};
+use std::{
+    collections::{BTreeMap, HashMap},
+    path::Path,
+    sync::Arc,
+};
 use wildmatch::WildMatch;
 
 #[derive(Clone)]
 struct Entry {
     case: Arc<Case>,
-    archive: Vec<u8>,
+    archive: Arc<[u8]>,
 }
 
-pub(crate) struct Catalogue(BTreeMap<String, Entry>);
+/// A case that a request names.
+struct Chosen {
+    entry: Entry,
+    /// Where the user has it, when it is not from the catalogue.
+    path: Option<String>,
+}
+
+pub(crate) struct Catalogue {
+    config: Arc<Config>,
+    store: Store,
+    entries: BTreeMap<String, Entry>,
+    /// The names of the entries, by their lower case.
+    names: HashMap<String, Vec<String>>,
+}
 
 impl Entry {
     fn new(name: &str, mut files: Files, config: &Config) -> Result<Self> {
@@ -46,13 +66,13 @@ impl Entry {
         let archive = farm_archive::pack(&files).map_err(|error| bad(error.to_string()))?;
         Ok(Self {
             case: Arc::new(Case { files: Digest::of(&archive), content: Some(Case::content_of(&files)), ..case }),
-            archive,
+            archive: archive.into(),
         })
     }
 }
 
 impl Catalogue {
-    pub fn load(config: &Config) -> Result<Self> {
+    pub fn load(config: Arc<Config>, store: Store) -> Result<Self> {
         let mut cases = farm_kernels::cases();
         for catalogue in &config.catalogues {
             let bad =
@@ -70,25 +90,39 @@ impl Catalogue {
             let manifest = toml::to_string(case).map_err(|error| Error::Failed(error.to_string()))?;
             cases.insert(name.clone(), [(MANIFEST.into(), manifest.into_bytes())].into());
         }
-        cases
-            .into_iter()
-            .map(|(name, files)| Ok((name.clone(), Entry::new(&name, files, config)?)))
-            .collect::<Result<_>>()
-            .map(Self)
+        let mut entries = BTreeMap::new();
+        let mut names = HashMap::<_, Vec<_>>::new();
+        for (name, files) in cases {
+            names.entry(name.to_lowercase()).or_default().push(name.clone());
+            entries.insert(name.clone(), Entry::new(&name, files, &config)?);
+        }
+        Ok(Self { config, store, entries, names })
     }
 
     pub fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.0.values().map(|entry| &*entry.case)
+        self.entries.values().map(|entry| &*entry.case)
+    }
+
+    /// Stores a case's files again. False if they are not from the catalogue.
+    pub async fn store_again(&self, files: &Digest) -> Result<bool> {
+        let Some(entry) = self.entries.values().find(|entry| entry.case.files == *files) else { return Ok(false) };
+        self.store.put_blob(entry.archive.to_vec(), Millis::now()).await?;
+        Ok(true)
     }
 
     fn of_project<'a>(&'a self, project: &'a str) -> impl Iterator<Item = &'a Entry> {
-        self.0.values().filter(move |entry| entry.case.config.project == project)
+        self.entries.values().filter(move |entry| entry.case.config.project == project)
     }
 
     fn named<'a>(&'a self, project: &'a str, name: &str) -> Result<Vec<&'a Entry>> {
-        let pattern = WildMatch::new_case_insensitive(name);
-        let found: Vec<_> = self.of_project(project).filter(|entry| pattern.matches(&entry.case.name)).collect();
-        match self.0.get(name) {
+        let found: Vec<_> = if name.contains(['*', '?']) {
+            let pattern = WildMatch::new_case_insensitive(name);
+            self.of_project(project).filter(|entry| pattern.matches(&entry.case.name)).collect()
+        } else {
+            let entries = self.names.get(&name.to_lowercase()).into_iter().flatten().map(|name| &self.entries[name]);
+            entries.filter(|entry| entry.case.config.project == project).collect()
+        };
+        match self.entries.get(name) {
             _ if !found.is_empty() => Ok(found),
             Some(entry) => Err(other_project(&entry.case)),
             None => {
@@ -99,45 +133,34 @@ impl Catalogue {
             }
         }
     }
-}
 
-fn other_project(case: &Case) -> Error {
-    Error::BadInput(format!(
-        "the case `{}` is for the project `{1}`: pass --project {1}",
-        case.name, case.config.project
-    ))
-}
+    async fn uploaded(&self, project: &str, name: &str, files: &Digest) -> Result<Entry> {
+        let bad = |problem: String| Error::BadInput(format!("case `{name}`: {problem}"));
+        let archive = self.store.blob(files).await?.ok_or_else(|| bad("its files were not uploaded".into()))?;
+        let files = farm_archive::read(&archive, MAX_BYTES).map_err(|error| bad(error.to_string()))?;
+        let entry = Entry::new(name, files, &self.config)?;
+        if entry.case.config.project != project {
+            return Err(other_project(&entry.case));
+        }
+        Ok(entry)
+    }
 
-impl Controller {
-    /// The cases that a request names, with their files where agents can get them.
-    pub(crate) async fn select_cases(&self, project: &str, request: &Request) -> Result<Vec<Selected>> {
-        let mut chosen: Vec<(Entry, Option<String>)> = Vec::new();
-        let from_catalogue = |entry: &Entry| (entry.clone(), None);
+    /// A case may be among them more than once.
+    async fn choose(&self, project: &str, request: &Request) -> Result<Vec<Chosen>> {
+        let mut chosen = Vec::new();
+        let from_catalogue = |entry: &Entry| Chosen { entry: entry.clone(), path: None };
         for choice in &request.cases {
             match choice {
-                CaseChoice::Named(name) => {
-                    chosen.extend(self.catalogue.named(project, name)?.into_iter().map(from_catalogue))
-                }
+                CaseChoice::Named(name) => chosen.extend(self.named(project, name)?.into_iter().map(from_catalogue)),
                 CaseChoice::Uploaded { name, path, files } => {
-                    let bad = |problem: String| Error::BadInput(format!("case `{name}`: {problem}"));
-                    let archive =
-                        self.store.blob(files).await?.ok_or_else(|| bad("its files were not uploaded".into()))?;
-                    let entry = Entry::new(
-                        name,
-                        farm_archive::read(&archive, MAX_BYTES).map_err(|error| bad(error.to_string()))?,
-                        &self.settings.config,
-                    )?;
-                    if entry.case.config.project != project {
-                        return Err(other_project(&entry.case));
-                    }
-                    chosen.push((entry, Some(path.clone())));
+                    chosen.push(Chosen { entry: self.uploaded(project, name, files).await?, path: Some(path.clone()) });
                 }
             }
         }
         for tag in &request.tags {
             let has_tag = |entry: &&Entry| entry.case.config.tags.iter().any(|own| own.eq_ignore_ascii_case(tag));
             let before = chosen.len();
-            chosen.extend(self.catalogue.of_project(project).filter(has_tag).map(from_catalogue));
+            chosen.extend(self.of_project(project).filter(has_tag).map(from_catalogue));
             if chosen.len() == before {
                 return Err(Error::BadInput(format!(
                     "no case of {project} has the tag `{tag}`: `farmctl cases` lists the tags"
@@ -145,19 +168,28 @@ impl Controller {
             }
         }
         if chosen.is_empty() {
-            chosen.extend(self.catalogue.of_project(project).map(from_catalogue));
+            chosen.extend(self.of_project(project).map(from_catalogue));
         }
-        let mut selected: Vec<Selected> = Vec::new();
-        for (Entry { mut case, archive }, path) in chosen {
-            match selected.iter().find(|other| other.case.name == case.name) {
-                Some(other) if other.case.files == case.files => continue,
+        Ok(chosen)
+    }
+
+    /// The cases that a request names, with their files where agents can get them.
+    pub async fn select(&self, project: &str, request: &Request) -> Result<Vec<Selected>> {
+        let mut selected = Vec::new();
+        let mut files_by_name = HashMap::new();
+        for Chosen { entry: Entry { mut case, archive }, path } in self.choose(project, request).await? {
+            match files_by_name.get(&case.name) {
+                Some(files) if *files == case.files => continue,
                 // Two reproducers may well both be called repro.cu.
                 Some(_) => {
                     Arc::make_mut(&mut case).name = path.clone().unwrap_or_else(|| format!("kernels/{}", case.name))
                 }
                 None => {}
             }
-            self.store.put_blob(archive, Millis::now()).await?;
+            if files_by_name.insert(case.name.clone(), case.files.clone()).is_some_and(|files| files == case.files) {
+                continue;
+            }
+            self.store.put_blob(archive.to_vec(), Millis::now()).await?;
             selected.push(Selected { case, path });
         }
         if selected.is_empty() {
@@ -167,4 +199,11 @@ impl Controller {
         }
         Ok(selected)
     }
+}
+
+fn other_project(case: &Case) -> Error {
+    Error::BadInput(format!(
+        "the case `{}` is for the project `{1}`: pass --project {1}",
+        case.name, case.config.project
+    ))
 }

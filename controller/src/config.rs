@@ -1,10 +1,9 @@
 //! The operator's configuration file.
 
-use crate::{
-    Error, Result,
-    watch::config::{Pace, Watch},
-};
+use crate::error::{Error, Result};
+use farm_bot::{Pace, Watch};
 use farm_core::model::Project;
+use farm_store::RunId;
 use serde::Deserialize;
 use std::{
     collections::BTreeMap,
@@ -20,7 +19,7 @@ pub struct Config {
     /// Folders of further cases, relative to the file.
     pub(crate) catalogues: Vec<PathBuf>,
     /// Cases that need no files of their own: the CMake targets and commands of a tree.
-    pub(crate) cases: BTreeMap<String, farm_core::case::Config>,
+    pub(crate) cases: BTreeMap<String, farm_core::model::Config>,
     /// The GPU seconds after which a run starts no more GPU jobs.
     pub(crate) gpu_budget_seconds: u32,
     /// What trees, programs and logs may take on disk.
@@ -39,7 +38,7 @@ pub struct Config {
     pub(crate) watch: BTreeMap<String, Watch>,
 }
 
-pub(crate) fn positive(number: u32) -> NonZeroU32 {
+fn positive(number: u32) -> NonZeroU32 {
     NonZeroU32::new(number).expect("it is not zero")
 }
 
@@ -134,6 +133,20 @@ impl Config {
 
     pub(crate) fn agent_wait(&self) -> Duration {
         Duration::from_secs(self.agent_wait_seconds.get().into())
+    }
+
+    /// A run's page, if the pages have a public address.
+    pub(crate) fn link(&self, run: RunId) -> Option<String> {
+        self.public_url.as_ref().map(|url| format!("{}/runs/{run}", url.as_str().trim_end_matches('/')))
+    }
+
+    pub(crate) fn for_the_bot(&self) -> farm_bot::Settings {
+        farm_bot::Settings {
+            watches: self.watch.clone(),
+            projects: self.projects.clone(),
+            pace: self.github.clone(),
+            retention: self.retention(),
+        }
     }
 
     pub fn project(&self, name: &str) -> Result<&Project> {

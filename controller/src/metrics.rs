@@ -1,11 +1,8 @@
 //! What Prometheus is told. Counters are this controller's own; gauges describe the whole farm.
 
-use crate::{Controller, Result};
-use farm_core::{
-    fleet::hardware_of,
-    model::{Job, Outcome},
-};
-use farm_store::Millis;
+use crate::error::Result;
+use farm_core::model::{Hardware, Job, Outcome};
+use farm_store::{Millis, Store};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -46,8 +43,8 @@ impl Default for Metrics {
 }
 
 impl Metrics {
-    pub fn waited(&self, queue: &str, wait: Duration) {
-        self.queue_wait.get_or_create(&[("hardware", hardware_of(queue).into())]).observe(wait.as_secs_f64());
+    pub fn waited(&self, hardware: Hardware, wait: Duration) {
+        self.queue_wait.get_or_create(&[("hardware", hardware.to_string())]).observe(wait.as_secs_f64());
     }
 
     pub fn finished(&self, job: &Job, outcome: &Outcome) {
@@ -56,37 +53,35 @@ impl Metrics {
             if job.uses_gpu() { &self.gpu_seconds } else { &self.build_seconds }.inc_by(outcome.seconds);
         }
     }
-}
 
-impl Controller {
-    /// In Prometheus' text format.
-    pub(crate) async fn measurements(&self) -> Result<String> {
-        let (own, mut all) = (&self.metrics, Registry::with_prefix("farm"));
-        all.register_with_unit("queue_wait", "From queued to started", Unit::Seconds, own.queue_wait.clone());
-        all.register_with_unit("gpu", "Time in programs on GPUs", Unit::Seconds, own.gpu_seconds.clone());
+    /// In Prometheus' text format. Agents count if they were heard of within `lease`.
+    pub async fn text(&self, store: &Store, lease: Duration, github_quota: Option<u32>) -> Result<String> {
+        let mut all = Registry::with_prefix("farm");
+        all.register_with_unit("queue_wait", "From queued to started", Unit::Seconds, self.queue_wait.clone());
+        all.register_with_unit("gpu", "Time in programs on GPUs", Unit::Seconds, self.gpu_seconds.clone());
         all.register_with_unit(
             "build",
             "Time in compilers and host programs",
             Unit::Seconds,
-            own.build_seconds.clone(),
+            self.build_seconds.clone(),
         );
-        all.register("jobs", "Jobs done, by an agent or skipped by the cache", own.jobs.clone());
+        all.register("jobs", "Jobs done, by an agent or skipped by the cache", self.jobs.clone());
         all.register(
             "targets_unchanged",
             "Targets whose checks were skipped as the same program",
-            own.unchanged.clone(),
+            self.unchanged.clone(),
         );
-        all.register("faults", "Attempts that failed by a fault of the farm", own.faults.clone());
-        all.register("github_failures", "Polls and writes that failed", own.github_failures.clone());
-        all.register("leader", "Whether this controller leads", own.leading.clone());
+        all.register("faults", "Attempts that failed by a fault of the farm", self.faults.clone());
+        all.register("github_failures", "Polls and writes that failed", self.github_failures.clone());
+        all.register("leader", "Whether this controller leads", self.leading.clone());
 
         let queued = By::<Gauge>::default();
-        queued.get_or_create(&[("hardware", "core".into())]).set(0);
-        for (queue, length) in self.store.queue_lengths(1_000_000).await? {
-            queued.get_or_create(&[("hardware", hardware_of(&queue).into())]).inc_by(length.into());
+        queued.get_or_create(&[("hardware", Hardware::Core.to_string())]).set(0);
+        for (queue, length) in store.queued_jobs(1_000_000).await? {
+            queued.get_or_create(&[("hardware", queue.hardware.to_string())]).inc_by(length.into());
         }
         all.register("jobs_queued", "Jobs that wait for an agent", queued);
-        let offers = self.store.offers(Millis::now().before(self.settings.config.lease())).await?;
+        let offers = store.offers(Millis::now().before(lease)).await?;
         let mut gauge = |name: &str, help: &str, value: u32| {
             let gauge = Gauge::<i64>::default();
             gauge.set(value.into());
@@ -95,7 +90,7 @@ impl Controller {
         gauge("agents", "Agents that take jobs", offers.iter().map(|(_, count)| count).sum());
         let quarantined = offers.iter().map(|(offer, count)| offer.quarantined.len() as u32 * count);
         gauge("gpus_quarantined", "GPUs that failed their canary", quarantined.sum());
-        if let Some(quota) = self.github.get().and_then(|github| github.quota()) {
+        if let Some(quota) = github_quota {
             gauge("github_quota_remaining", "Requests left in GitHub's hour", quota);
         }
         let mut text = String::new();

@@ -1,6 +1,11 @@
 //! Starts a controller that listens, for `farm-controller` and `farmctl serve` alike.
 
-use crate::{Config, Controller, Error, Result, Role, Settings};
+use crate::{
+    config::Config,
+    controller::Controller,
+    error::{Error, Result},
+    settings::{Role, Settings},
+};
 use farm_kubernetes::Cluster;
 use farm_proto::Token;
 use farm_store::Places;
@@ -53,7 +58,8 @@ impl Listen {
 impl Server {
     pub async fn start(listen: &Listen, home: &Path, config: Config, token: Option<Token>) -> Result<Self> {
         let bad = |problem: String| Err(Error::BadInput(problem));
-        let (local_repos, places, tls) = (listen.grpc.ip().is_loopback(), Places::from_env(), listen.tls()?);
+        let local_repos = listen.grpc.ip().is_loopback();
+        let tls = listen.tls()?;
         let configured = |file, variable| {
             Token::configured(file, variable).map_err(|error| Error::BadInput(format!("{variable}: {error}")))
         };
@@ -80,12 +86,22 @@ impl Server {
             ),
             None => None,
         };
-        let ((grpc_listener, grpc), (http_listener, http)) =
-            (bind(listen.grpc, "--grpc").await?, bind(listen.http, "--http").await?);
-        let (home, github, role) = (home.into(), farm_github::Settings::from_env(), Role::Server);
-        let settings =
-            Settings { home, config, places, github, token, agent_token, pages_token, cluster, local_repos, role };
-        let (controller, scheme) = (Controller::start(settings).await?, if tls.is_some() { "https" } else { "http" });
+        let (grpc_listener, grpc) = bind(listen.grpc, "--grpc").await?;
+        let (http_listener, http) = bind(listen.http, "--http").await?;
+        let settings = Settings {
+            home: home.into(),
+            config,
+            places: Places::from_env(),
+            github: farm_github::Settings::from_env(),
+            token,
+            agent_token,
+            pages_token,
+            cluster,
+            local_repos,
+            role: Role::Server,
+        };
+        let controller = Controller::start(settings).await?;
+        let scheme = if tls.is_some() { "https" } else { "http" };
         controller.serve_grpc(grpc_listener, tls)?;
         controller.serve_http(http_listener);
         tracing::info!("Listening: gRPC on {scheme}://{grpc}, pages on http://{http}");

@@ -38,11 +38,11 @@ async fn fill(world: &World, places: &Places) -> farm_store::Result<(RunId, i64)
         id = store.create_run("filler", &run, now).await?;
         let jobs = (0..if number + 1 == RUNS { 1000 } else { 10 }).map(|round| NewJob {
             job: Job::Execute(Execute { round, ..job.clone() }),
-            queue: "any".into(),
+            queue: "core/merged/any".parse().unwrap(),
             trees: Default::default(),
             outcome: Some(Outcome { log: Some(log.clone()), ..Outcome::undone(Product::Executed(Default::default())) }),
         });
-        store.add_jobs(id, &Vec::from_iter(jobs), now).await?;
+        store.append_jobs(id, &Vec::from_iter(jobs), &Default::default(), now).await?;
         let report = Report { timings: (0..ROWS).map(timing).collect(), ..real.clone() };
         store.finish_run(id, &run, &report, &then, now).await?;
     }

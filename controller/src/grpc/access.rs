@@ -1,7 +1,8 @@
 //! Who is calling.
 
-use super::Api;
+use farm_kubernetes::Cluster;
 use farm_proto::{AgentKey, Token};
+use std::sync::Arc;
 use tonic::{Request, Status, metadata::MetadataMap};
 
 pub(super) enum Caller {
@@ -13,21 +14,29 @@ pub(super) enum Caller {
     },
 }
 
-impl Api {
+pub(crate) struct Access {
+    /// For people. Agents may use it too. Without it, anyone may call.
+    pub token: Option<Token>,
+    pub agent_token: Option<Token>,
+    /// Vouches for the tokens of pods.
+    pub cluster: Option<Arc<Cluster>>,
+}
+
+impl Access {
     pub(super) async fn caller(&self, metadata: &MetadataMap) -> Result<Caller, Status> {
-        let (settings, given) = (&self.0.settings, Token::presented(metadata));
+        let given = Token::presented(metadata);
         let is = |token: &Option<Token>| token.as_ref().zip(given).is_some_and(|(token, given)| token.is(given));
         let agent = |pod| AgentKey::presented(metadata).map(|key| Caller::Agent { name: key.name(), pod });
-        if settings.token.is_none() || is(&settings.token) {
+        if self.token.is_none() || is(&self.token) {
             return Ok(agent(String::new()).unwrap_or(Caller::Person));
         }
-        let pod = match (given, &settings.cluster) {
+        let pod = match (given, &self.cluster) {
             (None, _) => {
                 return Err(Status::unauthenticated(
                     "this controller wants a token: set FARM_TOKEN or pass --token-file",
                 ));
             }
-            _ if is(&settings.agent_token) => Some(String::new()),
+            _ if is(&self.agent_token) => Some(String::new()),
             (Some(given), Some(cluster)) => cluster.pod_of(given).await.map_err(|error| {
                 Status::unavailable(format!("Kubernetes could not be asked about the token: {error}"))
             })?,

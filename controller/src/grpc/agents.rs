@@ -1,10 +1,12 @@
 //! One agent's stream, read and passed on to the dispatcher.
 
-use super::{Api, access::Caller, internal};
+use super::{
+    access::{Access, Caller},
+    status::internal,
+};
 use crate::{
-    Controller,
-    dispatch::{Event, Said, Session},
-    signals::Signal,
+    background::Background,
+    dispatch::{Event, Said, Session, Slot, StreamId},
 };
 use farm_core::model::{Offer, Outcome, Protocol, text::one_line};
 use farm_proto::{
@@ -14,61 +16,126 @@ use farm_proto::{
         work_request::Message as FromAgent, work_response::Message as ToAgent,
     },
 };
-use farm_store::{AgentState, AttemptId, Ending, Millis};
-use std::collections::HashMap;
+use farm_store::{AgentState, AttemptId, Ending, Millis, Signal, Signals, Store};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 const MAX_SLOTS: usize = 4096;
 
+#[derive(Clone)]
+pub(crate) struct AgentApi {
+    pub access: Arc<Access>,
+    pub store: Store,
+    pub signals: Signals,
+    pub dispatcher: mpsc::Sender<Event>,
+    pub background: Background,
+    pub lease: Duration,
+}
+
+/// The agent's half of a stream.
+struct Incoming {
+    stream: StreamId,
+    pod: String,
+    protocol: Protocol,
+    messages: Streaming<WorkRequest>,
+}
+
 #[tonic::async_trait]
-impl AgentService for Api {
+impl AgentService for AgentApi {
     type WorkStream = UnboundedReceiverStream<Result<WorkResponse, Status>>;
 
     async fn work(&self, request: Request<Streaming<WorkRequest>>) -> Result<Response<Self::WorkStream>, Status> {
-        let Caller::Agent { name, pod } = self.caller(request.metadata()).await? else {
+        let Caller::Agent { name, pod } = self.access.caller(request.metadata()).await? else {
             return Err(Status::invalid_argument("an agent's calls need its key"));
         };
-        let (controller, mut incoming) = (self.0.clone(), request.into_inner());
-        let Some(FromAgent::Hello(hello)) = incoming.message().await?.and_then(|first| first.message) else {
+        let mut messages = request.into_inner();
+        let Some(FromAgent::Hello(hello)) = messages.message().await?.and_then(|first| first.message) else {
             return Err(Status::invalid_argument("a stream starts with a hello"));
         };
         let protocol = Protocol::shared_with(hello.protocol);
-        let (store, id, offer) = (&controller.store, rand::random(), read_offer(&hello.offer_json, protocol)?);
-        let held: HashMap<_, _> = hello.held.iter().map(|held| (AttemptId(held.attempt), held.gpu)).collect();
-        let own = store.attempts_of(&name).await.map_err(internal)?;
-        let lost = own.iter().filter(|attempt| !held.contains_key(attempt));
-        let lost = lost.map(|&attempt| Ending {
-            agent: name.clone(),
-            attempt,
-            result: Err("the job was lost on its way".into()),
-        });
-        controller.signals.outcomes(store.end_attempts(&lost.collect::<Vec<_>>()).await.map_err(internal)?);
-        store.welcome_agent(&name, id, &pod, &offer, Millis::now()).await.map_err(internal)?;
-
+        let stream = StreamId { agent: name, number: rand::random() };
         let (outgoing, receiver) = mpsc::unbounded_channel();
-        let revoked = held.keys().filter(|attempt| !own.contains(attempt)).copied().collect();
-        let state = if hello.draining { AgentState::Draining } else { AgentState::Working };
-        let (seen, errors) = (Millis::now(), outgoing.downgrade());
-        let session = Session { id, name: name.clone(), pod: pod.clone(), offer, state, seen, held, revoked, outgoing };
-        let heartbeat_ms = (controller.settings.config.lease() / 5).as_millis() as u32;
+        let mut session = Session {
+            stream: stream.clone(),
+            pod: pod.clone(),
+            offer: read_offer(&hello.offer_json, protocol)?,
+            state: if hello.draining { AgentState::Draining } else { AgentState::Working },
+            seen: Millis::now(),
+            held: HashMap::from_iter(hello.held.iter().map(|it| (AttemptId(it.attempt), Slot::from_gpu_index(it.gpu)))),
+            revoked: Default::default(),
+            outgoing,
+        };
+        self.welcome(&mut session).await.inspect_err(|error| self.signals.store_failed(error)).map_err(internal)?;
+        self.background.spawn(self.clone().converse(session, Incoming { stream, pod, protocol, messages }));
+        Ok(Response::new(UnboundedReceiverStream::new(receiver)))
+    }
+}
+
+impl AgentApi {
+    /// Settles where the agent and the store disagree about the attempts that it holds.
+    async fn welcome(&self, session: &mut Session) -> farm_store::Result<()> {
+        let StreamId { agent, number } = &session.stream;
+        let own = self.store.attempts_of(agent).await?;
+        let lost = own.iter().filter(|attempt| !session.held.contains_key(attempt));
+        let fault =
+            |&attempt| Ending { agent: agent.clone(), attempt, result: Err("the job was lost on its way".into()) };
+        self.signals.outcomes(self.store.end_attempts(&lost.map(fault).collect::<Vec<_>>()).await?);
+        self.store.welcome_agent(agent, *number, &session.pod, &session.offer, Millis::now()).await?;
+
+        session.seen = Millis::now();
+        session.revoked = session.held.keys().filter(|attempt| !own.contains(attempt)).copied().collect();
+        let heartbeat_ms = (self.lease / 5).as_millis() as u32;
         session.send(ToAgent::Welcome(Welcome { heartbeat_ms, protocol: Protocol::CURRENT.0 }));
         session.revoked.iter().for_each(|attempt| session.send(ToAgent::Revoked(attempt.0)));
-        self.0.spawn(async move {
-            tracing::info!(agent = name, "agent connected");
-            controller.dispatcher.send(Event::Joined(Box::new(session))).await.ok();
-            controller.signals.send(Signal::Agents);
-            if let (Err(status), Some(errors)) =
-                (pass_on(&controller, &name, &pod, id, protocol, incoming).await, errors.upgrade())
-            {
-                errors.send(Err(status)).ok();
-            }
-            tracing::info!(agent = name, "agent disconnected");
-            controller.dispatcher.send(Event::Said(name.clone(), id, Said::Goodbye)).await.ok();
-            controller.store.lost_agent(&name, id).await.ok();
-        });
-        Ok(Response::new(UnboundedReceiverStream::new(receiver)))
+        Ok(())
+    }
+
+    async fn converse(self, session: Session, mut incoming: Incoming) {
+        // Weak, so that the stream ends when the dispatcher drops the session for a newer one.
+        let outgoing = session.outgoing.downgrade();
+        tracing::info!(agent = session.stream.agent, "agent connected");
+        self.tell_dispatcher(Event::Joined(Box::new(session))).await;
+        self.signals.send(Signal::Agents);
+        if let Err(status) = self.pass_on(&mut incoming).await
+            && let Some(outgoing) = outgoing.upgrade()
+        {
+            // The agent may have hung up.
+            outgoing.send(Err(status)).ok();
+        }
+        let stream = incoming.stream;
+        tracing::info!(agent = stream.agent, "agent disconnected");
+        self.tell_dispatcher(Event::Said(stream.clone(), Said::Goodbye)).await;
+        if let Err(error) = self.store.lost_agent(&stream.agent, stream.number).await {
+            tracing::warn!(%error, agent = stream.agent, "the agent stays listed until its lease runs out");
+        }
+    }
+
+    async fn pass_on(&self, incoming: &mut Incoming) -> Result<(), Status> {
+        let StreamId { agent, number } = &incoming.stream;
+        while let Some(WorkRequest { message }) = incoming.messages.message().await? {
+            let said = match message {
+                Some(FromAgent::Heartbeat(beat)) => Said::Heartbeat(beat.attempts.into_iter().map(AttemptId).collect()),
+                Some(FromAgent::Finished(finished)) => Said::Finished(Box::new(ending(agent, finished))),
+                Some(FromAgent::Drain(_)) => Said::Drain,
+                Some(FromAgent::OfferJson(json)) => {
+                    let offer = read_offer(&json, incoming.protocol)?;
+                    tracing::warn!(agent, gpus = ?offer.quarantined, "quarantined");
+                    let stored = self.store.welcome_agent(agent, *number, &incoming.pod, &offer, Millis::now());
+                    stored.await.map_err(internal)?;
+                    Said::Offer(offer)
+                }
+                Some(FromAgent::Hello(_)) | None => continue,
+            };
+            self.tell_dispatcher(Event::Said(incoming.stream.clone(), said)).await;
+        }
+        Ok(())
+    }
+
+    async fn tell_dispatcher(&self, event: Event) {
+        // It has gone only if the controller is stopping.
+        self.dispatcher.send(event).await.ok();
     }
 }
 
@@ -78,32 +145,6 @@ fn read_offer(json: &str, protocol: Protocol) -> Result<Offer, Status> {
         return Err(Status::out_of_range(format!("an agent may offer {MAX_SLOTS} slots and 64 toolkits at most")));
     }
     Ok(offer)
-}
-
-async fn pass_on(
-    controller: &Controller,
-    name: &str,
-    pod: &str,
-    id: i64,
-    protocol: Protocol,
-    mut incoming: Streaming<WorkRequest>,
-) -> Result<(), Status> {
-    while let Some(WorkRequest { message }) = incoming.message().await? {
-        let said = match message {
-            Some(FromAgent::Heartbeat(beat)) => Said::Heartbeat(beat.attempts.into_iter().map(AttemptId).collect()),
-            Some(FromAgent::Finished(finished)) => Said::Finished(Box::new(ending(name, finished))),
-            Some(FromAgent::Drain(_)) => Said::Drain,
-            Some(FromAgent::OfferJson(json)) => {
-                let offer = read_offer(&json, protocol)?;
-                tracing::warn!(agent = name, gpus = ?offer.quarantined, "quarantined");
-                controller.store.welcome_agent(name, id, pod, &offer, Millis::now()).await.map_err(internal)?;
-                Said::Offer(offer)
-            }
-            Some(FromAgent::Hello(_)) | None => continue,
-        };
-        controller.dispatcher.send(Event::Said(name.into(), id, said)).await.ok();
-    }
-    Ok(())
 }
 
 fn ending(agent: &str, finished: Finished) -> Ending {

@@ -1,15 +1,15 @@
 //! How each benchmark has fared on the main branch, on each GPU.
 
 use super::{
-    Farm, Problem, Shown,
     layout::{Page, outside, table, time},
     plots,
+    problem::{Problem, Shown},
     report::judged,
+    site::{Shared, Site},
 };
-use crate::Controller;
 use axum::extract::{Path, Query, State};
 use farm_core::render::wording::duration;
-use farm_store::{Series, Timed};
+use farm_store::{Series, TimingRow};
 use maud::{Markup, html};
 
 const LISTED: usize = 300;
@@ -21,8 +21,8 @@ pub(super) struct Filter {
     name: String,
 }
 
-pub(super) async fn list(State(farm): Farm, Query(Filter { name }): Query<Filter>) -> Shown {
-    let all = farm.store.series_named(name.trim(), LISTED as u32 + 1).await?;
+pub(super) async fn list(State(site): Shared, Query(Filter { name }): Query<Filter>) -> Shown {
+    let all = site.store.series_named(name.trim(), LISTED as u32 + 1).await?;
     let rows = html! {
         @for (series, latest) in all.iter().take(LISTED) {
             tr {
@@ -45,11 +45,12 @@ pub(super) async fn list(State(farm): Farm, Query(Filter { name }): Query<Filter
     Ok(Page::new("Benchmarks", body))
 }
 
-pub(super) async fn history(State(farm): Farm, Path(id): Path<i64>) -> Shown {
-    let (on_each_gpu, mut sections) = (farm.store.series_like(id).await?, Vec::new());
+pub(super) async fn history(State(site): Shared, Path(id): Path<i64>) -> Shown {
+    let on_each_gpu = site.store.series_like(id).await?;
+    let mut sections = Vec::new();
     let first = on_each_gpu.first().ok_or(Problem::Missing("There is no such benchmark."))?;
     for series in &on_each_gpu {
-        sections.push(on_one_gpu(&farm, series, &farm.store.history(series.id, POINTS).await?));
+        sections.push(on_one_gpu(&site, series, &site.store.history(series.id, POINTS).await?));
     }
     let body = html! {
         p.quiet { "Of " (first.case) " in " (first.project) ", on the main branch. Commits that leave its program as it was are not timed." }
@@ -58,13 +59,13 @@ pub(super) async fn history(State(farm): Farm, Path(id): Path<i64>) -> Shown {
     Ok(Page::new(&first.name, body))
 }
 
-fn on_one_gpu(farm: &Controller, series: &Series, points: &[Timed]) -> Markup {
+fn on_one_gpu(site: &Site, series: &Series, points: &[TimingRow]) -> Markup {
     // Against a release, the step lies somewhere in between.
-    let changes = |point: &Timed| match point.base.as_str() {
-        "" => farm.upstream(&series.project, &format!("commit/{}", point.head)),
-        base => farm.upstream(&series.project, &format!("compare/{base}...{}", point.head)),
+    let changes = |point: &TimingRow| match point.base.as_str() {
+        "" => site.upstream(&series.project, &format!("commit/{}", point.head)),
+        base => site.upstream(&series.project, &format!("compare/{base}...{}", point.head)),
     };
-    let rows = |wanted: fn(&Timed) -> bool| {
+    let rows = |wanted: fn(&TimingRow) -> bool| {
         let rows = html! {
             @for point in points.iter().rev().filter(|point| wanted(point)) {
                 @let range = html! { code { @if !point.base.is_empty() { (format!("{:.8}..", point.base)) } (format!("{:.8}", point.head)) } };
@@ -82,7 +83,7 @@ fn on_one_gpu(farm: &Controller, series: &Series, points: &[Timed]) -> Markup {
     html! {
         h2 { (series.gpu) }
         @if !points.is_empty() { (plots::history(points, |point| changes(point).unwrap_or(format!("/runs/{}", point.run)))) }
-        @if points.iter().any(Timed::is_step) { (rows(Timed::is_step)) } @else { p { "It has had no step up or down." } }
+        @if points.iter().any(TimingRow::is_step) { (rows(TimingRow::is_step)) } @else { p { "It has had no step up or down." } }
         details { summary { "All measurements that are drawn" } (rows(|_| true)) }
     }
 }

@@ -1,16 +1,24 @@
 //! Agents, their GPUs, and what waits for them.
 
 use super::{
-    Farm, Shown,
     layout::{Mood, Page, marked, table},
+    problem::Shown,
+    site::Shared,
 };
 use axum::extract::State;
-use farm_core::{fleet::hardware_of, model::Offer};
+use farm_core::model::{Hardware, Offer};
 use farm_store::{AgentState, Millis};
 use maud::{Markup, html};
 use std::collections::BTreeMap;
 
 const COUNTED: u32 = 10_000;
+
+#[derive(Default)]
+struct Waiting {
+    count: u32,
+    /// Counting stopped before the end of a queue.
+    is_more: bool,
+}
 
 fn equipment(offer: &Offer) -> Markup {
     html! {
@@ -21,14 +29,15 @@ fn equipment(offer: &Offer) -> Markup {
     }
 }
 
-pub(super) async fn page(State(farm): Farm) -> Shown {
-    let (store, mut waiting) = (&farm.store, BTreeMap::<String, (u32, bool)>::new());
-    for (queue, length) in store.queue_lengths(COUNTED).await? {
-        let (total, is_more) = waiting.entry(hardware_of(&queue).into()).or_default();
-        (*total, *is_more) = (*total + length, *is_more || length == COUNTED);
+pub(super) async fn page(State(site): Shared) -> Shown {
+    let mut waiting = BTreeMap::<Hardware, Waiting>::new();
+    for (queue, length) in site.store.queued_jobs(COUNTED).await? {
+        let waiting = waiting.entry(queue.hardware).or_default();
+        waiting.count += length;
+        waiting.is_more |= length == COUNTED;
     }
-    let (agents, pools) =
-        (store.agents(Millis::now().before(farm.settings.config.lease())).await?, store.pools().await?);
+    let agents = site.store.agents(Millis::now().before(site.config.lease())).await?;
+    let pools = site.store.pools().await?;
     let agent_rows = html! {
         @for agent in &agents {
             tr {
@@ -54,7 +63,7 @@ pub(super) async fn page(State(farm): Farm) -> Shown {
         @if !pools.is_empty() { h2 { "Pools" } (table(&["Pool", "Most pods ", "Cores ", "GPUs", "CUDA", "Takes"], pool_rows)) }
         h2 { "Queue" }
         @if waiting.is_empty() { p { "No job is waiting." } }
-        @for (hardware, (count, is_more)) in waiting { p { (hardware) ": " (count) @if is_more { " or more" } " waiting" } }
+        @for (hardware, Waiting { count, is_more }) in waiting { p { (hardware) ": " (count) @if is_more { " or more" } " waiting" } }
     };
     Ok(Page::new("Agents", body).live(true))
 }

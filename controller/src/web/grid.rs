@@ -1,15 +1,14 @@
 //! Cases by architectures.
 
 use super::layout::{Mood, marked, table};
-use farm_core::model::{
-    Arch, Capability, Cause, Check, Covered, NotRun, Report, RowVerdict, State, Status, text::counted,
-};
+use farm_core::model::{Capability, Cause, Check, Covered, NotRun, Report, RowVerdict, State, Status, text::counted};
 use farm_store::{JobRow, JobState};
 use maud::{Markup, html};
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 fn grid<'a>(cells: impl Iterator<Item = (&'a str, Capability, Markup)>) -> Markup {
-    let (mut rows, mut columns) = (BTreeMap::<_, Vec<_>>::new(), BTreeSet::new());
+    let mut rows = BTreeMap::<_, Vec<_>>::new();
+    let mut columns = BTreeSet::new();
     for (case, column, cell) in cells {
         rows.entry(case).or_default().push((column, cell));
         columns.insert(column);
@@ -28,16 +27,14 @@ fn grid<'a>(cells: impl Iterator<Item = (&'a str, Capability, Markup)>) -> Marku
 
 pub(super) fn of_jobs(jobs: &[JobRow]) -> Markup {
     let mut cells = BTreeMap::<_, Vec<_>>::new();
-    jobs.iter().for_each(|job| cells.entry((job.case.as_str(), job.arch.as_str())).or_default().push(job.state));
-    grid(cells.into_iter().filter_map(|((case, arch), states)| {
+    jobs.iter().for_each(|job| cells.entry((job.case.as_str(), job.arch)).or_default().push(job.state));
+    grid(cells.into_iter().map(|((case, arch), states)| {
         let done = states.iter().filter(|state| **state == JobState::Done).count();
-        let (mood, doing) =
-            if states.contains(&JobState::Leased) { (Mood::Busy, "running, ") } else { (Mood::Quiet, "") };
-        Some((
-            case,
-            arch.parse::<Arch>().ok()?.capability(),
-            marked(mood, &format!("{doing}{done} of {}", states.len())),
-        ))
+        let mark = match states.contains(&JobState::Leased) {
+            true => marked(Mood::Busy, &format!("running, {done} of {}", states.len())),
+            false => marked(Mood::Quiet, &format!("{done} of {}", states.len())),
+        };
+        (case, arch.capability(), mark)
     }))
 }
 

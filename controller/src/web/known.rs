@@ -1,18 +1,19 @@
 //! The faults that the catalogue knows of, and what the main branch last showed.
 
 use super::{
-    Farm, Shown,
     layout::{Mood, Page, marked, outside, table},
+    problem::Shown,
+    site::Shared,
 };
 use axum::extract::State;
 use farm_core::model::{Expectation, Status};
 use maud::html;
 
-pub(super) async fn page(State(farm): Farm) -> Shown {
+pub(super) async fn page(State(site): Shared) -> Shown {
     let mut on_main = Vec::new();
-    for project in farm.settings.config.projects.keys() {
-        let Some(run) = farm.store.latest_on_main(project).await? else { continue };
-        let Some(report) = farm.store.report(run).await? else { continue };
+    for project in site.config.projects.keys() {
+        let Some(run) = site.store.latest_on_main(project).await? else { continue };
+        let Some(report) = site.store.report(run).await? else { continue };
         let groups = [Status::New, Status::Existing].into_iter().flat_map(|status| report.groups(status)).take(300);
         let rows = html! { @for group in groups { tr { td.wide { (group.first.finding.title) } td.wide { (group.circumstances()) } } } };
         on_main.push(html! {
@@ -22,7 +23,7 @@ pub(super) async fn page(State(farm): Farm) -> Shown {
         });
     }
     let mut cases: Vec<_> =
-        farm.catalogue.cases().filter_map(|case| Some((case, case.config.expected.as_ref()?))).collect();
+        site.catalogue.cases().filter_map(|case| Some((case, case.config.expected.as_ref()?))).collect();
     cases.sort_by_key(|(_, expected)| expected.state == Expectation::Fixed);
     let rows = html! {
         @for (case, expected) in cases {

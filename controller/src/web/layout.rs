@@ -105,13 +105,3 @@ pub(super) fn outside(url: Option<&str>, text: Markup) -> Markup {
         None => text,
     }
 }
-
-impl crate::Controller {
-    /// A page of the project's repository, if that is on GitHub.
-    pub(super) fn upstream(&self, project: &str, page: &str) -> Option<String> {
-        let config = &self.settings.config;
-        let repo =
-            config.watch.get(project).map(|watch| &watch.repo).or(config.projects.get(project)?.repo.as_ref())?;
-        farm_github::is_repo_name(repo).then(|| format!("{}{repo}/{page}", self.settings.github.server()))
-    }
-}

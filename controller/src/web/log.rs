@@ -1,7 +1,11 @@
 //! A job's log, a part at a time.
 
-use super::{Farm, Problem, Shown, layout::Page};
-use crate::{Controller, Result};
+use super::{
+    layout::Page,
+    problem::{Problem, Shown},
+    site::{Shared, Site},
+};
+use crate::error::Result;
 use axum::extract::{Path, Query, State};
 use farm_core::model::{Product, text::printable};
 use farm_store::{JobRow, JobState, RunId};
@@ -16,16 +20,16 @@ pub(super) struct Part {
 }
 
 /// Without a `start`, its end.
-pub(super) async fn read(farm: &Controller, job: &JobRow, start: Option<u64>, limit: u64) -> Result<Part> {
+pub(super) async fn read(site: &Site, job: &JobRow, start: Option<u64>, limit: u64) -> Result<Part> {
     let remark = |text: String| Ok(Part { text, start: 0, size: 0 });
-    let Some((_, outcome)) = farm.store.outcomes(&[job.id]).await?.remove(&job.id) else {
+    let Some((_, outcome)) = site.store.outcomes(&[job.id]).await?.remove(&job.id) else {
         return remark(format!("The job is {}. Its log comes when it ends.", job.state.name()));
     };
     match (outcome.log, outcome.product) {
-        (Some(log), _) => match farm.store.blob_part(&log, start, limit).await? {
+        (Some(log), _) => match site.store.blob_part(&log, start, limit).await? {
             Some((size, part)) => {
-                let (text, start) =
-                    (printable(&String::from_utf8_lossy(&part)), start.unwrap_or(size.saturating_sub(limit)));
+                let text = printable(&String::from_utf8_lossy(&part));
+                let start = start.unwrap_or(size.saturating_sub(limit));
                 Ok(Part { text, start: start.min(size), size })
             }
             None => remark("The log has been removed, to make room.".into()),
@@ -40,10 +44,10 @@ pub(super) struct Position {
     byte: Option<u64>,
 }
 
-pub(super) async fn page(State(farm): Farm, Path((run, job)): Path<(i64, i64)>, Query(at): Query<Position>) -> Shown {
-    let job = farm.store.jobs(RunId(run)).await?.into_iter().find(|row| row.id == job);
+pub(super) async fn page(State(site): Shared, Path((run, job)): Path<(i64, i64)>, Query(at): Query<Position>) -> Shown {
+    let job = site.store.jobs(RunId(run)).await?.into_iter().find(|row| row.id == job);
     let job = job.ok_or(Problem::Missing("There is no such job. Old runs are removed."))?;
-    let Part { text, start, size } = read(&farm, &job, at.byte, PART).await?;
+    let Part { text, start, size } = read(&site, &job, at.byte, PART).await?;
     let body = html! {
         p {
             a href={ "/runs/" (run) } { "Run " (run) }

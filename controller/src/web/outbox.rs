@@ -1,9 +1,10 @@
 //! What the bot wrote to GitHub, or in shadow mode would have written.
 
 use super::{
-    Farm, Shown,
     layout::{Mood, Page, marked, outside, time},
+    problem::Shown,
     runs::From,
+    site::Shared,
 };
 use axum::extract::{Query, State};
 use farm_store::Delivery;
@@ -11,11 +12,11 @@ use maud::html;
 
 const PAGE: usize = 30;
 
-pub(super) async fn page(State(farm): Farm, Query(From { from }): Query<From>) -> Shown {
-    let letters = farm.store.letters(from.unwrap_or(i64::MAX), PAGE as u32 + 1).await?;
+pub(super) async fn page(State(site): Shared, Query(From { from }): Query<From>) -> Shown {
+    let entries = site.store.outbox(from.unwrap_or(i64::MAX), PAGE as u32 + 1).await?;
     let body = html! {
-        @if letters.is_empty() { p { "Nothing has been written to GitHub, or would have been." } }
-        @for row in letters.iter().take(PAGE) {
+        @if entries.is_empty() { p { "Nothing has been written to GitHub, or would have been." } }
+        @for row in entries.iter().take(PAGE) {
             details {
                 summary {
                     @match row.delivery {
@@ -25,13 +26,13 @@ pub(super) async fn page(State(farm): Farm, Query(From { from }): Query<From>) -
                         Delivery::Silent => (marked(Mood::Quiet, "not worth a comment")),
                         Delivery::Shadow => (marked(Mood::Quiet, "would be posted")),
                     }
-                    ": " (row.letter.describe()) " " span.quiet { (time(row.as_of)) " UTC" }
+                    ": " (row.entry.describe()) " " span.quiet { (time(row.as_of)) " UTC" }
                 }
                 p { @if let Some(run) = row.run { a href={ "/runs/" (run) } { "Run " (run) } " " } (outside(Some(&row.result), html! { (row.result) })) }
-                pre { (row.letter.text()) }
+                pre { (row.entry.text()) }
             }
         }
-        @if let Some(older) = letters.get(PAGE) { p { a href={ "/outbox?from=" (older.id) } { "Older" } } }
+        @if let Some(older) = entries.get(PAGE) { p { a href={ "/outbox?from=" (older.id) } { "Older" } } }
     };
     Ok(Page::new("Outbox", body))
 }

@@ -5,7 +5,7 @@ use farm_core::{
     model::{Bisected, RowVerdict, Sighting},
     render::wording::duration,
 };
-use farm_store::Timed;
+use farm_store::TimingRow;
 use maud::{Markup, html};
 
 const WIDTH: f64 = 900.0;
@@ -61,7 +61,7 @@ pub(super) fn bisection(bisected: &Bisected) -> Markup {
 }
 
 /// `points` are the oldest first, and not empty. A time holds until the next commit that changes the program.
-pub(super) fn history(points: &[Timed], link: impl Fn(&Timed) -> String) -> Markup {
+pub(super) fn history(points: &[TimingRow], link: impl Fn(&TimingRow) -> String) -> Markup {
     let first = points[0].base_us.unwrap_or(points[0].head_us);
     let top = 1.2 * points.iter().map(|point| point.head_us).fold(first, f64::max).max(f64::MIN_POSITIVE);
     let (x, y) =

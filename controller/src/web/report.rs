@@ -4,7 +4,7 @@ use super::{
     grid,
     layout::{Mood, marked, outside, table},
     plots,
-    run::View,
+    view::View,
 };
 use farm_core::{
     model::{Answer, Arch, Bisected, Commands, KernelChange, Report, RowVerdict, Status, Timing, text::counted},
@@ -125,7 +125,7 @@ fn kernel(change: &KernelChange, is_open: bool) -> Markup {
 
 fn bisection(view: &View, report: &Report, bisected: &Bisected) -> Markup {
     let link = |page: String, text| {
-        outside(view.farm.upstream(&report.project, &page).filter(|_| bisected.over == "commit").as_deref(), text)
+        outside(view.site.upstream(&report.project, &page).filter(|_| bisected.over == "commit").as_deref(), text)
     };
     let commit = |id: &String| link(format!("commit/{id}"), html! { code { (format!("{id:.12}")) } });
     let probes = html! {

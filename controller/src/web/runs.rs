@@ -1,8 +1,9 @@
 //! The recent runs.
 
 use super::{
-    Farm, Shown,
     layout::{Mood, Page, marked, table, time},
+    problem::Shown,
+    site::Shared,
 };
 use axum::extract::{Query, State};
 use farm_core::model::Verdict;
@@ -17,8 +18,8 @@ pub(super) struct From {
     pub from: Option<i64>,
 }
 
-pub(super) async fn page(State(farm): Farm, Query(From { from }): Query<From>) -> Shown {
-    let runs = farm.store.runs(RunId(from.unwrap_or(i64::MAX)), PAGE as u32 + 1).await?;
+pub(super) async fn page(State(site): Shared, Query(From { from }): Query<From>) -> Shown {
+    let runs = site.store.runs(RunId(from.unwrap_or(i64::MAX)), PAGE as u32 + 1).await?;
     let rows = html! {
         @for run in runs.iter().take(PAGE) {
             tr {

@@ -1,24 +1,32 @@
 //! Which agents are there, and which pools can bring more.
 
 use crate::{
-    Millis, Result, Store, json, parse,
+    columns::{Json, json, parse, stored_by_name},
+    error::Result,
     statement::{BATCH, Statement},
+    store::Store,
+    time::Millis,
 };
 use farm_core::model::Offer;
-use sqlx::{query, query_as, query_scalar};
+use sqlx::{FromRow, query, query_as, query_scalar};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, FromRow)]
 pub struct AgentRow {
     pub name: String,
     pub pod: String,
+    #[sqlx(try_from = "String")]
     pub state: AgentState,
+    #[sqlx(try_from = "Json<Offer>")]
     pub offer: Offer,
+    #[sqlx(try_from = "i64")]
     pub running: u32,
     /// When its latest job began.
+    #[sqlx(try_from = "i64")]
     pub last_job: Millis,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum AgentState {
     Working,
     /// It is to get no more jobs.
@@ -27,20 +35,18 @@ pub enum AgentState {
     Drained,
 }
 
-impl AgentState {
-    pub fn name(self) -> &'static str {
-        ["working", "draining", "drained"][self as usize]
-    }
-}
+stored_by_name!(AgentState);
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, FromRow)]
 pub struct Pool {
     pub name: String,
     /// A hash of its pods' template. The offer holds for no other.
     pub template: String,
     /// How many pods it may have.
+    #[sqlx(try_from = "i64")]
     pub size: u32,
     /// Absent while its first pod is starting.
+    #[sqlx(try_from = "Json<Option<Offer>>")]
     pub offer: Option<Offer>,
 }
 
@@ -111,20 +117,11 @@ impl Store {
     async fn agents_where(&self, condition: impl FnOnce(Statement) -> Statement) -> Result<Vec<AgentRow>> {
         let select = Statement::new(
             "SELECT name, pod, state, offer,
-                    (SELECT count(*) FROM attempts WHERE agent = name AND attempts.state = 'running'),
-                    (SELECT coalesce(max(started_ms), 0) FROM attempts WHERE agent = name)
+                    (SELECT count(*) FROM attempts WHERE agent = name AND attempts.state = 'running') AS running,
+                    (SELECT coalesce(max(started_ms), 0) FROM attempts WHERE agent = name) AS last_job
              FROM agents WHERE ",
         );
-        let rows: Vec<(String, String, String, String, i64, i64)> = condition(select)
-            .sql(" ORDER BY pod, CASE pod WHEN '' THEN 0 ELSE seen_ms END, name")
-            .fetch(&self.pool)
-            .await?;
-        let rows = rows.into_iter().map(|(name, pod, state, offer, running, last_job)| {
-            let known = [AgentState::Working, AgentState::Draining].into_iter().find(|known| known.name() == state);
-            let (state, last_job) = (known.unwrap_or(AgentState::Drained), Millis(last_job));
-            Ok(AgentRow { name, pod, state, offer: parse(&offer)?, running: running as u32, last_job })
-        });
-        rows.collect()
+        condition(select).sql(" ORDER BY pod, CASE pod WHEN '' THEN 0 ELSE seen_ms END, name").fetch(&self.pool).await
     }
 
     /// Each distinct offer of the working agents, with how many make it.
@@ -137,12 +134,7 @@ impl Store {
     }
 
     pub async fn pools(&self) -> Result<Vec<Pool>> {
-        let select = query_as("SELECT name, template, size, offer FROM pools ORDER BY name");
-        let rows: Vec<(String, String, i64, String)> = select.fetch_all(&self.pool).await?;
-        let rows = rows
-            .into_iter()
-            .map(|(name, template, size, offer)| Ok(Pool { name, template, size: size as u32, offer: parse(&offer)? }));
-        rows.collect()
+        Ok(query_as("SELECT name, template, size, offer FROM pools ORDER BY name").fetch_all(&self.pool).await?)
     }
 
     pub async fn set_pools(&self, pools: &[Pool]) -> Result<()> {

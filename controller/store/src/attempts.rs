@@ -1,11 +1,16 @@
 //! Leases of jobs. Only a running attempt, in the hands of its own agent, can change its job.
 
 use crate::{
-    AttemptId, Millis, Result, RunId, Store, Trees, json, parse,
+    columns::{Json, json, parse},
+    error::Result,
+    ids::{AttemptId, RunId},
+    jobs::Trees,
     statement::{BATCH, Statement},
+    store::Store,
+    time::Millis,
 };
-use farm_core::model::{Digest, Job, Outcome};
-use sqlx::{query, query_as, query_scalar};
+use farm_core::model::{Digest, Job, Outcome, Queue};
+use sqlx::{AnyConnection, FromRow, query, query_as, query_scalar};
 use std::collections::{HashMap, HashSet};
 
 pub const MAX_ATTEMPTS: i64 = 3;
@@ -14,7 +19,7 @@ pub const MAX_ATTEMPTS: i64 = 3;
 pub struct Lease {
     pub attempt: AttemptId,
     pub run: RunId,
-    pub queue: String,
+    pub queue: Queue,
     pub queued: Millis,
     pub job_json: String,
     pub trees: Trees,
@@ -29,63 +34,108 @@ pub struct Ending {
     pub result: std::result::Result<Outcome, String>,
 }
 
+/// A job near the front of its queue.
+#[derive(FromRow, PartialEq, Eq, PartialOrd, Ord)]
+struct Candidate {
+    priority: i64,
+    turn: i64,
+    id: i64,
+    queue: String,
+}
+
+#[derive(FromRow)]
+struct Claimed {
+    id: i64,
+    attempts: i64,
+    run_id: i64,
+    queue: String,
+    queued_ms: i64,
+    spec: String,
+    #[sqlx(try_from = "Json<Trees>")]
+    trees: Trees,
+    trace: String,
+}
+
+#[derive(FromRow)]
+struct Ended {
+    id: i64,
+    agent: String,
+    job_id: i64,
+    number: i64,
+}
+
+/// The ids of the jobs that go first. Turns of different queues cannot be compared, so each queue's first job is as
+/// good as another's.
+fn choose(mut candidates: Vec<Candidate>, count: usize, now: Millis) -> Vec<i64> {
+    candidates.sort();
+    let mut places = HashMap::<_, i64>::new();
+    let mut ranked = Vec::new();
+    for job in &candidates {
+        let place = *places.entry((job.priority, &job.queue)).and_modify(|place| *place += 1).or_default();
+        let lot = Digest::of_value(&(now.0, &job.queue));
+        ranked.push(((job.priority, place, lot), job.id));
+    }
+    ranked.sort();
+    ranked.into_iter().take(count).map(|(_, id)| id).collect()
+}
+
 impl Store {
     /// Leases a job of the queues to each of the first agents, as far as there are jobs: by priority, and within
     /// one, the queues and their runs in turn.
-    pub async fn claim(&self, agents: &[&str], queues: &[String], now: Millis, until: Millis) -> Result<Vec<Lease>> {
+    pub async fn claim(&self, agents: &[&str], queues: &[Queue], now: Millis, until: Millis) -> Result<Vec<Lease>> {
         let count = agents.len().min(BATCH);
         if count == 0 || queues.is_empty() {
             return Ok(Vec::new());
         }
-        let (mut tx, lock) = (self.begin().await?, if self.is_shared() { " FOR UPDATE SKIP LOCKED" } else { "" });
-        if self.is_shared() {
-            // Its statistics lag behind a queue that has just filled, and it would sort all of that for each claim.
-            query("SET LOCAL enable_sort = off").execute(&mut *tx).await?;
-        }
-        let heads = Statement::new("").each(queues, " UNION ALL ", |sql, queue| {
-            let sql = sql
-                .sql("SELECT * FROM (SELECT priority, turn, id, queue FROM jobs WHERE state = 'queued' AND queue = ");
-            sql.bind(self.queue(queue))
-                .sql(" ORDER BY priority, turn, id LIMIT ")
-                .bind(count as i64)
-                .sql(lock)
-                .sql(") head")
-        });
-        let mut heads: Vec<(i64, i64, i64, String)> = heads.fetch(&mut *tx).await?;
-        heads.sort();
-        // Turns of different queues cannot be compared, so each queue's first job is as good as another's.
-        let mut places = HashMap::<_, i64>::new();
-        let ranked = heads.iter().map(|(priority, _, job, queue)| {
-            let place = places.entry((priority, queue)).and_modify(|place| *place += 1).or_default();
-            (*priority, *place, Digest::of_value(&(now.0, queue)), *job)
-        });
-        let mut ranked: Vec<_> = ranked.collect();
-        ranked.sort();
-        let chosen: Vec<i64> = ranked.into_iter().take(count).map(|(.., job)| job).collect();
+        let mut tx = self.begin().await?;
+        let chosen = choose(self.candidates(&mut tx, queues, count).await?, count, now);
         if chosen.is_empty() {
             return Ok(Vec::new());
         }
         let take = Statement::new("UPDATE jobs SET state = 'leased', attempts = attempts + 1 WHERE id IN ")
             .list(chosen.iter().copied())
             .sql(" RETURNING id, attempts, run_id, queue, queued_ms,")
-            .sql(" (SELECT spec FROM specs WHERE job_id = id), (SELECT trees FROM specs WHERE job_id = id),")
-            .sql(" (SELECT trace FROM runs WHERE runs.id = run_id)");
-        type Returned = (i64, i64, i64, String, i64, String, String, String);
-        let mut jobs: Vec<Returned> = take.fetch(&mut *tx).await?;
-        jobs.sort_by_cached_key(|job| chosen.iter().position(|id| *id == job.0));
+            .sql(" (SELECT spec FROM specs WHERE job_id = id) AS spec,")
+            .sql(" (SELECT trees FROM specs WHERE job_id = id) AS trees,")
+            .sql(" (SELECT trace FROM runs WHERE runs.id = run_id) AS trace");
+        let mut jobs: Vec<Claimed> = take.fetch(&mut *tx).await?;
+        jobs.sort_by_cached_key(|job| chosen.iter().position(|id| *id == job.id));
         let lease =
             Statement::new("INSERT INTO attempts (job_id, number, agent, state, started_ms, lease_until_ms) VALUES ")
                 .rows(jobs.iter().zip(agents), |row, (job, agent)| {
-                    row.bind(job.0).and(job.1).and(*agent).sql(", 'running'").and(now.0).and(until.0)
+                    row.bind(job.id).and(job.attempts).and(*agent).sql(", 'running'").and(now.0).and(until.0)
                 })
                 .sql(" RETURNING job_id, id");
         let attempts: HashMap<i64, i64> = lease.fetch(&mut *tx).await?.into_iter().collect();
         tx.commit().await?;
-        let leases = jobs.into_iter().map(|(job, _, run, queue, queued, job_json, trees, trace)| {
-            let (attempt, run, queued) = (AttemptId(attempts[&job]), RunId(run), Millis(queued));
-            Ok(Lease { attempt, run, queue, queued, job_json, trace, trees: parse(&trees)? })
+        let leases = jobs.into_iter().map(|job| Lease {
+            attempt: AttemptId(attempts[&job.id]),
+            run: RunId(job.run_id),
+            queue: self.queue_named(&job.queue).expect("it was looked for by that name"),
+            queued: Millis(job.queued_ms),
+            job_json: job.spec,
+            trees: job.trees,
+            trace: job.trace,
         });
-        leases.collect()
+        Ok(leases.collect())
+    }
+
+    /// The first `count` jobs of each queue that no other controller is claiming.
+    async fn candidates(&self, db: &mut AnyConnection, queues: &[Queue], count: usize) -> Result<Vec<Candidate>> {
+        let lock = if self.is_shared() { " FOR UPDATE SKIP LOCKED" } else { "" };
+        if self.is_shared() {
+            // Its statistics lag behind a queue that has just filled, and it would sort all of that for each claim.
+            query("SET LOCAL enable_sort = off").execute(&mut *db).await?;
+        }
+        let select = Statement::new("").each(queues, " UNION ALL ", |sql, queue| {
+            sql.sql("SELECT * FROM (SELECT priority, turn, id, queue FROM jobs WHERE state = 'queued' AND queue = ")
+                .bind(self.name_of(queue))
+                .sql(" ORDER BY priority, turn, id LIMIT ")
+                .bind(count as i64)
+                .sql(lock)
+                .sql(") head")
+        });
+        select.fetch(db).await
     }
 
     pub async fn running_attempts(&self) -> Result<HashSet<AttemptId>> {
@@ -141,15 +191,17 @@ impl Store {
         let mut tx = self.begin().await?;
         let fence = Statement::new("WITH ended (attempt, holder, next, why) AS (VALUES ")
             .rows(first.values(), |row, ending| {
-                let (state, fault) =
-                    ending.result.as_ref().map_or_else(|fault| ("failed", &fault[..]), |_| ("done", ""));
-                row.bind(ending.attempt.0).and(&*ending.agent).and(state).and(fault)
+                let row = row.bind(ending.attempt.0).and(&*ending.agent);
+                match &ending.result {
+                    Ok(_) => row.and("done").and(""),
+                    Err(fault) => row.and("failed").and(&**fault),
+                }
             })
             .sql(") UPDATE attempts SET state = next, fault = why FROM ended")
             .sql(" WHERE id = attempt AND agent = holder AND state = 'running' RETURNING id, agent, job_id, number");
         let mut jobs = Vec::new();
-        for (attempt, agent, job, number) in fence.fetch::<(i64, String, i64, i64)>(&mut *tx).await? {
-            jobs.push(match &first[&(attempt, agent.as_str())].result {
+        for Ended { id, agent, job_id: job, number } in fence.fetch(&mut *tx).await? {
+            jobs.push(match &first[&(id, agent.as_str())].result {
                 Ok(outcome) => (job, "done", json(outcome)?),
                 Err(_) if number < MAX_ATTEMPTS => (job, "queued", String::new()),
                 Err(fault) => (job, "done", json(&Outcome::fault(format!("{fault} ({number} attempts)")))?),

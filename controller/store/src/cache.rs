@@ -1,6 +1,11 @@
 //! Outcomes that serve later jobs. A job sees those of merged code, and those of its own tier.
 
-use crate::{Millis, Result, Store, json, parse};
+use crate::{
+    columns::{json, parse},
+    error::Result,
+    store::Store,
+    time::Millis,
+};
 use farm_core::model::{Digest, Outcome, Tier};
 use sqlx::{query, query_as, query_scalar};
 
@@ -10,27 +15,37 @@ const READ_SETS: i64 = 64;
 pub struct CacheKey {
     pub recipe: Digest,
     pub tier: Tier,
-    /// For a build: the blob of what it read, and the key of those files in its tree.
-    pub build: Option<(Digest, Digest)>,
+    /// For a build that serves every tree in which it would read the same.
+    pub build: Option<BuildInputs>,
+}
+
+pub struct BuildInputs {
+    /// The blob of what the build read.
+    pub reads: Digest,
+    /// The key of those files in a tree.
+    pub key: Digest,
 }
 
 impl CacheKey {
-    fn reads_and_inputs(&self) -> (&str, &str) {
-        self.build.as_ref().map_or(("", ""), |(reads, inputs)| (reads.as_str(), inputs.as_str()))
+    fn reads(&self) -> &str {
+        self.build.as_ref().map_or("", |build| build.reads.as_str())
+    }
+
+    fn inputs(&self) -> &str {
+        self.build.as_ref().map_or("", |build| build.key.as_str())
     }
 }
 
 impl Store {
-    pub async fn remember(&self, key: &CacheKey, outcome: &Outcome, now: Millis) -> Result<()> {
-        let (reads, inputs) = key.reads_and_inputs();
+    pub async fn cache_outcome(&self, key: &CacheKey, outcome: &Outcome, now: Millis) -> Result<()> {
         query(
             "INSERT INTO cache (recipe, inputs, tier, reads, used_ms, outcome) VALUES ($1, $2, $3, $4, $5, $6)
              ON CONFLICT (recipe, inputs, tier) DO UPDATE SET reads = $4, used_ms = $5, outcome = $6",
         )
         .bind(key.recipe.as_str())
-        .bind(inputs)
+        .bind(key.inputs())
         .bind(key.tier.as_str())
-        .bind(reads)
+        .bind(key.reads())
         .bind(now.0)
         .bind(json(outcome)?)
         .execute(&self.pool)
@@ -47,25 +62,38 @@ impl Store {
             .bind(READ_SETS)
             .fetch_all(&self.pool)
             .await?;
+        // An entry without a read set has an empty text there.
         Ok(rows.into_iter().filter_map(|reads| reads.try_into().ok()).collect())
     }
 
-    /// An earlier outcome, if all its blobs are still there.
-    pub async fn recall(&self, key: &CacheKey, now: Millis) -> Result<Option<Outcome>> {
-        let (reads, inputs) = key.reads_and_inputs();
+    /// An earlier outcome that `may_serve`, and whose blobs are all still there. That of merged code goes first.
+    pub async fn cached_outcome(
+        &self,
+        key: &CacheKey,
+        may_serve: impl Fn(&Outcome) -> bool,
+        now: Millis,
+    ) -> Result<Option<Outcome>> {
         let touch =
             "UPDATE cache SET used_ms = $5 WHERE recipe = $1 AND inputs = $2 AND tier IN ('', $3) AND reads = $4
                      RETURNING tier, outcome";
-        let touch =
-            query_as(touch).bind(key.recipe.as_str()).bind(inputs).bind(key.tier.as_str()).bind(reads).bind(now.0);
-        let rows: Vec<(String, String)> = touch.fetch_all(&self.pool).await?;
-        let Some((_, outcome)) = rows.into_iter().min() else { return Ok(None) };
-        let outcome: Outcome = parse(&outcome)?;
-        for blob in outcome.blobs() {
-            if !self.touch_blob(blob, now).await? {
-                return Ok(None);
+        let touch = query_as(touch).bind(key.recipe.as_str()).bind(key.inputs()).bind(key.tier.as_str());
+        let mut rows: Vec<(String, String)> = touch.bind(key.reads()).bind(now.0).fetch_all(&self.pool).await?;
+        rows.sort();
+        for (_tier, outcome) in rows {
+            let outcome: Outcome = parse(&outcome)?;
+            if may_serve(&outcome) && self.touch_blobs_of(&outcome, now).await? {
+                return Ok(Some(Outcome { reused: true, ..outcome }));
             }
         }
-        Ok(Some(Outcome { reused: true, ..outcome }))
+        Ok(None)
+    }
+
+    async fn touch_blobs_of(&self, outcome: &Outcome, now: Millis) -> Result<bool> {
+        for blob in outcome.blobs() {
+            if !self.touch_blob(blob, now).await? {
+                return Ok(false);
+            }
+        }
+        Ok(true)
     }
 }

@@ -1,36 +1,54 @@
 //! The timings of the main branch. They outlive their runs.
 
-use crate::{Millis, Result, RunId, Store, json, parse, statement::Statement};
+use crate::{
+    columns::{Json, json},
+    error::Result,
+    ids::RunId,
+    statement::Statement,
+    store::Store,
+    time::Millis,
+};
 use farm_core::model::{OnMain, Report, RowVerdict};
-use sqlx::{AnyConnection, query, query_as, query_scalar};
+use sqlx::{AnyConnection, FromRow, query, query_as, query_scalar};
 
 /// One row of one case on one model of GPU.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, FromRow)]
 pub struct Series {
     pub id: i64,
     pub project: String,
+    #[sqlx(rename = "case_name")]
     pub case: String,
     pub name: String,
     pub gpu: String,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Timed {
+#[derive(Clone, Debug, PartialEq, FromRow)]
+pub struct TimingRow {
+    #[sqlx(rename = "committed_ms", try_from = "i64")]
     pub committed: Millis,
     pub head: String,
     /// What it was compared with, unless that is its parent.
     pub base: String,
+    #[sqlx(rename = "run_id", try_from = "i64")]
     pub run: RunId,
+    #[sqlx(try_from = "Json<RowVerdict>")]
     pub verdict: RowVerdict,
     pub change: f64,
     pub base_us: Option<f64>,
     pub head_us: f64,
 }
 
-impl Timed {
+impl TimingRow {
     pub fn is_step(&self) -> bool {
         self.verdict <= RowVerdict::Faster
     }
+}
+
+#[derive(FromRow)]
+struct SeriesRow {
+    #[sqlx(flatten)]
+    series: Series,
+    latest_us: f64,
 }
 
 fn mark_of(project: &str) -> String {
@@ -38,7 +56,8 @@ fn mark_of(project: &str) -> String {
 }
 
 pub(crate) async fn record(db: &mut AnyConnection, run: RunId, on_main: &OnMain, report: &Report) -> Result<()> {
-    let (Some(head), committed) = (&report.head, 1000 * on_main.committed_unix) else { return Ok(()) };
+    let Some(head) = &report.head else { return Ok(()) };
+    let committed = 1000 * on_main.committed_unix;
     let base = report.base.as_ref().map_or("", |base| &base.revision);
     let base = if base == on_main.parent { "" } else { base };
     let mut timings: Vec<_> = report.timings.iter().collect();
@@ -47,7 +66,8 @@ pub(crate) async fn record(db: &mut AnyConnection, run: RunId, on_main: &OnMain,
     for timing in timings {
         let upsert = "INSERT INTO series (project, case_name, name, gpu) VALUES ($1, $2, $3, $4)
                       ON CONFLICT (project, case_name, name, gpu) DO UPDATE SET gpu = $4 RETURNING id";
-        let (upsert, row) = (query_scalar(upsert).bind(&report.project).bind(&timing.case), &timing.row);
+        let row = &timing.row;
+        let upsert = query_scalar(upsert).bind(&report.project).bind(&timing.case);
         let series: i64 = upsert.bind(&row.name).bind(&timing.gpu).fetch_one(&mut *db).await?;
         // A comparison says more than a time alone.
         let insert =
@@ -75,13 +95,11 @@ impl Store {
     async fn series_where(&self, condition: impl FnOnce(Statement) -> Statement) -> Result<Vec<(Series, f64)>> {
         let select = Statement::new(
             "SELECT id, project, case_name, name, gpu,
-                    (SELECT head_us FROM timings WHERE series_id = id ORDER BY committed_ms DESC LIMIT 1) FROM series WHERE ",
+                    (SELECT head_us FROM timings WHERE series_id = id ORDER BY committed_ms DESC LIMIT 1) AS latest_us
+             FROM series WHERE ",
         );
-        let rows: Vec<(i64, String, String, String, String, f64)> = condition(select).fetch(&self.pool).await?;
-        Ok(rows
-            .into_iter()
-            .map(|(id, project, case, name, gpu, us)| (Series { id, project, case, name, gpu }, us))
-            .collect())
+        let rows: Vec<SeriesRow> = condition(select).fetch(&self.pool).await?;
+        Ok(rows.into_iter().map(|row| (row.series, row.latest_us)).collect())
     }
 
     /// Those with this text in their name, case or GPU, each with its latest time.
@@ -105,15 +123,12 @@ impl Store {
     }
 
     /// The newest points of a series, the oldest of them first.
-    pub async fn history(&self, series: i64, limit: u32) -> Result<Vec<Timed>> {
+    pub async fn history(&self, series: i64, limit: u32) -> Result<Vec<TimingRow>> {
         let select = "SELECT committed_ms, head, base, run_id, verdict, change, base_us, head_us FROM timings
                       WHERE series_id = $1 ORDER BY committed_ms DESC, run_id DESC LIMIT $2";
-        type Columns = (i64, String, String, i64, String, f64, f64, f64);
-        let rows: Vec<Columns> = query_as(select).bind(series).bind(i64::from(limit)).fetch_all(&self.pool).await?;
-        let points = rows.into_iter().rev().map(|(committed, head, base, run, verdict, change, base_us, head_us)| {
-            let (committed, run, base_us) = (Millis(committed), RunId(run), (base_us > 0.0).then_some(base_us));
-            Ok(Timed { committed, head, base, run, verdict: parse(&verdict)?, change, base_us, head_us })
-        });
-        points.collect()
+        let rows: Vec<TimingRow> = query_as(select).bind(series).bind(i64::from(limit)).fetch_all(&self.pool).await?;
+        // The column holds zero for none.
+        let with_base = |row: TimingRow| TimingRow { base_us: row.base_us.filter(|us| *us > 0.0), ..row };
+        Ok(rows.into_iter().rev().map(with_base).collect())
     }
 }

@@ -1,6 +1,6 @@
 //! What controllers that share a database agree on, and tell each other.
 
-use crate::{Millis, Result, Store};
+use crate::{error::Result, store::Store, time::Millis};
 use sqlx::{postgres::PgListener, query};
 
 /// What other controllers announce.
@@ -39,6 +39,7 @@ impl Store {
 impl News {
     /// `None` once the connection is lost.
     pub async fn next(&mut self) -> Option<String> {
+        // Whatever the error, the caller connects again.
         self.0.try_recv().await.ok().flatten().map(|message| message.payload().to_owned())
     }
 }

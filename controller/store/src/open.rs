@@ -1,6 +1,10 @@
 //! Connects to the database and the blob store, and migrates the former.
 
-use crate::{Error, Result, Store};
+use crate::{
+    error::{Error, Result},
+    store::Store,
+    upload::COPY_SLOTS,
+};
 use object_store::{ObjectStore, aws::AmazonS3Builder, local::LocalFileSystem, prefix::PrefixStore};
 use sqlx::{
     AnyPool, AssertSqlSafe, SqlSafeStr,
@@ -8,6 +12,7 @@ use sqlx::{
     migrate::{Migration, MigrationType, Migrator},
 };
 use std::{fs, path::Path, sync::Arc, time::Duration};
+use tokio::sync::Semaphore;
 
 /// Append only: a released migration never changes.
 const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001_farm.sql")];
@@ -41,7 +46,14 @@ impl Store {
             Some(url) => Arc::new(s3(url)?),
             None => Arc::new(LocalFileSystem::new_with_prefix(home.join("blobs"))?),
         };
-        Ok(Self { pool, postgres: places.database.as_deref().map(Arc::from), objects, owner: owner.into() })
+        Ok(Self {
+            pool,
+            postgres: places.database.as_deref().map(Arc::from),
+            objects,
+            upload_folder: home.join("blobs").into(),
+            copy_slots: Arc::new(Semaphore::new(COPY_SLOTS)),
+            owner: owner.into(),
+        })
     }
 }
 

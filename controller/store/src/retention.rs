@@ -1,6 +1,6 @@
 //! Forgets what is old.
 
-use crate::{Millis, Result, Store};
+use crate::{error::Result, store::Store, time::Millis};
 use sqlx::query;
 
 impl Store {

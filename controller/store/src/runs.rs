@@ -1,26 +1,41 @@
 //! Runs: created once, ended once.
 
-use crate::{Millis, Result, RunId, Store, json, parse};
+use crate::{
+    columns::{Json, json, parse, stored_by_name},
+    error::Result,
+    history,
+    ids::RunId,
+    store::Store,
+    tasks,
+    time::Millis,
+};
 use farm_core::{
     model::{Report, Run, Verdict},
     render::consequences::Consequences,
 };
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]
+#[strum(serialize_all = "lowercase")]
 pub enum RunState {
     Running,
     Done,
     Stopped,
 }
 
-#[derive(Clone, Debug)]
+stored_by_name!(RunState);
+
+#[derive(Clone, Debug, sqlx::FromRow)]
 pub struct RunRow {
+    #[sqlx(try_from = "i64")]
     pub id: RunId,
     pub title: String,
+    #[sqlx(try_from = "String")]
     pub state: RunState,
+    #[sqlx(try_from = "Json<Option<Verdict>>")]
     pub verdict: Option<Verdict>,
     pub summary: String,
+    #[sqlx(rename = "created_ms", try_from = "i64")]
     pub created: Millis,
     pub driver: String,
     /// The commit of its topic, unless that has moved on.
@@ -58,18 +73,7 @@ impl Store {
     pub async fn runs(&self, newest: RunId, limit: u32) -> Result<Vec<RunRow>> {
         let select = "SELECT id, title, state, verdict, summary, created_ms, driver, head FROM runs
                       WHERE id <= $1 ORDER BY id DESC LIMIT $2";
-        type Columns = (i64, String, String, String, String, i64, String, String);
-        let rows: Vec<Columns> = query_as(select).bind(newest.0).bind(i64::from(limit)).fetch_all(&self.pool).await?;
-        let rows = rows.into_iter().map(|(id, title, state, verdict, summary, created, driver, head)| {
-            let state = match state.as_str() {
-                "running" => RunState::Running,
-                "done" => RunState::Done,
-                _ => RunState::Stopped,
-            };
-            let (id, verdict, created) = (RunId(id), parse(&verdict).ok(), Millis(created));
-            RunRow { id, title, state, verdict, summary, created, driver, head }
-        });
-        Ok(rows.collect())
+        Ok(query_as(select).bind(newest.0).bind(i64::from(limit)).fetch_all(&self.pool).await?)
     }
 
     pub async fn run(&self, id: RunId) -> Result<Option<RunRow>> {
@@ -126,10 +130,10 @@ impl Store {
     ) -> Result<bool> {
         let mut tx = self.begin().await?;
         let Some(created) = end(&mut tx, id, &report.headline(), Some(report), now).await? else { return Ok(false) };
-        self.insert_letters(&mut tx, &then.outbox, id, created, now).await?;
-        crate::errands::insert(&mut tx, &then.tasks, &run.purpose.trace, now).await?;
+        self.insert_outbox(&mut tx, &then.outbox, id, created, now).await?;
+        tasks::insert(&mut tx, &then.tasks, &run.purpose.trace, now).await?;
         if let Some(on_main) = &then.on_main {
-            crate::history::record(&mut tx, id, on_main, report).await?;
+            history::record(&mut tx, id, on_main, report).await?;
         }
         tx.commit().await?;
         Ok(true)

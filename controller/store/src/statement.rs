@@ -1,6 +1,6 @@
 //! SQL with a varying number of values, which sqlx's builder cannot write for `Any`.
 
-use crate::Result;
+use crate::error::Result;
 use sqlx::{
     Any, Arguments, AssertSqlSafe, Encode, Executor, FromRow, Type,
     any::{AnyArguments, AnyRow},

@@ -2,8 +2,8 @@
 
 use farm_core::{
     model::{
-        Action, Digest, Execute, Executed, Job, Offer, OutboxEntry, Outcome, Place, Priority, Product, Report, Run,
-        Task, TaskKind, Thread, Tier,
+        Action, Digest, Execute, Executed, Job, Offer, OutboxEntry, Outcome, Place, Priority, Product, Queue, Report,
+        Run, Task, TaskKind, Thread, Tier,
     },
     render::consequences::Consequences,
 };
@@ -47,9 +47,15 @@ on_both!(
     the_least_recently_used_blobs_go_but_none_that_a_run_may_need,
     an_unmerged_outcome_serves_its_own_tier_alone,
     a_run_has_one_driver_and_one_end_and_is_forgotten_in_time,
-    an_errand_is_done_once,
+    a_task_is_done_once,
+    an_upload_of_many_pieces_becomes_one_blob,
+    jobs_are_counted_settled_and_removed,
     an_agent_that_is_cut_off_keeps_its_job_and_its_drain,
 );
+
+fn queue_named(name: &str) -> Queue {
+    format!("core/merged/{name}").parse().unwrap()
+}
 
 fn request(priority: Priority) -> Run {
     serde_json::from_str::<Run>(RUN).unwrap().serving(priority, String::new(), String::new(), Default::default())
@@ -60,11 +66,11 @@ async fn run_with_jobs(store: &Store, priority: Priority, queues: &[&str], count
     let Job::Execute(job) = serde_json::from_str(JOB).unwrap() else { panic!() };
     let new = |round| NewJob {
         job: Job::Execute(Execute { round, ..job.clone() }),
-        queue: queues[round as usize % queues.len()].into(),
+        queue: queue_named(queues[round as usize % queues.len()]),
         trees: Default::default(),
         outcome: None,
     };
-    store.add_jobs(run, &(0..count).map(new).collect::<Vec<_>>(), Millis(0)).await.unwrap();
+    store.append_jobs(run, &(0..count).map(new).collect::<Vec<_>>(), &Backlog::new(), Millis(0)).await.unwrap();
     run
 }
 
@@ -73,7 +79,7 @@ fn outcome(mark: i64) -> Outcome {
 }
 
 async fn claim(store: &Store, agent: &str, queue: &str, now: i64) -> Option<Lease> {
-    store.claim(&[agent], &[queue.into()], Millis(now), Millis(now + 30)).await.unwrap().pop()
+    store.claim(&[agent], &[queue_named(queue)], Millis(now), Millis(now + 30)).await.unwrap().pop()
 }
 
 async fn end(store: &Store, agent: &str, attempt: AttemptId, result: std::result::Result<Outcome, String>) -> bool {
@@ -121,12 +127,12 @@ async fn a_job_that_is_added_again_stays_as_it_was(store: Store) {
     let Job::Execute(job) = serde_json::from_str(JOB).unwrap() else { panic!() };
     let new = |(round, folder): &(u32, &str)| NewJob {
         job: Job::Execute(Execute { round: *round, ..job.clone() }),
-        queue: "queue".into(),
+        queue: queue_named("queue"),
         trees: [(folder.to_string(), Digest::of(folder.as_bytes()))].into(),
         outcome: None,
     };
     for jobs in [&[(0, "a"), (1, "b")][..], &[(1, "late"), (2, "c"), (2, "twice")], &[(0, "late")]] {
-        store.add_jobs(run, &Vec::from_iter(jobs.iter().map(new)), Millis(0)).await.unwrap();
+        store.append_jobs(run, &Vec::from_iter(jobs.iter().map(new)), &Backlog::new(), Millis(0)).await.unwrap();
     }
     for expected in [(0, "a"), (1, "b"), (2, "c")] {
         let (lease, job) = (claim(&store, expected.1, "queue", 1).await.unwrap(), new(&expected));
@@ -154,7 +160,9 @@ async fn agents_that_claim_at_once_get_different_jobs(store: Store) {
     run_with_jobs(&store, Priority::Person, &["q"], 120).await;
     let agents = (0..6).map(|_| store.clone()).map(|store| async move {
         let mut jobs = Vec::new();
-        while let leases @ [_, ..] = &store.claim(&["a"; 3], &["q".into()], Millis(0), Millis(9)).await.unwrap()[..] {
+        while let leases @ [_, ..] =
+            &store.claim(&["a"; 3], &[queue_named("q")], Millis(0), Millis(9)).await.unwrap()[..]
+        {
             jobs.extend(leases.iter().map(|lease| lease.job_json.clone()));
         }
         jobs
@@ -181,7 +189,7 @@ async fn a_person_goes_first_and_a_large_run_starves_nobody(store: Store) {
     }
     let small = run_with_jobs(&store, Priority::PullRequest, &["q"], 4).await;
     let person = run_with_jobs(&store, Priority::Person, &["q"], 2).await;
-    assert_eq!(store.queue_lengths(1000).await.unwrap(), [("q".into(), 188)].into());
+    assert_eq!(store.queued_jobs(1000).await.unwrap(), [(queue_named("q"), 188)].into());
     let mut order = Vec::new();
     while let Some(lease) = claim(&store, "a", "q", 0).await {
         order.push(lease.run);
@@ -211,12 +219,13 @@ async fn the_least_recently_used_blobs_go_but_none_that_a_run_may_need(store: St
 }
 
 async fn an_unmerged_outcome_serves_its_own_tier_alone(store: Store) {
-    let key = |tier| CacheKey { recipe: farm_core::Digest::of(b"recipe"), tier, build: None };
-    let seconds = async |tier| store.recall(&key(tier), Millis(0)).await.unwrap().map(|found| found.seconds);
-    store.remember(&key(Tier::unmerged("1")), &outcome(1), Millis(0)).await.unwrap();
+    let key = |tier| CacheKey { recipe: Digest::of(b"recipe"), tier, build: None };
+    let seconds =
+        async |tier| store.cached_outcome(&key(tier), |_| true, Millis(0)).await.unwrap().map(|found| found.seconds);
+    store.cache_outcome(&key(Tier::unmerged("1")), &outcome(1), Millis(0)).await.unwrap();
     assert_eq!(seconds(Tier::unmerged("1")).await, Some(1.0));
     assert_eq!((seconds(Tier::unmerged("2")).await, seconds(Tier::MERGED).await), (None, None));
-    store.remember(&key(Tier::MERGED), &outcome(2), Millis(0)).await.unwrap();
+    store.cache_outcome(&key(Tier::MERGED), &outcome(2), Millis(0)).await.unwrap();
     assert_eq!(seconds(Tier::unmerged("2")).await, Some(2.0));
 }
 
@@ -228,20 +237,20 @@ async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store)
     assert_eq!(store.adopt_runs("other", Millis(11)).await.unwrap(), [run]);
 
     let place = Place { number: 1, thread: Thread::Report, slot: "check".into(), head: None };
-    let letter = OutboxEntry {
+    let entry = OutboxEntry {
         watch: None,
         repo: "a/b".into(),
         action: Action::Comment { place, body: "Hi".into(), quiet: false },
     };
-    let (then, asked) = (Consequences { outbox: vec![letter], ..Default::default() }, request(Priority::Person));
+    let (then, asked) = (Consequences { outbox: vec![entry], ..Default::default() }, request(Priority::Person));
     for is_first in [true, false] {
         assert_eq!(store.finish_run(run, &asked, &Report::default(), &then, Millis(20)).await.unwrap(), is_first);
     }
-    let row = store.next_letter(Millis(20)).await.unwrap().unwrap();
+    let row = store.next_in_outbox(Millis(20)).await.unwrap().unwrap();
     assert!(
-        store.begin_letter(&row, Millis(90)).await.unwrap() && !store.begin_letter(&row, Millis(90)).await.unwrap()
+        store.begin_delivery(&row, Millis(90)).await.unwrap() && !store.begin_delivery(&row, Millis(90)).await.unwrap()
     );
-    assert!(store.next_letter(Millis(21)).await.unwrap().is_none());
+    assert!(store.next_in_outbox(Millis(21)).await.unwrap().is_none());
 
     store.forget_before(Millis(20)).await.unwrap();
     assert_eq!(store.report(run).await.unwrap(), Some(Report::default()));
@@ -250,16 +259,16 @@ async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store)
     assert_eq!(store.thread(&row).await.unwrap().len(), 1, "what is still owed is kept");
 }
 
-async fn an_errand_is_done_once(store: Store) {
-    let errand = [Task { project: "toy".into(), key: "it's".into(), kind: TaskKind::Branch }];
-    store.add_errands(&errand, &[("tip".into(), "a".into())], "", Millis(0)).await.unwrap();
-    let row = store.next_errand(Millis(0)).await.unwrap().unwrap();
+async fn a_task_is_done_once(store: Store) {
+    let task = [Task { project: "toy".into(), key: "it's".into(), kind: TaskKind::Branch }];
+    store.add_tasks(&task, &[Mark { name: "tip".into(), value: "a".into() }], "", Millis(0)).await.unwrap();
+    let row = store.due_tasks(Millis(0), 1).await.unwrap().remove(0);
     let effects = Effects { run: Some(request(Priority::Background)), ..Effects::default() };
     for is_first in [true, false] {
-        assert_eq!(store.finish_errand(&row, &effects, "driver", Millis(1)).await.unwrap().is_some(), is_first);
+        assert_eq!(store.finish_task(&row, &effects, "driver", Millis(1)).await.unwrap().is_some(), is_first);
     }
-    store.add_errands(&errand, &[], "", Millis(2)).await.unwrap();
-    assert!(store.next_errand(Millis(3)).await.unwrap().is_none());
+    store.add_tasks(&task, &[], "", Millis(2)).await.unwrap();
+    assert!(store.due_tasks(Millis(3), 1).await.unwrap().is_empty());
     assert_eq!(store.mark("tip").await.unwrap().unwrap(), "a");
 }
 
@@ -277,4 +286,57 @@ async fn an_agent_that_is_cut_off_keeps_its_job_and_its_drain(store: Store) {
     store.welcome_agent("a", 2, "pod", &Offer::default(), Millis(9)).await.unwrap();
     store.lost_agent("a", 1).await.unwrap();
     assert_eq!(store.agents(Millis(0)).await.unwrap()[0].state, AgentState::Draining);
+}
+
+async fn an_upload_of_many_pieces_becomes_one_blob(store: Store) {
+    for pieces in [0, 1, 20] {
+        let content: Vec<u8> = (0..pieces).flat_map(|piece| vec![piece; 1 << 20]).collect();
+        let mut upload = store.begin_upload().unwrap();
+        for piece in content.chunks(1 << 20) {
+            upload.append(piece).await.unwrap();
+        }
+        let digest = store.finish_upload(upload, Millis(0)).await.unwrap();
+        assert!(store.touch_blob(&digest, Millis(1)).await.unwrap());
+        assert!(store.blob(&digest).await.unwrap() == Some(content));
+    }
+}
+
+async fn jobs_are_counted_settled_and_removed(store: Store) {
+    let run = run_with_jobs(&store, Priority::Person, &["q"], 4).await;
+    let ids = store.job_ids(run).await.unwrap();
+    let lease = claim(&store, "a", "q", 0).await.unwrap();
+    assert_eq!(store.settle_jobs(&ids[..2], &outcome(1)).await.unwrap(), 1, "an agent holds the first");
+    assert_eq!(store.started_jobs(&ids).await.unwrap(), [(ids[0], JobState::Leased), (ids[1], JobState::Done)].into());
+    let running = vec![store.jobs(run).await.unwrap().remove(0).label];
+    assert_eq!(store.count_jobs(run).await.unwrap(), JobCounts { all: 4, done: 1, running });
+
+    store.remove_jobs(&ids[..2]).await.unwrap();
+    assert_eq!(store.job_ids(run).await.unwrap(), ids[2..]);
+    assert!(store.running_attempts().await.unwrap().is_empty());
+    assert!(!end(&store, "a", lease.attempt, Ok(outcome(2))).await);
+}
+
+#[tokio::test]
+async fn a_damaged_blob_is_never_served_and_is_written_again() {
+    let home = tempfile::tempdir().unwrap();
+    let store = Store::open(home.path(), &Places::default(), "").await.unwrap();
+    let put = async || store.put_blob(b"sound".into(), Millis(0)).await.unwrap();
+    let digest = put().await;
+    let file = home.path().join("blobs").join(&digest.as_str()[..2]).join(digest.as_str());
+    for damaged in ["", "s0und"] {
+        std::fs::write(&file, damaged).unwrap();
+        assert_eq!(store.blob(&digest).await.unwrap(), None);
+        assert!(!store.touch_blob(&digest, Millis(0)).await.unwrap() && !file.exists());
+        put().await;
+
+        std::fs::write(&file, damaged).unwrap();
+        put().await;
+        assert_eq!(std::fs::read(&file).unwrap(), b"sound");
+
+        std::fs::write(&file, damaged).unwrap();
+        assert_eq!(store.blob_part(&digest, None, 100).await.unwrap(), None);
+        put().await;
+    }
+    std::fs::write(&file, "").unwrap();
+    assert!(!store.touch_blob(&digest, Millis(0)).await.unwrap());
 }

@@ -108,14 +108,14 @@ impl Stage {
         self.github.hub().calls.iter().filter(is_poll).count()
     }
 
-    /// Read in the order in which one leads to the next, and twice, since a run leads to errands again.
+    /// Read in the order in which one leads to the next, and twice, since a run leads to tasks again.
     pub fn is_at_rest(&self) -> bool {
         let end_of_time = Millis(i64::MAX);
         (0..2).all(|_| {
             self.store(async |store| {
-                Ok(store.next_errand(end_of_time).await?.is_none()
+                Ok(store.due_tasks(end_of_time, 1).await?.is_empty()
                     && store.runs(RunId(i64::MAX), 1000).await?.iter().all(|run| run.state != RunState::Running)
-                    && store.next_letter(end_of_time).await?.is_none())
+                    && store.next_in_outbox(end_of_time).await?.is_none())
             })
         })
     }

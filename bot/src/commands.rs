@@ -1,0 +1,204 @@
+//! Obeys `/farm` commands. Someone who is not permitted gets no answer at all, and so cannot make the bot write.
+
+use crate::{
+    error::{Error, Result},
+    mainline, pulls,
+    submit::Pinned,
+    trust,
+    watcher::{RunKind, Watcher},
+};
+use farm_core::{
+    model::{
+        Action, Bisect, CaseChoice, Command, CommandComment, Config, FollowUp, Goal, Priority, Request, Run, Status,
+        Task, TaskKind, case::MANIFEST, text::one_line,
+    },
+    parse::comment::Reproducer,
+    render::{bot::Reply, consequences::suspects},
+};
+use farm_github::{Comment, Issue};
+use farm_store::{Effects, Millis, Signal};
+use jiff::{SignedDuration, Timestamp};
+use strum::VariantArray;
+
+/// An older command is no longer meant, and may have been obeyed and forgotten.
+pub(crate) const COMMAND_LIFE: SignedDuration = SignedDuration::from_hours(24);
+/// The comment itself moves the issue's time of change, by up to this many seconds.
+const OWN_CHANGE: i64 = 1;
+
+enum Answer<'a> {
+    Start(Box<Run>),
+    Done,
+    Say(Reply<'a>),
+    /// Another project that watches this repository answers.
+    NotMine,
+}
+
+/// The task that a comment brings, if it holds a command.
+pub(crate) fn task_of(watcher: &Watcher<'_>, comment: &Comment, issue_body: Option<String>) -> Option<Task> {
+    let command = CommandComment {
+        number: comment.number().filter(|_| comment.created_at >= Timestamp::now() - COMMAND_LIFE)?,
+        comment: comment.id,
+        author: comment.author().into(),
+        written_unix: comment.created_at.as_second(),
+        command: Command::find(&comment.body)?,
+        issue_body,
+    };
+    Some(watcher.task(format!("comment {}", comment.id), TaskKind::Obey(command)))
+}
+
+pub(crate) async fn obey(watcher: &Watcher<'_>, comment: &CommandComment) -> Result<Effects> {
+    if !trust::may_command(watcher, &comment.author).await? {
+        tracing::info!(author = comment.author, "a command from someone who is not permitted is ignored");
+        return Ok(Effects::default());
+    }
+    let issue = watcher.github.issue(watcher.repo, comment.number).await?;
+    let answer = match &comment.command {
+        Command::Help => Answer::Say(Reply::Help),
+        Command::Unknown(line) => Answer::Say(Reply::Unknown(line)),
+        Command::Cancel => cancel(watcher, comment.number).await?,
+        Command::Test { .. } if !issue.is_pull_request() => Answer::Say(Reply::NeedsPullRequest),
+        Command::Test { commit } => test(watcher, comment.number, commit.as_deref()).await?,
+        Command::Repro if issue.is_pull_request() => Answer::Say(Reply::NeedsIssue),
+        Command::Repro => reproduce(watcher, comment, &issue).await?,
+        Command::Bisect { ends: None, case } => {
+            bisect_last_check(watcher, comment.number, &issue, case.as_deref()).await?
+        }
+        Command::Bisect { case: None, .. } => Answer::Say(Reply::BisectWhat),
+        Command::Bisect { ends: Some(ends), case: Some(case) } => {
+            bisect(watcher, comment.number, &issue, ends, case).await?
+        }
+    };
+    let react = |content: &str| watcher.entry(Action::React { comment: comment.comment, content: content.into() });
+    let mut effects = Effects::default();
+    match answer {
+        Answer::Start(run) => {
+            effects.run = Some(*run);
+            effects.outbox = vec![react("+1")];
+        }
+        Answer::Done => effects.outbox = vec![react("+1")],
+        Answer::Say(reply @ Reply::Help) => effects.outbox = vec![react("+1"), watcher.reply(comment.number, reply)],
+        Answer::Say(reply) => effects.outbox = vec![react("confused"), watcher.reply(comment.number, reply)],
+        Answer::NotMine => {}
+    }
+    Ok(effects)
+}
+
+async fn cancel(watcher: &Watcher<'_>, number: u64) -> Result<Answer<'static>> {
+    for &kind in RunKind::VARIANTS {
+        if let Some(run) = watcher.last_run(kind, number).await? {
+            watcher.bot.store.stop_run(run.id, "cancelled", Millis::now()).await?;
+            watcher.bot.signals.send(Signal::Outcome(run.id.0));
+        }
+    }
+    Ok(Answer::Done)
+}
+
+async fn test<'a>(watcher: &Watcher<'_>, number: u64, commit: Option<&'a str>) -> Result<Answer<'a>> {
+    let pull = watcher.github.pull_request(watcher.repo, number).await?;
+    Ok(match commit {
+        _ if !pull.is_open() => Answer::Say(Reply::Closed),
+        Some(named) if !pull.head.sha.starts_with(named) => Answer::Say(Reply::OtherHead { named }),
+        _ if commit != Some(&pull.head.sha) && !trust::is_approved(watcher, &pull).await? => {
+            Answer::Say(Reply::NeedsApproval)
+        }
+        _ => Answer::Start(Box::new(pulls::check(watcher, pull, Priority::Person).await?)),
+    })
+}
+
+/// What is new is looked for among the pull request's commits; what is not, on the branch since the last release.
+async fn bisect_last_check(
+    watcher: &Watcher<'_>,
+    number: u64,
+    issue: &Issue,
+    case: Option<&str>,
+) -> Result<Answer<'static>> {
+    let nothing = Ok(Answer::Say(Reply::NothingToBisect));
+    let Some(last) = watcher.last_run(RunKind::Check, number).await? else { return nothing };
+    let Some(report) = watcher.bot.store.report(last.id).await? else { return nothing };
+    let is_current = watcher.github.pull_request(watcher.repo, number).await?.head.sha == last.head;
+    let Some((base, head)) = report.base.as_ref().zip(report.head.as_ref()).filter(|_| is_current) else {
+        return nothing;
+    };
+    let pick = |status| {
+        suspects(&report, status)
+            .into_iter()
+            .find(|suspect| case.is_none_or(|case| case.eq_ignore_ascii_case(&suspect.case)))
+    };
+    let request = match (pick(Status::New), pick(Status::Existing)) {
+        (Some(new), _) => mainline::bisection_of(watcher, &base.revision, &head.revision, &new),
+        (None, Some(old)) => {
+            let good = mainline::last_release(watcher).await?.unwrap_or("30d".into());
+            mainline::bisection_of(watcher, &good, &base.revision, &old)
+        }
+        (None, None) => return nothing,
+    };
+    let run = watcher.bot.submitter.resolve(request, watcher.pinned(number).await?).await?;
+    Ok(start(watcher, RunKind::Bisect, number, issue, run))
+}
+
+async fn bisect(
+    watcher: &Watcher<'_>,
+    number: u64,
+    issue: &Issue,
+    [good, bad]: &[String; 2],
+    case: &str,
+) -> Result<Answer<'static>> {
+    let project = watcher.bot.submitter.project_of_case(case);
+    if siblings(watcher).any(|sibling| Some(sibling) == project) {
+        return Ok(Answer::NotMine);
+    }
+    let goal =
+        Goal::Bisect(Bisect { good: good.clone(), bad: bad.clone(), pattern: None, narrow: false, over_cuda_at: None });
+    let request = Request { cases: vec![CaseChoice::Named(case.into())], tags: Vec::new(), ..watcher.request(goal) };
+    let run = watcher.bot.submitter.resolve(request, watcher.pinned(number).await?).await?;
+    if !run.subject.is_merged() {
+        return Err(Error::BadInput("only merged commits and releases can be named as ends".into()));
+    }
+    Ok(start(watcher, RunKind::Bisect, number, issue, run))
+}
+
+async fn reproduce(watcher: &Watcher<'_>, comment: &CommandComment, issue: &Issue) -> Result<Answer<'static>> {
+    let unchanged = issue.updated_at.as_second() <= comment.written_unix + OWN_CHANGE;
+    let Some(body) = comment.issue_body.as_deref().or(unchanged.then(|| issue.body.as_deref().unwrap_or_default()))
+    else {
+        return Ok(Answer::Say(Reply::IssueChanged));
+    };
+    let Some(reproducer) = Reproducer::find(body) else { return Ok(Answer::Say(Reply::NoReproducer)) };
+    let fits = |project: &str| watcher.bot.settings.projects[project].python.is_some() == reproducer.is_python;
+    if !fits(watcher.project) {
+        return Ok(if siblings(watcher).any(fits) { Answer::NotMine } else { Answer::Say(Reply::NoReproducer) });
+    }
+    let source = if reproducer.is_python { "repro.py" } else { "repro.cu" };
+    let arches = if reproducer.is_python { vec!["sm_89", "sm_90a", "sm_100a", "sm_120a"] } else { Vec::new() };
+    let arches: Vec<_> = arches.iter().filter_map(|arch| arch.parse().ok()).collect();
+    let manifest = Config::for_bare_file(
+        watcher.project,
+        source,
+        if watcher.watch.arch.is_empty() { &arches } else { &watcher.watch.arch },
+    );
+    let files = [(MANIFEST.into(), manifest.into_bytes()), (source.into(), reproducer.source.into_bytes())].into();
+    let archive = farm_archive::pack(&files).map_err(|error| Error::Failed(error.to_string()))?;
+    let files = watcher.bot.store.put_blob(archive, Millis::now()).await?;
+    let cases = vec![CaseChoice::Uploaded { name: "repro".into(), path: format!("./{source}"), files }];
+    let request = Request {
+        cases,
+        tags: Vec::new(),
+        ..watcher.request(Goal::Survey { revision: mainline::tip(watcher).await?.commit })
+    };
+    let pinned = Pinned { foreign_case: true, ..watcher.pinned(comment.number).await? };
+    Ok(start(watcher, RunKind::Repro, comment.number, issue, watcher.bot.submitter.resolve(request, pinned).await?))
+}
+
+fn start(watcher: &Watcher<'_>, kind: RunKind, number: u64, issue: &Issue, run: Run) -> Answer<'static> {
+    let label = format!("#{number} {}", one_line(&issue.title, 200));
+    let posting = watcher.posting(kind, number, None);
+    Answer::Start(Box::new(run.serving(Priority::Person, label, watcher.topic(kind, number), FollowUp::Post(posting))))
+}
+
+/// The other projects that watch this repository.
+fn siblings<'a>(watcher: &'a Watcher<'_>) -> impl Iterator<Item = &'a str> {
+    let watches = watcher.bot.settings.watches.iter();
+    let others =
+        watches.filter(|(project, watch)| *project != watcher.project && watch.repo.eq_ignore_ascii_case(watcher.repo));
+    others.map(|(project, _)| project.as_str())
+}

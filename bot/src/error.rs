@@ -1,0 +1,27 @@
+//! How a task or a write fails, which decides whether it is tried again.
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Whoever asked can mend this.
+    #[error("{0}")]
+    BadInput(String),
+    #[error(transparent)]
+    NoFleet(#[from] farm_core::model::NoFleet),
+    #[error("{0}")]
+    Failed(String),
+    #[error(transparent)]
+    GitHub(#[from] farm_github::Error),
+    #[error(transparent)]
+    Store(#[from] farm_store::Error),
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl From<farm_sources::Error> for Error {
+    fn from(error: farm_sources::Error) -> Self {
+        match error {
+            farm_sources::Error::Unknown(message) => Self::BadInput(message),
+            other => Self::Failed(other.to_string()),
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! The bot. Polls and webhooks leave tasks in the store. A task may start a run, and what has to be written to GitHub
+//! waits in the outbox.
+
+mod backoff;
+mod bot;
+mod commands;
+mod config;
+mod connection;
+mod error;
+mod mainline;
+mod outbox;
+mod poll;
+mod pulls;
+mod submit;
+mod tasks;
+mod trust;
+mod watcher;
+mod webhook;
+
+pub use bot::Bot;
+pub use config::{Pace, Settings, Watch};
+pub use connection::Connection;
+pub use error::{Error, Result};
+pub use outbox::Outbox;
+pub use poll::poll_forever;
+pub use submit::{Pinned, Submit};
+pub use tasks::run_tasks;
+pub use watcher::{check_watches, keep_git_tokens};
+pub use webhook::webhook_route;

@@ -1,0 +1,147 @@
+//! Decides whether an earlier outcome answers a job.
+
+use crate::{background::with_sources, error::Result};
+use farm_core::model::{Build, Built, Digest, Job, Manifest, Outcome, Product, Reads, Run, Source};
+use farm_sources::Sources;
+use farm_store::{BuildInputs, CacheKey, Millis, Store};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+/// How many file names of read sets are kept in memory, and as many of manifests.
+const NAMES_IN_MEMORY: u64 = 300_000;
+
+/// The outcomes are in the store. Here are the trees and read sets that many builds share.
+pub(crate) struct Cache {
+    store: Store,
+    sources: Sources,
+    /// By tree.
+    manifests: moka::sync::Cache<Digest, Arc<Manifest>>,
+    /// By blob.
+    read_sets: moka::sync::Cache<Digest, Arc<Reads>>,
+}
+
+/// One run's view of the cache.
+pub(crate) struct RunCache<'a> {
+    cache: &'a Cache,
+    run: &'a Run,
+    /// The digest of each outcome that the run has added, if it takes no others.
+    own: HashSet<Digest>,
+    /// The key of a read set in a tree, by the digests of the two.
+    input_keys: HashMap<[Digest; 2], Digest>,
+}
+
+fn in_memory<T: Send + Sync + 'static>(names_in: fn(&T) -> usize) -> moka::sync::Cache<Digest, Arc<T>> {
+    let weight = move |_: &Digest, value: &Arc<T>| u32::try_from(names_in(value) + 1).unwrap_or(u32::MAX);
+    moka::sync::Cache::builder().max_capacity(NAMES_IN_MEMORY).weigher(weight).build()
+}
+
+impl Cache {
+    pub fn new(store: Store, sources: Sources) -> Self {
+        let read_sets = in_memory(|reads: &Reads| reads.files.len() + reads.names.len());
+        Self { store, sources, manifests: in_memory(Manifest::len), read_sets }
+    }
+
+    pub fn for_run<'a>(&'a self, run: &'a Run) -> RunCache<'a> {
+        RunCache { cache: self, run, own: HashSet::new(), input_keys: HashMap::new() }
+    }
+
+    /// `None` if the blob is gone or unreadable. Nothing is then skipped on its account.
+    pub async fn read_set(&self, blob: &Digest) -> Result<Option<Arc<Reads>>> {
+        if let Some(reads) = self.read_sets.get(blob) {
+            return Ok(Some(reads));
+        }
+        let Some(json) = self.store.blob(blob).await? else { return Ok(None) };
+        match serde_json::from_slice::<Arc<Reads>>(&json) {
+            Ok(reads) => {
+                self.read_sets.insert(blob.clone(), reads.clone());
+                Ok(Some(reads))
+            }
+            Err(error) => {
+                tracing::warn!(%error, "the blob {blob} is no read set");
+                Ok(None)
+            }
+        }
+    }
+
+    async fn manifest(&self, source: &Source) -> Result<Arc<Manifest>> {
+        if let Some(manifest) = self.manifests.get(&source.tree) {
+            return Ok(manifest);
+        }
+        let owned = source.clone();
+        let manifest = Arc::new(with_sources(&self.sources, move |sources| Ok(sources.manifest(&owned)?)).await?);
+        self.manifests.insert(source.tree.clone(), manifest.clone());
+        Ok(manifest)
+    }
+}
+
+/// The key of this very job, which for a build includes its whole tree.
+fn exact_key(job: &Job) -> CacheKey {
+    let recipe = match job {
+        Job::Build(build) => Digest::of_value(&(job.recipe(), &build.source.tree)),
+        _ => job.recipe(),
+    };
+    CacheKey { recipe, tier: job.tier(), build: None }
+}
+
+impl RunCache<'_> {
+    pub async fn get(&mut self, job: &Job) -> Result<Option<Outcome>> {
+        if self.run.options.no_skip || !job.may_be_reused() {
+            return Ok(None);
+        }
+        if let Some(same) = self.under(&exact_key(job)).await? {
+            return Ok(Some(same));
+        }
+        let Job::Build(build @ Build { exact: false, .. }) = job else { return Ok(None) };
+        let mut key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: None };
+        for reads in self.cache.store.read_sets(&key.recipe, &key.tier).await? {
+            key.build = self.inputs(reads, &build.source).await?;
+            if key.build.is_some()
+                && let Some(outcome) = self.under(&key).await?
+            {
+                return Ok(Some(outcome));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn under(&self, key: &CacheKey) -> Result<Option<Outcome>> {
+        let may_serve = |outcome: &Outcome| match self.run.options.fresh {
+            true => self.own.contains(&Digest::of_value(outcome)) && self.run.fleet.stands_by(outcome),
+            false => self.run.fleet.stands_by(outcome),
+        };
+        Ok(self.cache.store.cached_outcome(key, may_serve, Millis::now()).await?)
+    }
+
+    /// Keeps an outcome, if doing the job again would give the same.
+    pub async fn put(&mut self, job: &Job, outcome: &Outcome) -> Result<()> {
+        if outcome.reused || !outcome.is_repeatable() || !job.may_be_reused() {
+            return Ok(());
+        }
+        if self.run.options.fresh {
+            self.own.insert(Digest::of_value(outcome));
+        }
+        let store = &self.cache.store;
+        store.cache_outcome(&exact_key(job), outcome, Millis::now()).await?;
+        if let (Job::Build(build), Product::Built(Built { reads: Some(reads), .. })) = (job, &outcome.product)
+            && let Some(inputs) = self.inputs(reads.clone(), &build.source).await?
+        {
+            let key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: Some(inputs) };
+            store.cache_outcome(&key, outcome, Millis::now()).await?;
+        }
+        Ok(())
+    }
+
+    /// What a build with this read set would read of the source. `None` if the read set is gone.
+    async fn inputs(&mut self, reads: Digest, source: &Source) -> Result<Option<BuildInputs>> {
+        let pair = [reads.clone(), source.tree.clone()];
+        if let Some(key) = self.input_keys.get(&pair) {
+            return Ok(Some(BuildInputs { reads, key: key.clone() }));
+        }
+        let Some(read_set) = self.cache.read_set(&reads).await? else { return Ok(None) };
+        let key = read_set.key(&*self.cache.manifest(source).await?);
+        self.input_keys.insert(pair, key.clone());
+        Ok(Some(BuildInputs { reads, key }))
+    }
+}

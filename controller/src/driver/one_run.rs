@@ -1,0 +1,230 @@
+//! The driver of one run. Its work for an outcome does not grow with the run. All that it holds can be read back from
+//! the store, so after a restart, an error or a repair it is simply loaded anew.
+
+use super::{builds::Builds, outstanding::Outstanding, parts::Parts, repair::Repairs};
+use crate::{
+    background::with_sources,
+    cache::RunCache,
+    error::{Error, Result},
+};
+use farm_core::{
+    model::{Built, Digest, Job, Outcome, Product, Report, Run, State, Subject},
+    plan::planner::Planner,
+    render::{consequences::consequences, results},
+};
+use farm_store::{BATCH, Millis, NewJob, RunId, RunState, Signal, Trees};
+use std::{collections::HashSet, sync::Arc};
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Next {
+    WaitForOutcomes,
+    /// Jobs were removed from the store, so what the driver holds is out of date.
+    LoadAgain,
+    /// The run has ended, or another controller has taken it over.
+    Stop,
+}
+
+pub(super) struct Driver<'a> {
+    parts: &'a Parts,
+    id: RunId,
+    run: &'a Run,
+    planner: Planner,
+    cache: RunCache<'a>,
+    outstanding: Outstanding,
+    builds: Builds,
+    /// The keys of the jobs that were under way when the driver was loaded. The planner will ask for them too.
+    inherited: HashSet<Digest>,
+}
+
+impl<'a> Driver<'a> {
+    pub async fn load(parts: &'a Parts, id: RunId, run: &'a Arc<Run>, repairs: &mut Repairs) -> Result<Self> {
+        loop {
+            let mut driver = Self {
+                parts,
+                id,
+                run,
+                planner: Planner::new(run.clone()),
+                cache: parts.cache.for_run(run),
+                outstanding: Outstanding::default(),
+                // Without skipping, no build can make another needless.
+                builds: Builds::new(if run.options.no_skip { usize::MAX } else { run.fleet.build_slots as usize }),
+                inherited: HashSet::new(),
+            };
+            if driver.read_jobs(repairs).await? != Next::LoadAgain {
+                return Ok(driver);
+            }
+        }
+    }
+
+    async fn read_jobs(&mut self, repairs: &mut Repairs) -> Result<Next> {
+        let store = &self.parts.store;
+        for ids in store.job_ids(self.id).await?.chunks(BATCH) {
+            let jobs = store.stored_jobs(ids).await?;
+            if repairs.repair(self.parts, self.id, &jobs).await? {
+                return Ok(Next::LoadAgain);
+            }
+            for stored in jobs {
+                if let Some(outcome) = stored.outcome {
+                    self.record(&stored.job, outcome).await?;
+                    continue;
+                }
+                // Not the stored key: an earlier release may have computed that in another way.
+                self.inherited.insert(stored.job.key());
+                self.outstanding.add(self.run.queue_for(&stored.job), stored.id);
+                self.builds.started(&stored.job);
+            }
+        }
+        Ok(Next::WaitForOutcomes)
+    }
+
+    /// Takes in the new outcomes, and queues the jobs that follow from them or ends the run.
+    pub async fn advance(&mut self, repairs: &mut Repairs) -> Result<Next> {
+        let store = &self.parts.store;
+        let row =
+            store.run(self.id).await?.filter(|row| row.state == RunState::Running && row.driver == self.parts.name);
+        // Even of a run that was cancelled, so that the same request goes on from its finished jobs.
+        let finished = store.stored_jobs(&self.outstanding.take_done(store).await?).await?;
+        if row.is_some() && repairs.repair(self.parts, self.id, &finished).await? {
+            return Ok(Next::LoadAgain);
+        }
+        for stored in finished {
+            let outcome = stored.outcome.ok_or_else(|| Error::Failed("a job that is done has no outcome".into()))?;
+            self.builds.ended(&stored.job);
+            self.parts.metrics.finished(&stored.job, &outcome);
+            self.record(&stored.job, outcome).await?;
+        }
+        let Some(row) = row else { return Ok(Next::Stop) };
+        if self.is_over_budget() {
+            self.settle_gpu_jobs().await?;
+        }
+        if self.queue_new_jobs().await? == Next::Stop {
+            return Ok(Next::Stop);
+        }
+        if let Some(results) = self.planner.results() {
+            finish(self.parts, self.id, self.run, &results::report(self.run, results, self.planner.cost())).await?;
+            return Ok(Next::Stop);
+        }
+        if row.summary != self.planner.progress() {
+            store.set_progress(self.id, self.planner.progress()).await?;
+            self.parts.signals.send_here(Signal::Progress(self.id.0));
+        }
+        Ok(Next::WaitForOutcomes)
+    }
+
+    /// Every outcome reaches the cache and the planner through here, with the blobs that planning needs.
+    async fn record(&mut self, job: &Job, outcome: Outcome) -> Result<()> {
+        self.cache.put(job, &outcome).await?;
+        if self.planner.needs_reads()
+            && let Product::Built(Built { reads: Some(blob), .. }) = &outcome.product
+            && let Some(reads) = self.parts.cache.read_set(blob).await?
+        {
+            self.planner.record_reads(blob.clone(), reads);
+        }
+        self.planner.record(job, outcome);
+        Ok(())
+    }
+
+    fn is_over_budget(&self) -> bool {
+        self.run.options.gpu_budget.is_some_and(|budget| self.planner.cost().gpu_seconds >= budget.into())
+    }
+
+    /// Ends those that have not started.
+    async fn settle_gpu_jobs(&self) -> Result<()> {
+        let over_budget = Outcome::undone(Product::OverBudget);
+        if self.parts.store.settle_jobs(&self.outstanding.gpu_jobs(), &over_budget).await? > 0 {
+            self.parts.signals.send_here(Signal::Outcome(self.id.0));
+        }
+        Ok(())
+    }
+
+    /// Goes on for as long as the cache answers jobs, since each answer may lead to more.
+    async fn queue_new_jobs(&mut self) -> Result<Next> {
+        loop {
+            let mut jobs = self.builds.take_released();
+            jobs.extend(self.planner.new_jobs());
+            if jobs.is_empty() {
+                jobs = self.builds.take_for_idle_cores();
+            }
+            if jobs.is_empty() {
+                return Ok(Next::WaitForOutcomes);
+            }
+            // In batches, so that agents start on the first while the cache is asked about the rest.
+            let mut jobs = jobs.into_iter().peekable();
+            while jobs.peek().is_some() {
+                let mut batch = Vec::new();
+                for job in jobs.by_ref().take(BATCH) {
+                    batch.extend(self.admit(job).await?);
+                }
+                if !batch.is_empty() && self.store_jobs(batch).await? == Next::Stop {
+                    return Ok(Next::Stop);
+                }
+            }
+        }
+    }
+
+    /// `None` for a job that is under way already, or is held back.
+    async fn admit(&mut self, job: Job) -> Result<Option<NewJob>> {
+        if !self.inherited.is_empty() && self.inherited.remove(&job.key()) {
+            return Ok(None);
+        }
+        let mut outcome = self.cache.get(&job).await?;
+        if outcome.is_none() && job.uses_gpu() && self.is_over_budget() {
+            outcome = Some(Outcome::undone(Product::OverBudget));
+        }
+        let job = if outcome.is_some() { Some(job) } else { self.builds.start_or_hold(job) };
+        Ok(job.map(|job| NewJob { queue: self.run.queue_for(&job), job, trees: Trees::new(), outcome }))
+    }
+
+    async fn store_jobs(&mut self, mut jobs: Vec<NewJob>) -> Result<Next> {
+        let Parts { store, signals, trees, metrics, .. } = self.parts;
+        let were_started: Vec<_> = jobs.iter().map(|new| new.outcome.is_none()).collect();
+        trees.attach(&mut jobs).await?;
+        let Some(ids) = store.append_jobs(self.id, &jobs, &self.outstanding.backlog(), Millis::now()).await? else {
+            return Ok(Next::Stop);
+        };
+        signals.send_here(Signal::Progress(self.id.0));
+        if jobs.iter().any(|new| new.outcome.is_none()) {
+            signals.send(Signal::Queued);
+        }
+        for (new, was_started) in jobs.into_iter().zip(were_started) {
+            let id =
+                ids.get(&new.job.key()).ok_or_else(|| Error::Failed("another controller adds to the run".into()))?;
+            let Some(outcome) = new.outcome else {
+                self.outstanding.add(new.queue, *id);
+                continue;
+            };
+            // Its tree could not be had.
+            if was_started {
+                self.builds.ended(&new.job);
+            }
+            metrics.finished(&new.job, &outcome);
+            self.record(&new.job, outcome).await?;
+        }
+        Ok(Next::WaitForOutcomes)
+    }
+
+    /// Whether any of its jobs waits for an agent.
+    pub async fn has_backlog(&self) -> Result<bool> {
+        let last = self.outstanding.last_jobs();
+        Ok(self.parts.store.started_jobs(&last).await?.len() < last.len())
+    }
+}
+
+/// Stores the report, and with it all that follows from it.
+pub(super) async fn finish(parts: &Parts, id: RunId, run: &Run, report: &Report) -> Result<()> {
+    let mut then = consequences(id.0, run, report, parts.config.link(id).as_deref());
+    if let Subject::Check { head, .. } = &run.subject
+        && run.is_merged()
+    {
+        let head = head.clone();
+        then.on_main = with_sources(&parts.sources, move |sources| Ok(sources.on_main(&head))).await?;
+    }
+    if parts.store.finish_run(id, run, report, &then, Millis::now()).await? {
+        tracing::info!(headline = report.headline(), "run finished");
+        let unchanged = report.covered.iter().filter(|covered| covered.state == State::Unchanged);
+        parts.metrics.unchanged.inc_by(unchanged.count() as u64);
+        parts.signals.send(Signal::Outcome(id.0));
+        parts.signals.send(Signal::BotWork);
+    }
+    Ok(())
+}

@@ -1,0 +1,20 @@
+//! What the drivers of all runs share.
+
+use super::trees::Trees;
+use crate::{cache::Cache, catalogue::Catalogue, config::Config, metrics::Metrics};
+use farm_sources::Sources;
+use farm_store::{Signals, Store};
+use std::sync::Arc;
+
+pub(crate) struct Parts {
+    /// The controller's, under which the store knows its runs.
+    pub name: String,
+    pub config: Arc<Config>,
+    pub store: Store,
+    pub signals: Signals,
+    pub sources: Sources,
+    pub catalogue: Arc<Catalogue>,
+    pub cache: Cache,
+    pub trees: Trees,
+    pub metrics: Arc<Metrics>,
+}

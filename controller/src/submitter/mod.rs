@@ -1,0 +1,12 @@
+//! Turns a request into a run, stores it, and starts its driver.
+
+mod bisection;
+mod fleet;
+mod pull_request;
+mod resolve;
+mod revisions;
+mod submit;
+
+pub(crate) use fleet::{Fleets, Wanted};
+pub(crate) use resolve::Resolver;
+pub(crate) use submit::Submitter;

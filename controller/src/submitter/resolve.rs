@@ -1,0 +1,149 @@
+//! Pins down every name in a request, so that what is stored never changes its meaning.
+
+use super::{
+    bisection,
+    fleet::{Fleets, Wanted},
+    pull_request,
+    revisions::{Resolved, Revisions},
+};
+use crate::{
+    background::with_sources,
+    catalogue::Catalogue,
+    config::Config,
+    error::{Error, Result},
+};
+use farm_bot::{Connection, Pinned};
+use farm_core::model::{
+    Bisect, FollowUp, Form, Goal, Point, Project, Purpose, Request, Run, Source, Tier, ToolchainChoice, Trust,
+    bisection::pattern,
+};
+use farm_sources::{Location, Sources};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// How many releases a survey tries.
+const SURVEYED: usize = 3;
+
+pub(crate) struct Resolver {
+    pub config: Arc<Config>,
+    pub catalogue: Arc<Catalogue>,
+    pub sources: Sources,
+    pub github: Arc<Connection>,
+    pub fleets: Fleets,
+    /// Whether callers may name paths on this machine as repositories.
+    pub local_repos: bool,
+}
+
+impl Resolver {
+    pub(super) async fn resolve(&self, mut request: Request, pinned: Option<Pinned>) -> Result<Run> {
+        let project = Arc::new(self.config.project(&request.project)?.clone());
+        let cases = self.catalogue.select(&project.name, &request).await?;
+        let mut revisions = Revisions::new(project.clone(), self.location(&project, &request));
+        revisions.in_tree =
+            cases.iter().find(|selected| selected.case.config.is_in_tree()).map(|selected| selected.case.name.clone());
+        let mut purpose = Purpose { trace: farm_proto::trace::current(), ..Purpose::default() };
+        let mut pull = None;
+        if let Some(pinned) = pinned {
+            revisions.location = Ok(pinned.location);
+            revisions.unmerged = pinned.unmerged;
+            purpose.foreign_case = pinned.foreign_case;
+            pull = pinned.pull;
+        }
+        let choice = &mut request.toolchain;
+        choice.compiler = choice.compiler.take().or(project.compiler.clone());
+        choice.host_compiler = choice.host_compiler.take().or(project.host_compiler.clone());
+        request.options.gpu_budget.get_or_insert(self.config.gpu_budget_seconds);
+
+        let sources = &self.sources;
+        let Resolved { subject, notes } = match request.goal.clone() {
+            Goal::Compare { base, head } => {
+                with_sources(sources, move |sources| revisions.compare(sources, &base, &head)).await?
+            }
+            Goal::Run { revision } => with_sources(sources, move |sources| revisions.alone(sources, &revision)).await?,
+            Goal::Bisect(asked) => self.bisection(revisions, asked, &mut request).await?,
+            Goal::Survey { revision } => {
+                with_sources(sources, move |sources| revisions.survey(sources, &revision, SURVEYED)).await?
+            }
+            Goal::PullRequest { .. } if let Some(pull) = pull => {
+                with_sources(sources, move |sources| pull_request::as_github_has_it(revisions, sources, &pull)).await?
+            }
+            Goal::PullRequest { number, post } => {
+                let found = pull_request::find(&self.github, sources, revisions, &request, number, post).await?;
+                purpose.follow_up = found.posting.map_or(FollowUp::Nothing, FollowUp::Post);
+                found.resolved
+            }
+        };
+        let uses_cmake = cases.iter().any(|selected| selected.case.config.form() == Form::CMake);
+        let dependencies = if uses_cmake { self.dependencies(&project).await? } else { BTreeMap::new() };
+        let trust = Trust { unconfined: request.options.trusted, merged: subject.is_merged() && !purpose.foreign_case };
+        let fleet = self.fleets.choose(Wanted { toolchain: request.toolchain, toolkits: Vec::new() }, trust).await?;
+        Ok(Run { project, cases, subject, dependencies, fleet, options: request.options, notes, purpose })
+    }
+
+    /// A bisection over toolkits makes its bad end the request's toolkit.
+    async fn bisection(&self, mut revisions: Revisions, asked: Bisect, request: &mut Request) -> Result<Resolved> {
+        pattern(asked.pattern.as_deref())
+            .map_err(|error| Error::BadInput(format!("--match is no regular expression: {error}")))?;
+        let Some(revision) = asked.over_cuda_at.clone() else {
+            return with_sources(&self.sources, move |sources| bisection::over_revisions(revisions, sources, &asked))
+                .await;
+        };
+        let toolkits = bisection::toolkits(&asked)?;
+        let source = with_sources(&self.sources, move |sources| revisions.fetched(sources, &revision)).await?;
+        request.toolchain.cuda = Some(asked.bad.clone());
+        bisection::over_toolkits(&asked, self.with_each(&toolkits, &source, request).await?)
+    }
+
+    async fn dependencies(&self, project: &Project) -> Result<BTreeMap<String, Source>> {
+        let mut dependencies = BTreeMap::new();
+        for (name, dependency) in &project.dependencies {
+            let whole_tree = Arc::new(Project { include: vec![".".into()], ..Project::default() });
+            let mut revisions = Revisions::new(whole_tree, self.locate(&dependency.repo));
+            let revision = dependency.revision.clone();
+            let fetched = with_sources(&self.sources, move |sources| revisions.fetched(sources, &revision)).await;
+            let source = fetched.map_err(|error| Error::BadInput(format!("the dependency {name}: {error}")))?;
+            dependencies.insert(name.clone(), source);
+        }
+        Ok(dependencies)
+    }
+
+    fn locate(&self, repo: &str) -> std::result::Result<Location, String> {
+        if farm_github::is_repo_name(repo) {
+            return Ok(Location::Url(format!(
+                "{}{}.git",
+                self.github.settings.server(),
+                repo.trim_end_matches(".git")
+            )));
+        }
+        Location::parse(repo).map_err(|error| error.to_string())
+    }
+
+    /// An error here counts only if a revision needs the repository.
+    fn location(&self, project: &Project, request: &Request) -> std::result::Result<Location, String> {
+        let Some(repo) = request.repo.as_ref().or(project.repo.as_ref()) else {
+            return Err(format!("the project {} names no repository: pass --repo", project.name));
+        };
+        let location = self.locate(repo)?;
+        if location.is_local() && request.repo.is_some() && !self.local_repos {
+            return Err(
+                "this controller reads no paths, since it serves other machines: pass --repo URL or OWNER/NAME".into(),
+            );
+        }
+        Ok(location)
+    }
+
+    /// A source with each of the toolkits that an agent has. The first and the last must be there.
+    async fn with_each(&self, toolkits: &[String], source: &Source, request: &Request) -> Result<Vec<Point>> {
+        let mut points = Vec::new();
+        for (index, cuda) in toolkits.iter().enumerate() {
+            let toolchain = ToolchainChoice { cuda: Some(cuda.clone()), ..request.toolchain.clone() };
+            let trust = Trust { unconfined: request.options.trusted, merged: source.tier == Tier::MERGED };
+            match self.fleets.choose(Wanted { toolchain, toolkits: toolkits.to_vec() }, trust).await {
+                Ok(fleet) => points.push(Point { toolchain: Some(fleet.toolchain), ..Point::of(source.clone()) }),
+                Err(error) if index == 0 || index + 1 == toolkits.len() => return Err(error),
+                // The search can do without a toolkit in between.
+                Err(_) => {}
+            }
+        }
+        Ok(points)
+    }
+}

@@ -1,0 +1,34 @@
+//! Why a page cannot be shown.
+
+use super::layout::Page;
+use crate::error::Error;
+use axum::{
+    http::StatusCode,
+    response::{IntoResponse, Response},
+};
+
+pub(super) type Shown = Result<Page, Problem>;
+
+pub(super) enum Problem {
+    Missing(&'static str),
+    Store(Error),
+}
+
+impl<E: Into<Error>> From<E> for Problem {
+    fn from(error: E) -> Self {
+        Self::Store(error.into())
+    }
+}
+
+impl IntoResponse for Problem {
+    fn into_response(self) -> Response {
+        let (status, text) = match self {
+            Problem::Missing(text) => (StatusCode::NOT_FOUND, text),
+            Problem::Store(error) => {
+                tracing::warn!(%error, "cannot show a page");
+                (StatusCode::SERVICE_UNAVAILABLE, "The store does not answer. The controller's log says why.")
+            }
+        };
+        (status, Page::new(status.canonical_reason().unwrap_or_default(), maud::html! { p { (text) } })).into_response()
+    }
+}

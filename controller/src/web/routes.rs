@@ -1,0 +1,87 @@
+//! Which path leads where, and who may ask.
+
+use super::{
+    benchmarks, fleet, known, layout, log, outbox,
+    problem::Problem,
+    run, runs,
+    site::{Shared, Site},
+};
+use axum::{
+    Router,
+    extract::{Request, State},
+    http::{HeaderValue, StatusCode, header},
+    middleware::{self, Next},
+    response::{IntoResponse, Response},
+    routing::get,
+};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use farm_bot::Bot;
+use std::{sync::Arc, time::Duration};
+
+const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; connect-src 'self'; img-src data:; \
+                      form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
+
+pub(crate) fn routes(site: Arc<Site>, bot: Arc<Bot>) -> Router {
+    let file =
+        |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
+    Router::new()
+        .route("/", get(runs::page))
+        .route("/runs/{run}", get(run::page))
+        .route("/runs/{run}/jobs/{job}", get(log::page))
+        .route("/benchmarks", get(benchmarks::list))
+        .route("/benchmarks/{series}", get(benchmarks::history))
+        .route("/known", get(known::page))
+        .route("/agents", get(fleet::page))
+        .route("/outbox", get(outbox::page))
+        .route_layer(middleware::from_fn_with_state(site.clone(), admit))
+        .route("/style.css", file("text/css", layout::STYLE))
+        .route("/live.js", file("text/javascript", include_str!("live.js")))
+        .route("/healthz", get("ok\n"))
+        .route("/readyz", get(readiness))
+        .route("/metrics", get(metrics))
+        .route("/webhook", farm_bot::webhook_route(bot))
+        .fallback(async || Problem::Missing("There is no such page."))
+        .layer(middleware::map_response(guarded))
+        .with_state(site)
+}
+
+async fn guarded(mut response: Response) -> Response {
+    response.headers_mut().extend([
+        (header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(POLICY)),
+        (header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff")),
+        (header::CACHE_CONTROL, HeaderValue::from_static("no-cache")),
+    ]);
+    response
+}
+
+/// A bearer token, or the password that a browser asked for.
+fn presented(request: &Request) -> Option<String> {
+    match request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')? {
+        ("Bearer", token) => Some(token.into()),
+        (_, basic) => Some(String::from_utf8(BASE64_STANDARD.decode(basic).ok()?).ok()?.split_once(':')?.1.into()),
+    }
+}
+
+async fn admit(State(site): Shared, request: Request, next: Next) -> Response {
+    let given = presented(&request).unwrap_or_default();
+    if site.config.public_pages || site.tokens.is_empty() || site.tokens.iter().any(|token| token.is(&given)) {
+        return next.run(request).await;
+    }
+    let advice = "Sign in with any name, and the farm's token as the password.\n";
+    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"Kernelfarm\"")], advice).into_response()
+}
+
+async fn readiness(State(site): Shared) -> (StatusCode, &'static str) {
+    match tokio::time::timeout(Duration::from_secs(3), site.store.ping()).await {
+        Ok(Ok(())) => (StatusCode::OK, "ok\n"),
+        _ => (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n"),
+    }
+}
+
+async fn metrics(State(site): Shared) -> Result<impl IntoResponse, Problem> {
+    let kind = "text/plain; version=0.0.4; charset=utf-8";
+    Ok((
+        [(header::CONTENT_TYPE, kind)],
+        site.metrics.text(&site.store, site.config.lease(), site.github.quota()).await?,
+    ))
+}

@@ -10,7 +10,7 @@ use farm_core::{
     model::{Action, Place},
     render::bot as wording,
 };
-use farm_github::{Error as GitHubError, Kept};
+use farm_github::{CommentUpdate, Error as GitHubError};
 use farm_store::{Delivery, Millis, OutboxRow, Signal, Signals, Store};
 use prometheus_client::metrics::counter::Counter;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};
@@ -144,10 +144,10 @@ impl Outbox {
         let body = wording::comment(place.thread, &sections.collect::<Vec<_>>());
         Ok(match github.keep_comment(repo, place.number, place.thread, &body, !quiet).await? {
             // An earlier try may still land beside it, so look once more.
-            Kept::Created(url) if row.tries > 0 => Tried::new(Delivery::Pending, url),
-            Kept::Created(url) | Kept::Current(url) => Tried::new(Delivery::Posted, url),
-            Kept::Tidied => Tried::new(Delivery::Pending, "a second comment was removed"),
-            Kept::Absent => Tried::new(Delivery::Silent, ""),
+            CommentUpdate::Created(url) if row.tries > 0 => Tried::new(Delivery::Pending, url),
+            CommentUpdate::Created(url) | CommentUpdate::Current(url) => Tried::new(Delivery::Posted, url),
+            CommentUpdate::Tidied => Tried::new(Delivery::Pending, "a second comment was removed"),
+            CommentUpdate::Absent => Tried::new(Delivery::Silent, ""),
         })
     }
 }

@@ -145,3 +145,98 @@ impl RunCache<'_> {
         Ok(Some(BuildInputs { reads, key }))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::testing::{CHANGED, Fixture, UNCHANGED, base_and_head};
+    use farm_core::model::{Finding, Kind, Options};
+
+    struct Setup {
+        fixture: Fixture,
+        cache: Cache,
+        run: Run,
+        base: Job,
+        head: Job,
+    }
+
+    async fn setup() -> Setup {
+        let fixture = Fixture::new(1, &["build"]).await;
+        let cache = Cache::new(fixture.store.clone(), fixture.sources.clone());
+        let run = fixture.check(Options::default()).await;
+        let [base, head] = base_and_head(&run);
+        Setup { fixture, cache, run, base, head }
+    }
+
+    impl Setup {
+        async fn put(&self, job: &Job, outcome: &Outcome) {
+            self.cache.for_run(&self.run).put(job, outcome).await.unwrap();
+        }
+
+        /// As a later run sees it.
+        async fn get(&self, job: &Job) -> Option<Outcome> {
+            self.cache.for_run(&self.run).get(job).await.unwrap()
+        }
+    }
+
+    #[tokio::test]
+    async fn a_build_serves_another_tree_only_if_what_it_read_is_the_same_there() {
+        let it = setup().await;
+        let outcome = it.fixture.built(CHANGED, "program").await;
+        it.put(&it.base, &outcome).await;
+        assert_eq!(it.get(&it.base).await, Some(Outcome { reused: true, ..outcome }));
+        assert_eq!(it.get(&it.head).await, None);
+
+        it.put(&it.base, &it.fixture.built(UNCHANGED, "program").await).await;
+        assert!(it.get(&it.head).await.is_some());
+        let Job::Build(head) = it.head.clone() else { unreachable!() };
+        assert_eq!(it.get(&Job::Build(Build { exact: true, ..head })).await, None);
+    }
+
+    #[tokio::test]
+    async fn a_fault_is_not_kept() {
+        let it = setup().await;
+        it.put(&it.base, &crate::testing::outcome(Product::Fault("no room".into()))).await;
+        assert_eq!(it.get(&it.base).await, None);
+    }
+
+    #[tokio::test]
+    async fn a_failure_serves_only_while_its_toolkit_is_in_the_farm() {
+        let mut it = setup().await;
+        let mut outcome = it.fixture.built(UNCHANGED, "program").await;
+        let Product::Built(built) = &mut outcome.product else { unreachable!() };
+        built.findings.push(Finding::new(Kind::CompileError, "Broken", ""));
+        it.put(&it.base, &outcome).await;
+        assert!(it.get(&it.base).await.is_some() && it.get(&it.head).await.is_some());
+        it.run.fleet.installations = [Some(Digest::of(b"another toolkit"))].into();
+        assert!(it.get(&it.base).await.is_none() && it.get(&it.head).await.is_none());
+    }
+
+    #[tokio::test]
+    async fn a_fresh_run_takes_only_its_own_outcomes_and_one_without_skipping_none() {
+        let mut it = setup().await;
+        it.put(&it.base, &it.fixture.built(UNCHANGED, "earlier").await).await;
+        it.run.options.fresh = true;
+        let mut fresh = it.cache.for_run(&it.run);
+        assert_eq!(fresh.get(&it.base).await.unwrap(), None);
+        assert_eq!(fresh.get(&it.head).await.unwrap(), None);
+        let own = it.fixture.built(UNCHANGED, "own").await;
+        fresh.put(&it.base, &own).await.unwrap();
+        assert_eq!(fresh.get(&it.head).await.unwrap().unwrap().product, own.product);
+
+        it.run.options = Options { no_skip: true, ..Options::default() };
+        assert_eq!(it.get(&it.base).await, None);
+    }
+
+    #[tokio::test]
+    async fn an_outcome_whose_blob_is_emptied_does_not_serve() {
+        let it = setup().await;
+        for index in 0..2 {
+            let outcome = it.fixture.built(UNCHANGED, "program").await;
+            it.put(&it.base, &outcome).await;
+            assert!(it.get(&it.base).await.is_some());
+            std::fs::write(it.fixture.file_of(outcome.blobs()[index]), "").unwrap();
+            assert!(it.get(&it.base).await.is_none() && it.get(&it.head).await.is_none());
+        }
+    }
+}

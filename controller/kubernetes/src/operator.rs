@@ -9,7 +9,7 @@ use crate::{
     scaling::{Member, State, plan},
     status::condition,
 };
-use farm_core::fleet::{Offer, is_for_cores};
+use farm_core::model::{Hardware, Offer, Queue};
 use farm_store::{AgentRow, AgentState, Millis, Pool, Store};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodTemplate};
@@ -38,9 +38,9 @@ struct Round {
     agents: HashMap<String, AgentRow>,
     known: Vec<Pool>,
     /// The jobs that no pool has taken yet.
-    queued: BTreeMap<String, u32>,
+    queued: BTreeMap<Queue, u32>,
     /// The queues that pools without a GPU serve.
-    builder_queues: HashSet<String>,
+    builder_queues: HashSet<Queue>,
 }
 
 impl Cluster {
@@ -74,7 +74,7 @@ impl Operator<'_> {
             pods,
             agents: self.store.agents_in_pods().await?.into_iter().map(|agent| (agent.pod.clone(), agent)).collect(),
             known: self.store.pools().await?,
-            queued: self.store.queue_lengths(10_000).await?,
+            queued: self.store.queued_jobs(10_000).await?,
             builder_queues: HashSet::new(),
         };
         let mut counted = Vec::new();
@@ -202,7 +202,7 @@ impl Operator<'_> {
 impl Round {
     /// Takes as many queued jobs as the pool has room for. Returns how many wait for it, and the pods that they need.
     fn assign_jobs(&mut self, pool: &GpuPool, offer: &Offer, busy: u32) -> (u32, u32) {
-        let (mut queues, mut waiting, mut needed) = (offer.all_queues(), 0, 0);
+        let (mut queues, mut waiting, mut needed) = (offer.served_queues(), 0, 0);
         if pool.spec.compute_capability.is_some() {
             queues.retain(|queue| !self.builder_queues.contains(queue));
         } else if pool.spec.max > 0 {
@@ -211,8 +211,10 @@ impl Round {
         for cores in [true, false] {
             let slots = if cores && !offer.single_use { offer.build_slots.max(1) } else { 1 };
             let (room, mut taken) = (pool.spec.max.saturating_sub(busy) * slots, 0);
-            for (_, length) in
-                self.queued.iter_mut().filter(|(queue, _)| queues.contains(queue) && is_for_cores(queue) == cores)
+            for (_, length) in self
+                .queued
+                .iter_mut()
+                .filter(|(queue, _)| queues.contains(queue) && (queue.hardware == Hardware::Core) == cores)
             {
                 let share = (*length).min(room - taken);
                 (waiting, taken, *length) = (waiting + *length, taken + share, *length - share);

@@ -44,7 +44,8 @@ pub(super) fn bisection(bisected: &Bisected) -> Markup {
         text.quiet x="0" y="74" { "× skip" }
         text.good x="0" y="96" { "○ good" }
         @for probe in &bisected.probes {
-            @let (x, title) = (at(probe.position), html! { title { (probe.label) ": " (probe.describe()) } });
+            @let x = at(probe.position);
+            @let title = html! { title { (probe.label) ": " (probe.describe()) } };
             @match probe.seen {
                 Sighting::Bad => rect.bad x=(x - 4.5) y="43" width="9" height="9" { (title) },
                 Sighting::Good => circle.good.hollow cx=(x) cy="92" r="5" { (title) },
@@ -79,7 +80,8 @@ pub(super) fn history(points: &[TimingRow], link: impl Fn(&TimingRow) -> String)
             circle cx=(x(index)) cy=(y(point.head_us)) r="2.5" { title { (format!("{:.8}", point.head)) ": " (duration(point.head_us)) } }
         }
         @for &(index, point) in &steps {
-            @let (is_slower, level) = (point.verdict == RowVerdict::Slower, y(point.head_us.max(point.base_us.unwrap_or_default())));
+            @let is_slower = point.verdict == RowVerdict::Slower;
+            @let level = y(point.head_us.max(point.base_us.unwrap_or_default()));
             a href=(link(point)) {
                 text.bad[is_slower].good[!is_slower] x=(x(index)) y=(level - 8.0) text-anchor="middle" {
                     @if is_slower { "▲" } @else { "▼" }

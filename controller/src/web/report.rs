@@ -34,7 +34,8 @@ fn sentences(heading: &str, entries: &[String]) -> Markup {
 pub(super) fn sections(view: &View, report: &Report) -> Markup {
     let groups: Vec<_> =
         [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| report.groups(status)).collect();
-    let (notable, same): (_, Vec<_>) = (report.notable_timings(), report.rows(RowVerdict::Same).collect());
+    let notable = report.notable_timings();
+    let same: Vec<_> = report.rows(RowVerdict::Same).collect();
     let timings = html! {
         @if !notable.is_empty() { (timings(&notable)) }
         @if let Some(commands) = report.rows(RowVerdict::Slower).find_map(|timing| timing.reproduce.as_ref()) { (reproduce(commands)) }
@@ -58,7 +59,8 @@ pub(super) fn sections(view: &View, report: &Report) -> Markup {
 }
 
 fn finding(view: &View, group: &Group) -> Markup {
-    let (found, finding) = (group.first, &group.first.finding);
+    let found = group.first;
+    let finding = &found.finding;
     let title = match found.status {
         Status::New => marked(Mood::Bad, &finding.title),
         Status::Fixed => marked(Mood::Good, &format!("Fixed: {}", finding.title)),
@@ -86,7 +88,8 @@ fn reproduce(commands: &Commands) -> Markup {
 fn timings(timings: &[&Timing]) -> Markup {
     let rows = html! {
         @for timing in timings.iter().take(LISTED) {
-            @let (row, (change, remark)) = (&timing.row, timing.change());
+            @let row = &timing.row;
+            @let (change, remark) = timing.change();
             tr {
                 td.wide { (row.name) }
                 td.short { (timing.gpu) }

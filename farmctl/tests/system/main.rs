@@ -9,6 +9,7 @@ mod bot;
 mod browser;
 mod check;
 mod cluster;
+mod damage;
 mod dashboard;
 mod dsl;
 mod evidence;

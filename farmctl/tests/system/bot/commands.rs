@@ -87,3 +87,14 @@ fn repro_tells_where_the_issues_code_fails_as_it_stood_when_approved() {
     assert_has(&stage.comment(2), "the issue has changed");
     assert_eq!(stage.runs().len(), 1);
 }
+
+#[test]
+fn test_repeats_the_work_of_a_head_that_has_been_checked() {
+    let stage = Stage::posting("merged = false");
+    stage.push(1, MAINTAINER, WRONG);
+    stage.settle();
+    assert_eq!(stage.order(1, MAINTAINER, "/farm test"), ["+1"]);
+    let [first, second] = [1, 2].map(|run| stage.world.json(&format!("show {run}"), 1)["cost"].clone());
+    assert_eq!([&first["compiles"], &second["compiles"]], [2, 2]);
+    assert_eq!(second["reused"], first["reused"]);
+}

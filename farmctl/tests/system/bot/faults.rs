@@ -135,3 +135,22 @@ fn the_controller_is_killed_at_each_step() {
     assert_eq!((stage.runs().len(), stage.github.hub().check_runs.len()), (2, 2));
     assert!(deaths > 20, "only {deaths} deaths");
 }
+
+#[test]
+fn a_slow_task_holds_up_no_other_pull_request() {
+    let stage = Stage::new().watching("timeout_seconds = 600", POSTING);
+    let stalled = Arc::new(AtomicU32::new(0));
+    let counter = stalled.clone();
+    stage.github.meddle(move |call| {
+        call.path.ends_with("/pulls/1").then(|| counter.fetch_add(1, SeqCst)).map(|_| Mishap::Late(600.0))
+    });
+    push_fault(&stage, 1, 0);
+    wait_until(|| stalled.load(SeqCst) > 0, || stage.log());
+    let behind_it = stage.say(1, MAINTAINER, "/farm help");
+    let expected = push_fault(&stage, 2, 0);
+    wait_until(|| !stage.github.comments_on(2).is_empty(), || stage.log());
+    assert_has(&stage.comment(2), &expected);
+    let hub = stage.github.hub();
+    let command = hub.comments.iter().find(|comment| comment.id == behind_it).unwrap();
+    assert!(command.reactions.is_empty(), "the tasks of one pull request went side by side");
+}

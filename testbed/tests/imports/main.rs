@@ -13,7 +13,7 @@ const LAYERS_OF_CORE: [&str; 6] = ["model", "parse", "checks", "plan", "verdict"
 /// Holds the public paths of earlier releases. It stands outside the layers, but may close no circle.
 const OLD_PATHS: &str = "released";
 /// These still have circles.
-const NOT_YET_CHECKED: &[&str] = &["agent", "core"];
+const NOT_YET_CHECKED: &[&str] = &["agent"];
 
 fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")

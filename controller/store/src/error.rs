@@ -16,7 +16,7 @@ pub enum Error {
     Folder(#[source] io::Error),
     #[error("{0}")]
     Address(&'static str),
-    #[error("the disk is full where the farm keeps its state: make room, or set FARM_HOME to a larger disk")]
+    #[error("the disk is full where the farm keeps its state (No space left on device): make room there")]
     DiskFull,
 }
 

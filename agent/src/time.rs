@@ -82,6 +82,7 @@ impl Timer<'_, '_> {
     }
 
     fn remark_on(&mut self, samples: &Samples) {
+        self.timed.launches.clone_from(&samples.launches);
         if let Some((name, reason)) = samples.skipped.first() {
             self.timed
                 .remarks

@@ -46,6 +46,7 @@ pub(crate) struct Workspace<'a> {
     linked: Vec<Unpacked>,
     log: String,
     seconds: f64,
+    pub cpu_seconds: f64,
     _gpu_lock: Option<File>,
 }
 
@@ -62,8 +63,19 @@ impl<'a> Workspace<'a> {
             None => None,
         };
         let (folder, linked, log) = (machine.cache.new_folder()?, Vec::new(), String::new());
-        let mut workspace =
-            Self { target, toolkit, device, machine, stop, folder, linked, log, seconds: 0.0, _gpu_lock };
+        let mut workspace = Self {
+            target,
+            toolkit,
+            device,
+            machine,
+            stop,
+            folder,
+            linked,
+            log,
+            seconds: 0.0,
+            cpu_seconds: 0.0,
+            _gpu_lock,
+        };
         workspace.link(CASE, &target.case.files).await?;
         Ok(workspace)
     }
@@ -168,6 +180,7 @@ impl<'a> Workspace<'a> {
     pub async fn run(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
         let finished = self.run_unjudged(spec).await?;
         self.seconds += finished.seconds;
+        self.cpu_seconds += finished.cpu_seconds;
         self.ensure_room()?;
         // With no GPU given, CUDA's complaint that there is none is the program's own affair.
         let trouble = trouble_with_the_machine(&finished.output)

@@ -9,8 +9,8 @@ use crate::{
 };
 use farm_core::{
     model::{
-        Action, Bisect, CaseChoice, Command, CommandComment, Config, FollowUp, Goal, Priority, Request, Run, Status,
-        Task, TaskKind, case::MANIFEST, text::one_line,
+        Acceptance, Action, Bisect, CaseChoice, Command, CommandComment, Config, FollowUp, Goal, Priority, Request,
+        Run, Status, Task, TaskKind, case::MANIFEST, text::one_line,
     },
     parse::comment::Reproducer,
     render::{bot::Reply, consequences::suspects},
@@ -56,8 +56,12 @@ pub(crate) async fn obey(watcher: &Watcher<'_>, comment: &CommandComment) -> Res
         Command::Help => Answer::Say(Reply::Help),
         Command::Unknown(line) => Answer::Say(Reply::Unknown(line)),
         Command::Cancel => cancel(watcher, comment.number).await?,
-        Command::Test { .. } if !issue.is_pull_request() => Answer::Say(Reply::NeedsPullRequest),
+        Command::Test { .. } | Command::Accept { .. } if !issue.is_pull_request() => {
+            Answer::Say(Reply::NeedsPullRequest)
+        }
         Command::Test { commit } => test(watcher, comment.number, commit.as_deref()).await?,
+        Command::Accept { reason, .. } if reason.is_empty() => Answer::Say(Reply::AcceptWhy),
+        Command::Accept { id, reason } => accept(watcher, comment, id, reason).await?,
         Command::Repro if issue.is_pull_request() => Answer::Say(Reply::NeedsIssue),
         Command::Repro => reproduce(watcher, comment, &issue).await?,
         Command::Bisect { ends: None, case } => {
@@ -103,6 +107,42 @@ async fn test<'a>(watcher: &Watcher<'_>, number: u64, commit: Option<&'a str>) -
         }
         _ => Answer::Start(Box::new(pulls::check(watcher, pull, Priority::Person).await?)),
     })
+}
+
+/// Stores the acceptance, and checks the pull request again so that its comment and check run follow.
+async fn accept<'a>(watcher: &Watcher<'_>, comment: &CommandComment, id: &'a str, reason: &str) -> Result<Answer<'a>> {
+    let Some(acceptance) = acceptance_in_last_check(watcher, comment, id, reason).await? else {
+        for sibling in siblings(watcher) {
+            let sibling = Watcher::new(watcher.bot, sibling).await?;
+            if acceptance_in_last_check(&sibling, comment, id, reason).await?.is_some() {
+                return Ok(Answer::NotMine);
+            }
+        }
+        return Ok(Answer::Say(Reply::NoSuchFinding(id)));
+    };
+    watcher.bot.store.accept(watcher.project, &acceptance, Millis::now()).await?;
+    let pull = watcher.github.pull_request(watcher.repo, comment.number).await?;
+    // A head that has not been checked may not be approved either, and is checked when its turn comes.
+    if !pull.is_open() || pulls::is_behind(watcher, &pull).await? {
+        return Ok(Answer::Done);
+    }
+    let mut run = pulls::check(watcher, pull, Priority::Person).await?;
+    run.options.fresh = false;
+    Ok(Answer::Start(Box::new(run)))
+}
+
+async fn acceptance_in_last_check(
+    watcher: &Watcher<'_>,
+    comment: &CommandComment,
+    id: &str,
+    reason: &str,
+) -> Result<Option<Acceptance>> {
+    let store = &watcher.bot.store;
+    let Some(last) = store.latest_done_on(&watcher.topic(RunKind::Check, comment.number)).await? else {
+        return Ok(None);
+    };
+    let Some(report) = store.report(last).await? else { return Ok(None) };
+    Ok(Acceptance::of(&store.request(last).await?, &report, id, &comment.author, reason))
 }
 
 /// What is new is looked for among the pull request's commits; what is not, on the branch since the last release.

@@ -45,7 +45,7 @@ pub async fn check_watches(bot: &Bot) -> Result<()> {
             return Err(bad("set GITHUB_TOKEN, or GITHUB_APP_ID and GITHUB_APP_KEY_FILE".into()));
         }
         let watcher = Watcher::new(bot, project).await.map_err(|error| bad(error.to_string()))?;
-        let request = watcher.request(Goal::Run { revision: String::new() });
+        let request = watcher.request(Goal::Compare { base: String::new(), head: String::new() });
         bot.submitter.check_cases(request).await.map_err(|error| bad(error.to_string()))?;
         let mode =
             if watcher.watch.post { "posting" } else { "in shadow mode: `farmctl outbox` shows what it would post" };

@@ -1,9 +1,10 @@
 //! Decides whether an earlier outcome answers a job.
 
 use crate::{background::with_sources, error::Result};
-use farm_core::model::{Build, Built, Digest, Job, Manifest, Outcome, Product, Reads, Run, Source};
+use farm_core::model::{Build, Built, Digest, Job, LineTable, Manifest, Outcome, Product, Reads, Run, Source};
 use farm_sources::Sources;
 use farm_store::{BuildInputs, CacheKey, Millis, Store};
+use serde::de::DeserializeOwned;
 use std::{
     collections::{HashMap, HashSet},
     sync::Arc,
@@ -52,20 +53,22 @@ impl Cache {
         if let Some(reads) = self.read_sets.get(blob) {
             return Ok(Some(reads));
         }
-        let Some(json) = self.store.blob(blob).await? else { return Ok(None) };
-        match serde_json::from_slice::<Arc<Reads>>(&json) {
-            Ok(reads) => {
-                self.read_sets.insert(blob.clone(), reads.clone());
-                Ok(Some(reads))
-            }
-            Err(error) => {
-                tracing::warn!(%error, "the blob {blob} is no read set");
-                Ok(None)
-            }
-        }
+        let reads: Option<Arc<Reads>> = self.document(blob).await?;
+        Ok(reads.inspect(|reads| self.read_sets.insert(blob.clone(), reads.clone())))
     }
 
-    async fn manifest(&self, source: &Source) -> Result<Arc<Manifest>> {
+    /// `None` if the blob is gone or unreadable. No line then counts as exercised on its account.
+    pub async fn line_table(&self, blob: &Digest) -> Result<Option<LineTable>> {
+        self.document(blob).await
+    }
+
+    async fn document<T: DeserializeOwned>(&self, blob: &Digest) -> Result<Option<T>> {
+        let Some(json) = self.store.blob(blob).await? else { return Ok(None) };
+        let document = serde_json::from_slice(&json);
+        Ok(document.inspect_err(|error| tracing::warn!(%error, "the blob {blob} is not what its build says")).ok())
+    }
+
+    pub async fn manifest(&self, source: &Source) -> Result<Arc<Manifest>> {
         if let Some(manifest) = self.manifests.get(&source.tree) {
             return Ok(manifest);
         }

@@ -1,12 +1,13 @@
 //! The cases that the farm knows. None ever comes from the revision under test.
 
 use crate::{
-    config::Config,
+    config::{Config, is_override},
     error::{Error, Result},
 };
 use farm_core::model::{
-    Case, CaseChoice, Digest, Files, Form, Request, Selected,
+    Arch, Case, CaseChoice, Digest, Files, Form, Goal, Request, Selected,
     case::{MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
+    header::{HEADER_CASE, header_case_files, is_plain_header_name},
     text::suggestion,
 };
 use farm_store::{Millis, Store};
@@ -86,9 +87,13 @@ impl Catalogue {
                 }
             }
         }
-        for (name, case) in &config.cases {
-            let manifest = toml::to_string(case).map_err(|error| Error::Failed(error.to_string()))?;
-            cases.insert(name.clone(), [(MANIFEST.into(), manifest.into_bytes())].into());
+        for (name, keys) in &config.cases {
+            if is_override(keys) {
+                override_keys(&mut cases, name, keys)
+                    .map_err(|problem| Error::BadInput(format!("in [cases.{name}], {problem}")))?;
+            } else {
+                cases.insert(name.clone(), [(MANIFEST.into(), keys.to_string().into_bytes())].into());
+            }
         }
         let mut entries = BTreeMap::new();
         let mut names = HashMap::<_, Vec<_>>::new();
@@ -103,8 +108,27 @@ impl Catalogue {
         self.entries.values().map(|entry| &*entry.case)
     }
 
+    /// Puts the files of the cases for headers where agents can get them.
+    pub async fn store_header_case(&self) -> Result<Digest> {
+        Ok(self.store.put_blob(header_archive(), Millis::now()).await?)
+    }
+
+    /// Every file of every case of a project.
+    pub fn sources_of(&self, project: &str) -> Result<Vec<Vec<u8>>> {
+        let mut sources = Vec::new();
+        for entry in self.of_project(project) {
+            let files =
+                farm_archive::read(&entry.archive, 2 * MAX_BYTES).map_err(|error| Error::Failed(error.to_string()))?;
+            sources.extend(files.into_values());
+        }
+        Ok(sources)
+    }
+
     /// Stores a case's files again. False if they are not from the catalogue.
     pub async fn store_again(&self, files: &Digest) -> Result<bool> {
+        if *files == Digest::of(&header_archive()) {
+            return self.store_header_case().await.map(|_| true);
+        }
         let Some(entry) = self.entries.values().find(|entry| entry.case.files == *files) else { return Ok(false) };
         self.store.put_blob(entry.archive.to_vec(), Millis::now()).await?;
         Ok(true)
@@ -151,6 +175,9 @@ impl Catalogue {
         let from_catalogue = |entry: &Entry| Chosen { entry: entry.clone(), path: None };
         for choice in &request.cases {
             match choice {
+                CaseChoice::Named(name) if let Some(header) = name.strip_prefix(HEADER_CASE) => {
+                    chosen.push(from_catalogue(&header_entry(project, header, &request.options.arches)?));
+                }
                 CaseChoice::Named(name) => chosen.extend(self.named(project, name)?.into_iter().map(from_catalogue)),
                 CaseChoice::Uploaded { name, path, files } => {
                     chosen.push(Chosen { entry: self.uploaded(project, name, files).await?, path: Some(path.clone()) });
@@ -192,13 +219,55 @@ impl Catalogue {
             self.store.put_blob(archive.to_vec(), Millis::now()).await?;
             selected.push(Selected { case, path });
         }
-        if selected.is_empty() {
+        // A check can still compile the headers that changed.
+        if selected.is_empty() && !matches!(request.goal, Goal::Compare { .. } | Goal::PullRequest { .. }) {
             return Err(Error::BadInput(format!(
                 "the catalogue has no case for {project}: name a file or folder with --case"
             )));
         }
         Ok(selected)
     }
+}
+
+/// A table such as `limits` keeps the keys that are not named.
+fn override_keys(
+    cases: &mut BTreeMap<String, Files>,
+    name: &str,
+    keys: &toml::Table,
+) -> std::result::Result<(), String> {
+    let hint = suggestion(name, cases.keys().map(String::as_str));
+    let files = cases.iter_mut().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, files)| files);
+    let Some(text) = files.and_then(|files| files.get_mut(MANIFEST)) else {
+        return Err(format!("there is no such case to change, and a new one needs `target` or `command`.{hint}"));
+    };
+    let mut manifest: toml::Table = toml::from_slice(text).map_err(|error| error.to_string())?;
+    for (key, value) in keys.clone() {
+        match (manifest.get_mut(&key), value) {
+            (Some(toml::Value::Table(own)), toml::Value::Table(more)) => own.extend(more),
+            (_, value) => drop(manifest.insert(key, value)),
+        }
+    }
+    *text = manifest.to_string().into_bytes();
+    Ok(())
+}
+
+/// The files that all cases for headers share.
+fn header_archive() -> Vec<u8> {
+    farm_archive::pack(&header_case_files()).expect("one empty file can be packed")
+}
+
+fn header_entry(project: &str, header: &str, wanted: &[Arch]) -> Result<Entry> {
+    if !is_plain_header_name(header) {
+        return Err(Error::BadInput(format!(
+            "`{header}` is no header: write it as in an #include, like {HEADER_CASE}cub/cub.cuh"
+        )));
+    }
+    let archive = header_archive();
+    let arches = if wanted.is_empty() { Arch::DEFAULT.into() } else { wanted.to_vec() };
+    Ok(Entry {
+        case: Arc::new(Case::for_header(project, header, arches, Digest::of(&archive))),
+        archive: archive.into(),
+    })
 }
 
 fn other_project(case: &Case) -> Error {

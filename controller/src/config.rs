@@ -18,8 +18,9 @@ pub struct Config {
     pub(crate) projects: BTreeMap<String, Project>,
     /// Folders of further cases, relative to the file.
     pub(crate) catalogues: Vec<PathBuf>,
-    /// Cases that need no files of their own: the CMake targets and commands of a tree.
-    pub(crate) cases: BTreeMap<String, farm_core::model::Config>,
+    /// Cases that need no files of their own, which are the CMake targets and commands of a tree, and keys that
+    /// replace those of a case in a catalogue.
+    pub(crate) cases: BTreeMap<String, toml::Table>,
     /// The GPU seconds after which a run starts no more GPU jobs.
     pub(crate) gpu_budget_seconds: u32,
     /// What trees, programs and logs may take on disk.
@@ -46,6 +47,11 @@ fn positive(number: u32) -> NonZeroU32 {
 #[derive(Default, Deserialize)]
 struct ProjectTables {
     projects: BTreeMap<String, toml::Table>,
+}
+
+/// Whether a table under `cases` changes a case of a catalogue, and defines none.
+pub(crate) fn is_override(keys: &toml::Table) -> bool {
+    !keys.contains_key("target") && !keys.contains_key("command")
 }
 
 impl Default for Config {
@@ -114,13 +120,25 @@ impl Config {
                 .ok_or_else(|| format!("in [watch.{name}], `repo` must be OWNER/NAME"))?;
             config.watch.insert(name.to_lowercase(), watch);
         }
-        for (name, case) in &config.cases {
-            config.project(&case.project).map_err(|error| format!("in [cases.{name}], {error}"))?;
+        for (name, keys) in &config.cases {
+            config.check_case(keys).map_err(|problem| format!("in [cases.{name}], {problem}"))?;
         }
         if config.retention_days < 2 {
             return Err("`retention_days` must be 2 or more, so that no command is obeyed twice".into());
         }
         Ok(config)
+    }
+
+    fn check_case(&self, keys: &toml::Table) -> std::result::Result<(), String> {
+        let mut whole = keys.clone();
+        if is_override(keys) {
+            whole.entry("project").or_insert("".into());
+        }
+        let case: farm_core::model::Config = whole.try_into().map_err(|error| error.to_string().trim().to_owned())?;
+        if keys.contains_key("project") {
+            self.project(&case.project).map_err(|error| error.to_string())?;
+        }
+        Ok(())
     }
 
     pub(crate) fn lease(&self) -> Duration {

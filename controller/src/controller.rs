@@ -72,6 +72,7 @@ impl Controller {
         let wanted = fleets.wanted.subscribe();
         let submitter = Arc::new(Submitter {
             resolver: Resolver {
+                store: store.clone(),
                 config: config.clone(),
                 catalogue: catalogue.clone(),
                 sources: sources.clone(),
@@ -87,7 +88,7 @@ impl Controller {
             settings: config.for_the_bot(),
             store: store.clone(),
             signals: signals.clone(),
-            sources,
+            sources: sources.clone(),
             github: github.clone(),
             submitter: submitter.clone(),
             driver: identity.name.clone(),
@@ -100,6 +101,7 @@ impl Controller {
             failures: metrics.github_failures.clone(),
         });
         let site = Arc::new(Site {
+            sources: sources.clone(),
             config: config.clone(),
             store: store.clone(),
             catalogue: catalogue.clone(),

@@ -103,6 +103,7 @@ impl Fixture {
             dependencies: Default::default(),
             notes: Vec::new(),
             purpose: Default::default(),
+            review: Default::default(),
         }
     }
 
@@ -118,7 +119,7 @@ impl Fixture {
             cubins: None,
             kernels: vec![],
         };
-        outcome(Product::Built(Built { code: Some(code), reads, findings: Vec::new() }))
+        outcome(Product::Built(Built { code: Some(code), reads, ..Built::default() }))
     }
 
     pub fn file_of(&self, blob: &Digest) -> PathBuf {

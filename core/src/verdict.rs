@@ -5,7 +5,7 @@ use crate::model::{Arch, Cause, Cell, Check, Checked, Conclusion, Gap, Verdict};
 /// `required` are the architectures on which everything must have run.
 pub fn of(cells: &[Cell], required: &[Arch]) -> Verdict {
     let checks = || cells.iter().flat_map(|cell| &cell.checks);
-    if checks().any(Checked::has_failed) {
+    if checks().any(|checked| checked.has_failed() && !checked.is_excused) {
         Verdict::Regressed
     } else if checks().flat_map(Checked::gaps).any(Gap::leaves_the_run_incomplete)
         || !cells.iter().any(proves_something)
@@ -48,6 +48,7 @@ mod tests {
     enum End {
         Passed,
         Failed,
+        Excused,
         Farm,
         Unfinished,
         Skipped,
@@ -65,6 +66,7 @@ mod tests {
             End::Failed => {
                 return Checked { findings: vec![(Status::New, Finding::new(Kind::Race, "", ""))], ..passed };
             }
+            End::Excused => return Checked { is_excused: true, ..checked(check, End::Failed) },
             End::Farm => Reason::FarmFault(String::new()),
             End::Unfinished => Reason::CutLog,
             End::Skipped | End::Lost => Reason::Skipped(String::new()),
@@ -78,13 +80,14 @@ mod tests {
 
     fn cell(checks: &[(Check, End)]) -> Cell {
         let checks = checks.iter().map(|&(check, end)| checked(check, end)).collect();
-        Cell { case: "case".into(), arch: "sm_90".parse().ok(), checks }
+        Cell::new("case", "sm_90".parse().ok(), checks)
     }
 
     /// The verdict of a check that ends so: alone, after its build, beside another cell's pass, and there if required.
-    const TABLE: [(End, [Verdict; 4]); 10] = [
+    const TABLE: [(End, [Verdict; 4]); 11] = [
         (End::Passed, [Clean, Clean, Clean, Clean]),
         (End::Failed, [Regressed, Regressed, Regressed, Regressed]),
+        (End::Excused, [Clean, Clean, Clean, Clean]),
         (End::Farm, [Incomplete, Incomplete, Incomplete, Incomplete]),
         (End::Unfinished, [Incomplete, Incomplete, Incomplete, Incomplete]),
         (End::Lost, [Incomplete, Incomplete, Incomplete, Incomplete]),

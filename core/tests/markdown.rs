@@ -12,6 +12,7 @@ fn report(text: &str, findings: usize) -> Report {
         case: format!("c{text}"),
         arch: "sm_90".parse().ok(),
         check: None,
+        about: Default::default(),
         status: Status::New,
         finding: Finding::new(Kind::Failure, &format!("t{text}t"), &format!("{number}"))
             .at(&format!("{text}f"), 1)

@@ -29,7 +29,14 @@ async fn fill(world: &World, places: &Places) -> farm_store::Result<(RunId, i64)
             let verdict = if (number + row) % 50 == 0 { RowVerdict::Slower } else { RowVerdict::Same };
             let row =
                 Row { verdict, base_us: Some(100.0), ..Row::alone(&format!("row {row}"), 100.0 + (number % 7) as f64) };
-            Timing { case: "asks".into(), arch: "sm_90".parse().ok(), gpu: "H100".into(), row, reproduce: None }
+            Timing {
+                case: "asks".into(),
+                arch: "sm_90".parse().ok(),
+                gpu: "H100".into(),
+                row,
+                about: Default::default(),
+                reproduce: None,
+            }
         };
         let then = Consequences {
             on_main: Some(OnMain { committed_unix: number, parent: String::new() }),

@@ -40,7 +40,7 @@ async fn build(client: &Client, assignment: &Assignment) -> Outcome {
     let reads = Some(client.put(to_json(&reads).as_bytes()).await.unwrap());
     let fingerprint = Digest::of_value(&(number, &build.source.tree));
     let code = Some(Code { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() });
-    Outcome::undone(Product::Built(Built { code, reads, findings: Vec::new() }))
+    Outcome::undone(Product::Built(Built { code, reads, ..Built::default() }))
 }
 
 /// Answers each build at once.
@@ -95,7 +95,7 @@ fn measure(builds: usize) -> f64 {
 
     let began = Instant::now();
     let before = cpu_seconds(&controller);
-    let cost = world.check("", 0)["cost"].take();
+    let cost = world.check("--case c*", 0)["cost"].take();
     let per_job = 1000.0 * (cpu_seconds(&controller) - before) / builds as f64;
     let [compiled, skipped] = ["compiles", "reused"].map(|count| cost[count].as_u64().unwrap() as usize);
     assert!(compiled + skipped == builds && skipped > builds / 5, "{cost}");

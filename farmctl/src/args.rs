@@ -186,6 +186,21 @@ pub enum Query {
         /// A job's number, or words from its label
         job: Vec<String>,
     },
+    /// Mark a finding as intended, for later checks of the same change
+    #[command(after_help = "Example:\n  farmctl accept 3f2a9c --reason 'It buys accuracy'")]
+    Accept {
+        /// Its id, from the report
+        finding: String,
+        /// Why, for whoever reads the report later
+        #[arg(long, value_name = "TEXT")]
+        reason: String,
+        /// Who accepts it
+        #[arg(long, value_name = "NAME", env = "USER", default_value = "an operator", hide_env_values = true)]
+        by: String,
+        /// The check that has it [default: the newest that does]
+        #[arg(long, value_name = "N")]
+        run: Option<i64>,
+    },
     /// Stop a run
     Cancel { run: i64 },
     /// List the connected agents

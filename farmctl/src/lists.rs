@@ -22,6 +22,9 @@ pub async fn answer(farm: &Farm, query: Query, format: Format) -> anyhow::Result
         Query::Cases { project, .. } => cases(farm, project, format).await,
         Query::Runs { limit } => runs(farm, limit, format).await,
         Query::Logs { run, job } => logs(farm, run, &job, format).await,
+        Query::Accept { finding, reason, by, run } => {
+            accept(farm, AcceptFindingRequest { id: finding, reason, by, run }, format).await
+        }
         Query::Cancel { run } => cancel(farm, run).await,
         Query::Agents => agents(farm, format).await,
         Query::Outbox { entry, limit } => outbox(farm, entry, limit, format).await,
@@ -113,6 +116,17 @@ async fn logs(farm: &Farm, run: Option<i64>, words: &[String], format: Format) -
         }
     }
     Ok(if format == Format::Json { output::json(&logs) } else { Ok(()) }?)
+}
+
+async fn accept(farm: &Farm, request: AcceptFindingRequest, format: Format) -> anyhow::Result<()> {
+    let AcceptFindingResponse { run, headline } = farm.client.runs().accept_finding(request).await?.into_inner();
+    let text = match format {
+        Format::Json => format!("{:#}\n", json!({ "run": run, "accepted": headline })),
+        _ => {
+            format!("Accepted from run {run}: {headline}.\nLater checks of this change pass while it gets no worse.\n")
+        }
+    };
+    Ok(output::print(&printable(&text))?)
 }
 
 async fn cancel(farm: &Farm, run: i64) -> anyhow::Result<()> {

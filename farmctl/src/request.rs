@@ -5,6 +5,7 @@ use anyhow::{Context, bail, ensure};
 use farm_core::model::{
     CaseChoice, Config, Files, Goal, Options, Request, ToolchainChoice,
     case::{MANIFEST, MAX_BYTES},
+    header::HEADER_CASE,
     text::stays_inside,
 };
 use regex::bytes::Regex;
@@ -49,7 +50,8 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
 
 /// The name and files of the case at `path`, or `None` if that is a name from the catalogue.
 fn read_case(path: &Path, args: &RunArgs) -> anyhow::Result<Option<(String, Files)>> {
-    let spelt_as_path = path.components().count() > 1 || path.extension().is_some();
+    let is_a_header = path.to_string_lossy().starts_with(HEADER_CASE);
+    let spelt_as_path = !is_a_header && (path.components().count() > 1 || path.extension().is_some());
     let Ok(real) = path.canonicalize() else {
         ensure!(!spelt_as_path, "there is no such file or folder");
         return Ok(None);

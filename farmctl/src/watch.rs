@@ -135,7 +135,7 @@ struct Progress {
 
 impl Progress {
     fn new() -> Self {
-        let style = ProgressStyle::with_template("{spinner} [{bar:24}] {pos}/{len} {elapsed} {wide_msg}");
+        let style = ProgressStyle::with_template("{spinner} [{bar:24}] {pos}/{prefix}{len} {elapsed} {wide_msg}");
         let bar = ProgressBar::new(0).with_style(style.expect("it is well formed").progress_chars("=> "));
         Self { bar, announced: HashSet::new(), heard: None }
     }
@@ -147,11 +147,15 @@ impl Progress {
             self.bar.suspend(|| eprintln!("{title}"));
             self.bar.enable_steady_tick(Duration::from_millis(120));
         }
+        // An older controller gives no estimate.
+        let total = view.jobs.max(view.jobs_expected);
+        let about = if total > view.jobs { "~" } else { "" };
         for label in view.running.iter().filter(|label| self.bar.is_hidden() && self.announced.insert((*label).clone()))
         {
-            eprintln!("[{}/{}] {}", view.jobs_done, view.jobs, one_line(label, 200));
+            eprintln!("[{}/{about}{total}] {}", view.jobs_done, one_line(label, 200));
         }
-        self.bar.set_length(view.jobs.into());
+        self.bar.set_prefix(about);
+        self.bar.set_length(total.into());
         self.bar.set_position(view.jobs_done.into());
         self.bar.set_message(one_line(&view.running.join("; "), 400));
     }

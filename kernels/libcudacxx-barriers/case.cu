@@ -32,8 +32,8 @@ __global__ void exchange(T* items) {
 }
 
 // Reverses each tile of the input. A block stages one tile a round, always in the same memory.
-template <class T>
-__global__ void reverse_tiles(const T* in, T* out, int count) {
+template <bool MayBeRagged, class T>
+__device__ void reverse_tiles(const T* in, T* out, int count) {
   __shared__ Barrier barrier;
   __shared__ __align__(128) T staged[threads];
   const auto block = cooperative_groups::this_thread_block();
@@ -42,7 +42,7 @@ __global__ void reverse_tiles(const T* in, T* out, int count) {
   for (int round = 0; round < rounds; ++round) {
     const int start = (blockIdx.x * rounds + round) * threads, length = min(threads, count - start);
     if (length <= 0) break;
-    if (length == threads) {
+    if (!MayBeRagged || length == threads) {
       // The promise of alignment allows a bulk copy where the GPU has one.
       cuda::memcpy_async(block, staged, in + start, cuda::aligned_size_t<16>(sizeof staged), barrier);
     } else {
@@ -52,6 +52,16 @@ __global__ void reverse_tiles(const T* in, T* out, int count) {
     if (int(threadIdx.x) < length) out[start + threadIdx.x] = staged[length - 1 - threadIdx.x];
     barrier.arrive_and_wait();
   }
+}
+
+template <class T>
+__global__ void reverse_whole_tiles(const T* in, T* out, int count) {
+  reverse_tiles<false>(in, out, count);
+}
+
+template <class T>
+__global__ void reverse_ragged_tiles(const T* in, T* out, int count) {
+  reverse_tiles<true>(in, out, count);
 }
 
 template <class T>
@@ -73,7 +83,8 @@ template <class T>
 void check_staging(int count) {
   const auto in = farm::random<T>(count);
   farm::Buffer<T> out(count);
-  reverse_tiles<<<(count - 1) / (rounds * threads) + 1, threads>>>(in.data(), out.data(), count);
+  const auto kernel = count % threads ? reverse_ragged_tiles<T> : reverse_whole_tiles<T>;
+  kernel<<<(count - 1) / (rounds * threads) + 1, threads>>>(in.data(), out.data(), count);
   FARM_CUDA(cudaGetLastError());
   auto want = in.read();
   for (int i = 0; i < count; i += threads) std::reverse(want.begin() + i, want.begin() + std::min(i + threads, count));
@@ -84,7 +95,7 @@ int main() {
   check_exchange<unsigned short>(5);
   check_exchange<unsigned long long>(5);
   // Blocks are independent here, so more of them would only slow racecheck down.
-  for (const int count : {1, 1000, 7001}) {
+  for (const int count : {1, 1000, 1024, 7001}) {
     check_staging<unsigned short>(count);
     check_staging<unsigned long long>(count);
   }

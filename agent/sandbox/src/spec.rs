@@ -54,6 +54,8 @@ pub struct Finished {
     /// The machine was too busy to look often enough, so a device may have been opened unseen.
     pub looked_away: bool,
     pub seconds: f64,
+    /// Of all its processes that have ended.
+    pub cpu_seconds: f64,
     /// Standard output and error, interleaved.
     pub output: String,
 }

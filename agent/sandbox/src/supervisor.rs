@@ -92,9 +92,19 @@ fn supervise() -> io::Result<Finished> {
             opened_device,
             looked_away: looked_away && !opened_device && !spec.devices.is_empty(),
             seconds: elapsed.as_secs_f64(),
+            cpu_seconds: cpu_seconds_of_children()?,
             output: String::new(),
         });
     }
+}
+
+fn cpu_seconds_of_children() -> io::Result<f64> {
+    use nix::sys::{
+        resource::{UsageWho, getrusage},
+        time::TimeValLike,
+    };
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN)?;
+    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
 
 fn start(spec: &Spec) -> io::Result<Pid> {

@@ -7,7 +7,7 @@ use super::{
 use crate::workspace::Workspace;
 use anyhow::Context;
 use farm_core::{
-    model::{Code, Digest, Finding, Kind, Reads, commands::cmake_commands, folders::TREE},
+    model::{Code, Digest, Finding, Kind, commands::cmake_commands, folders::TREE},
     parse::ptxas,
 };
 use std::{collections::BTreeMap, path::PathBuf};
@@ -65,5 +65,5 @@ pub(super) async fn build(
         cubins: None,
         kernels: ptxas::kernels(&log),
     };
-    Ok(Made { findings: Vec::new(), code: Some(code), reads: Reads::everything() })
+    Ok(Made { code: Some(code), ..Made::failed(Vec::new()) })
 }

@@ -3,7 +3,7 @@
 use crate::workspace::{Workspace, abnormal_end};
 use anyhow::bail;
 use farm_core::{
-    model::{Code, Finding, Kind, Reads},
+    model::{Code, Finding, Kind, LineTable, Reads},
     parse::{compiler, machine::killed_tool, program::last_lines},
 };
 use farm_sandbox::{End, Spec};
@@ -22,12 +22,14 @@ pub(super) struct Made {
     pub findings: Vec<Finding>,
     pub code: Option<Code>,
     pub reads: Reads,
+    /// Empty where the build does not tell.
+    pub lines: LineTable,
 }
 
 impl Made {
     /// For a build that failed before it could tell what it read.
     pub fn failed(findings: Vec<Finding>) -> Self {
-        Self { findings, code: None, reads: Reads::everything() }
+        Self { findings, code: None, reads: Reads::everything(), lines: LineTable::new() }
     }
 }
 

@@ -69,6 +69,14 @@ impl Fingerprint {
         Ok(())
     }
 
+    /// Adds the sections that [`Self::add`] leaves to the cubins.
+    pub fn add_packed_device_code(&mut self, elf: &[u8]) {
+        let Ok(file) = object::File::parse(elf) else { return self.add_opaque(elf) };
+        for section in file.sections().filter(|section| section.name().is_ok_and(|name| name.contains("fatbin"))) {
+            self.add_opaque(section.data().unwrap_or(elf));
+        }
+    }
+
     pub fn finish(self) -> Digest {
         self.hasher.finalize().into()
     }

@@ -6,6 +6,7 @@ mod cubin;
 mod dependencies;
 mod fingerprint;
 pub(crate) mod libraries;
+mod lines;
 mod python;
 mod source;
 mod toolchain_check;
@@ -24,7 +25,7 @@ pub(crate) async fn build(
     trees: &BTreeMap<&str, Digest>,
 ) -> anyhow::Result<Product> {
     let (archive, config) = (trees.get(TREE).context("the build came without its tree")?, &job.target.case.config);
-    let Made { mut findings, code, reads } = match config.form() {
+    let Made { mut findings, code, reads, lines } = match config.form() {
         Form::Source => {
             let tree = workspace.link(TREE, archive).await?;
             source::build(workspace, &tree).await?
@@ -56,5 +57,7 @@ pub(crate) async fn build(
         toolchain_check::ensure_sound(workspace).await?;
     }
     findings.iter_mut().for_each(Finding::relocate);
-    Ok(Product::Built(Built { findings, code, reads: Some(workspace.put(&serde_json::to_vec(&reads)?).await?) }))
+    let reads = Some(workspace.put(&serde_json::to_vec(&reads)?).await?);
+    let lines = if lines.is_empty() { None } else { Some(workspace.put(&serde_json::to_vec(&lines)?).await?) };
+    Ok(Product::Built(Built { findings, code, reads, lines, cpu_seconds: Some(workspace.cpu_seconds) }))
 }

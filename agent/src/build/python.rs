@@ -59,7 +59,9 @@ pub(super) async fn build(
         return Ok(Made::failed(findings));
     }
     // What a script imports when it really runs is not known here.
-    let reads = if runs_later { Reads::everything() } else { reads };
+    if runs_later {
+        reads.merge(Reads::everything());
+    }
     let read = |file: &String| Digest::of(&std::fs::read(tree.join(file)).unwrap_or_default());
     let fingerprint =
         if runs_later { archive.clone() } else { Digest::of_value(&reads.files.iter().map(read).collect::<Vec<_>>()) };
@@ -70,5 +72,5 @@ pub(super) async fn build(
         cubins: None,
         kernels: Vec::new(),
     };
-    Ok(Made { findings, code: Some(code), reads })
+    Ok(Made { findings, code: Some(code), reads, lines: Default::default() })
 }

@@ -8,12 +8,12 @@ use super::{
 use crate::workspace::Workspace;
 use anyhow::Context;
 use farm_core::model::{
-    Code, Digest, Distinct, Kind, Reads,
+    Code, Digest, Distinct, Kind, LineTable, Reads,
     commands::{code_flags, libraries},
     folders::PROGRAM,
 };
 use memchr::memmem;
-use std::path::Path;
+use std::{collections::BTreeSet, path::Path};
 use walkdir::WalkDir;
 
 /// The files of the tree that the case's flags name, such as an archive to link.
@@ -40,7 +40,7 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
     }
     let findings = errors.into_findings();
     if !findings.is_empty() {
-        return Ok(Made { findings, code: None, reads });
+        return Ok(Made { reads, ..Made::failed(findings) });
     }
 
     let named = NamedFiles::read(tree, &named_paths)?;
@@ -53,14 +53,18 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
     };
     if objects.iter().any(|object| object.has_main) {
         if let Compiled::Failed(findings) = link(workspace, &objects).await? {
-            return Ok(Made { findings, code: None, reads });
+            return Ok(Made { reads, ..Made::failed(findings) });
         }
         let program = workspace.read(PROGRAM).context("the linker succeeded and wrote no program")?;
         let has_linked_kernels = !named.digests.is_empty() && memmem::find(&program, b"__device_stub__").is_some();
         code.uses_gpu |= has_linked_kernels || named.libraries.bring_device_code(&program);
         code.program = Some(named.libraries.pack_with(Some(&program), workspace).await?);
     }
-    Ok(Made { findings, code: Some(code), reads })
+    let mut lines = LineTable::new();
+    for (path, own) in objects.into_iter().flat_map(|object| object.lines) {
+        lines.entry(path).or_default().extend(own);
+    }
+    Ok(Made { findings, code: Some(code), reads, lines })
 }
 
 async fn link(workspace: &mut Workspace<'_>, objects: &[ObjectFile]) -> anyhow::Result<Compiled> {
@@ -69,6 +73,11 @@ async fn link(workspace: &mut Workspace<'_>, objects: &[ObjectFile]) -> anyhow::
     command.extend(objects.iter().map(|object| object.path.clone()));
     command.extend(code_flags(target));
     command.extend(["-o".into(), PROGRAM.into()]);
+    let wrapped: BTreeSet<_> = objects.iter().flat_map(|object| &object.wrapped).collect();
+    // The host's line tables have been read, and would only make the program larger.
+    for option in wrapped.iter().map(|name| format!("--wrap={name}")).chain(["--strip-debug".into()]) {
+        command.extend(["-Xlinker".into(), option]);
+    }
     command.extend(workspace.toolkit.library_flags());
     command.extend(libraries(target));
     let spec = workspace.spec(command, target.case.config.limits.build_seconds);

@@ -5,7 +5,7 @@ use crate::{
     git::{Git, RemoteError},
     location::Location,
     repo::{Repo, lock_mirror},
-    tree::Tree,
+    tree::{MAX_TREE_BYTES, Tree},
     wheel::{self, Wheel},
 };
 use farm_core::{
@@ -70,6 +70,19 @@ impl Sources {
         match self.files(source)? {
             Files::Tree(tree) => tree.archive(),
             Files::Wheel(wheel) => wheel.archive(),
+        }
+    }
+
+    /// The content of the source's files whose paths are wanted.
+    pub fn contents(&self, source: &Source, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Vec<u8>>> {
+        match self.files(source)? {
+            Files::Tree(tree) => tree.contents(wanted),
+            Files::Wheel(wheel) => {
+                let mut files = farm_archive::read(&wheel.archive()?, MAX_TREE_BYTES)
+                    .map_err(|error| Error::Failed(error.to_string()))?;
+                files.retain(|path, _| wanted(path));
+                Ok(files)
+            }
         }
     }
 

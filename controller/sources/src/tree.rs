@@ -65,23 +65,40 @@ impl Tree<'_> {
 
     /// Only the compressed archive is held in memory.
     pub fn archive(&self) -> Result<Vec<u8>> {
+        let mut writer = farm_archive::Writer::new()?;
+        self.read_each(|_| true, |entry, content| Ok(writer.add_from(entry, content)?))?;
+        Ok(writer.finish()?)
+    }
+
+    pub fn contents(&self, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Vec<u8>>> {
+        let mut contents: BTreeMap<_, Vec<u8>> = BTreeMap::new();
+        self.read_each(wanted, |entry, content| {
+            content.read_to_end(contents.entry(entry.path.to_owned()).or_default())?;
+            Ok(())
+        })?;
+        Ok(contents)
+    }
+
+    fn read_each(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        mut visit: impl FnMut(farm_archive::Entry, &mut dyn Read) -> Result<()>,
+    ) -> Result<()> {
         let mut commits = vec![self.commit];
         commits.extend(self.overlay.map(|overlay| overlay.commit.as_str()));
         objects::prefetch(&self.git, &commits, self.folders)?;
-        let files = Vec::from_iter(self.files()?);
+        let files: Vec<_> = self.files()?.into_iter().filter(|(path, _)| wanted(path)).collect();
         let ids: Vec<_> = files.iter().map(|(_, file)| file.id.as_str()).collect();
         let blobs = Blobs::find(&self.git, &ids)?;
         if blobs.total_size() > MAX_TREE_BYTES {
             let limit = MAX_TREE_BYTES >> 20;
             return Err(Error::Unknown(format!("the folders of commit {:.8} hold more than {limit} MiB", self.commit)));
         }
-        let mut writer = farm_archive::Writer::new()?;
         blobs.read_each(|blob| {
             let (path, file) = &files[blob.index];
             let entry = farm_archive::Entry { path, size: blob.size, executable: file.executable };
-            Ok(writer.add_from(entry, blob.content)?)
-        })?;
-        Ok(writer.finish()?)
+            visit(entry, blob.content)
+        })
     }
 
     fn files(&self) -> Result<Files> {

@@ -34,6 +34,8 @@ pub(super) struct Driver<'a> {
     builds: Builds,
     /// The keys of the jobs that were under way when the driver was loaded. The planner will ask for them too.
     inherited: HashSet<Digest>,
+    /// The estimate of its jobs that the store has.
+    stored_estimate: usize,
 }
 
 impl<'a> Driver<'a> {
@@ -49,6 +51,7 @@ impl<'a> Driver<'a> {
                 // Without skipping, no build can make another needless.
                 builds: Builds::new(if run.options.no_skip { usize::MAX } else { run.fleet.build_slots as usize }),
                 inherited: HashSet::new(),
+                stored_estimate: 0,
             };
             if driver.read_jobs(repairs).await? != Next::LoadAgain {
                 return Ok(driver);
@@ -97,6 +100,7 @@ impl<'a> Driver<'a> {
         if self.is_over_budget() {
             self.settle_gpu_jobs().await?;
         }
+        self.store_estimate().await?;
         if self.queue_new_jobs().await? == Next::Stop {
             return Ok(Next::Stop);
         }
@@ -104,6 +108,7 @@ impl<'a> Driver<'a> {
             finish(self.parts, self.id, self.run, &results::report(self.run, results, self.planner.cost())).await?;
             return Ok(Next::Stop);
         }
+        self.store_estimate().await?;
         if row.summary != self.planner.progress() {
             store.set_progress(self.id, self.planner.progress()).await?;
             self.parts.signals.send_here(Signal::Progress(self.id.0));
@@ -120,7 +125,24 @@ impl<'a> Driver<'a> {
         {
             self.planner.record_reads(blob.clone(), reads);
         }
+        if self.planner.needs_lines()
+            && let Product::Built(Built { lines: Some(blob), .. }) = &outcome.product
+            && !self.planner.has_lines(blob)
+            && let Some(lines) = self.parts.cache.line_table(blob).await?
+        {
+            self.planner.record_lines(blob.clone(), lines);
+        }
         self.planner.record(job, outcome);
+        Ok(())
+    }
+
+    /// Only a change that a progress bar can show is worth a write.
+    async fn store_estimate(&mut self) -> Result<()> {
+        let estimate = self.planner.expected_jobs();
+        if estimate.abs_diff(self.stored_estimate) > estimate / 100 {
+            self.parts.store.set_expected_jobs(self.id, estimate).await?;
+            self.stored_estimate = estimate;
+        }
         Ok(())
     }
 

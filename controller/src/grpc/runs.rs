@@ -8,7 +8,7 @@ use super::{
 use crate::{
     background::Background,
     catalogue::Catalogue,
-    submitter::Submitter,
+    submitter::{Submitter, accept},
     web::{self, Site},
 };
 use farm_core::model::Product;
@@ -68,6 +68,10 @@ impl RunService for RunApi {
         let cancelled = self.store.stop_run(id, "cancelled", Millis::now()).await.map_err(internal)?;
         self.signals.send(Signal::Outcome(id.0));
         Ok(Response::new(CancelRunResponse { cancelled }))
+    }
+
+    async fn accept_finding(&self, request: Request<AcceptFindingRequest>) -> Reply<AcceptFindingResponse> {
+        Ok(Response::new(accept(&self.store, self.access.of_person(request).await?).await?))
     }
 
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {

@@ -55,7 +55,9 @@ async fn send_views(store: &Store, signals: &Signals, id: RunId, views: &Views) 
 async fn view(store: &Store, run: RunRow) -> farm_store::Result<WatchRunResponse> {
     let id = run.id;
     let JobCounts { all, done, running } = store.count_jobs(id).await?;
+    let expected = if run.state == RunState::Running { store.expected_jobs(id).await? } else { 0 };
     let mut view = WatchRunResponse {
+        jobs_expected: expected.max(all),
         settled: run.state != RunState::Running,
         run: Some(message(run)),
         jobs: all,

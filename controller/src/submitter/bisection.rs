@@ -80,7 +80,7 @@ fn over_commits(revisions: &mut Revisions, sources: &Sources, asked: &Bisect) ->
     // Of two release branches, the later one has come further from where they part.
     let finds_fix = repo.distance(&fork, &good)? > repo.distance(&fork, &bad)?;
     let (older, newer) = if finds_fix { ((&asked.bad, &bad), &good) } else { ((&asked.good, &good), &bad) };
-    let points = repo.history(&fork, newer, &revisions.folders(), &repo.tier(newer, &revisions.unmerged))?;
+    let points = repo.history(&fork, newer, &revisions.folders(), &revisions.tier(newer))?;
     if let Some(start) = points.first().filter(|start| start.id() != *older.1) {
         notes.push(format!(
             "{} is off the line searched, which starts where they part, at {}.",

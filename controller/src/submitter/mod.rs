@@ -1,12 +1,15 @@
 //! Turns a request into a run, stores it, and starts its driver.
 
+mod accept;
 mod bisection;
 mod fleet;
 mod pull_request;
 mod resolve;
+mod review;
 mod revisions;
 mod submit;
 
+pub(crate) use accept::accept;
 pub(crate) use fleet::{Fleets, Wanted};
 pub(crate) use resolve::Resolver;
 pub(crate) use submit::Submitter;

@@ -4,6 +4,7 @@ use super::{
     bisection,
     fleet::{Fleets, Wanted},
     pull_request,
+    review::Reviewer,
     revisions::{Resolved, Revisions},
 };
 use crate::{
@@ -14,10 +15,11 @@ use crate::{
 };
 use farm_bot::{Connection, Pinned};
 use farm_core::model::{
-    Bisect, FollowUp, Form, Goal, Point, Project, Purpose, Request, Run, Source, Tier, ToolchainChoice, Trust,
-    bisection::pattern,
+    Bisect, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Source, Tier, ToolchainChoice, Trust,
+    text::pattern,
 };
 use farm_sources::{Location, Sources};
+use farm_store::Store;
 use std::{collections::BTreeMap, sync::Arc};
 
 /// How many releases a survey tries.
@@ -27,6 +29,7 @@ pub(crate) struct Resolver {
     pub config: Arc<Config>,
     pub catalogue: Arc<Catalogue>,
     pub sources: Sources,
+    pub store: Store,
     pub github: Arc<Connection>,
     pub fleets: Fleets,
     /// Whether callers may name paths on this machine as repositories.
@@ -38,11 +41,14 @@ impl Resolver {
         let project = Arc::new(self.config.project(&request.project)?.clone());
         let cases = self.catalogue.select(&project.name, &request).await?;
         let mut revisions = Revisions::new(project.clone(), self.location(&project, &request));
+        // If the configured repository is none, that is said when a revision needs it.
+        revisions.official.extend(project.repo.iter().filter_map(|repo| self.locate(repo).ok()));
         revisions.in_tree =
             cases.iter().find(|selected| selected.case.config.is_in_tree()).map(|selected| selected.case.name.clone());
         let mut purpose = Purpose { trace: farm_proto::trace::current(), ..Purpose::default() };
         let mut pull = None;
         if let Some(pinned) = pinned {
+            revisions.official.push(pinned.location.clone());
             revisions.location = Ok(pinned.location);
             revisions.unmerged = pinned.unmerged;
             purpose.foreign_case = pinned.foreign_case;
@@ -54,9 +60,15 @@ impl Resolver {
         request.options.gpu_budget.get_or_insert(self.config.gpu_budget_seconds);
 
         let sources = &self.sources;
+        let mut review = Review::default();
         let Resolved { subject, notes } = match request.goal.clone() {
             Goal::Compare { base, head } => {
-                with_sources(sources, move |sources| revisions.compare(sources, &base, &head)).await?
+                let compare = move |sources: &Sources| {
+                    Ok((revisions.compare(sources, &base, &head)?, revisions.release_names([base, head])))
+                };
+                let (resolved, release_names) = with_sources(sources, compare).await?;
+                review.release_names = release_names;
+                resolved
             }
             Goal::Run { revision } => with_sources(sources, move |sources| revisions.alone(sources, &revision)).await?,
             Goal::Bisect(asked) => self.bisection(revisions, asked, &mut request).await?,
@@ -75,8 +87,21 @@ impl Resolver {
         let uses_cmake = cases.iter().any(|selected| selected.case.config.form() == Form::CMake);
         let dependencies = if uses_cmake { self.dependencies(&project).await? } else { BTreeMap::new() };
         let trust = Trust { unconfined: request.options.trusted, merged: subject.is_merged() && !purpose.foreign_case };
-        let fleet = self.fleets.choose(Wanted { toolchain: request.toolchain, toolkits: Vec::new() }, trust).await?;
-        Ok(Run { project, cases, subject, dependencies, fleet, options: request.options, notes, purpose })
+        let fleet =
+            self.fleets.choose(Wanted { toolchain: request.toolchain.clone(), toolkits: Vec::new() }, trust).await?;
+        let mut run = Run {
+            project,
+            cases,
+            subject,
+            dependencies,
+            fleet,
+            options: request.options.clone(),
+            notes,
+            purpose,
+            review,
+        };
+        Reviewer { catalogue: &self.catalogue, sources, store: &self.store }.review(&mut run, &request).await?;
+        Ok(run)
     }
 
     /// A bisection over toolkits makes its bad end the request's toolkit.
@@ -98,6 +123,7 @@ impl Resolver {
         for (name, dependency) in &project.dependencies {
             let whole_tree = Arc::new(Project { include: vec![".".into()], ..Project::default() });
             let mut revisions = Revisions::new(whole_tree, self.locate(&dependency.repo));
+            revisions.official.extend(revisions.location.clone());
             let revision = dependency.revision.clone();
             let fetched = with_sources(&self.sources, move |sources| revisions.fetched(sources, &revision)).await;
             let source = fetched.map_err(|error| Error::BadInput(format!("the dependency {name}: {error}")))?;

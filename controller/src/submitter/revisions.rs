@@ -14,6 +14,8 @@ pub(super) struct Resolved {
 pub(super) struct Revisions {
     pub project: Arc<Project>,
     pub location: std::result::Result<Location, String>,
+    /// The repositories whose main branch and tags count as merged. A fork is none of them.
+    pub official: Vec<Location>,
     /// The tier of whatever turns out not to be merged.
     pub unmerged: Tier,
     /// A selected case that needs more of the tree than its headers.
@@ -34,7 +36,7 @@ fn is_worktree(revision: &str) -> bool {
 
 impl Revisions {
     pub fn new(project: Arc<Project>, location: std::result::Result<Location, String>) -> Self {
-        Self { project, location, unmerged: Tier::unmerged("by-hand"), in_tree: None, repo: None }
+        Self { project, location, official: Vec::new(), unmerged: Tier::unmerged("by-hand"), in_tree: None, repo: None }
     }
 
     /// Opens the repository if any of the revisions is in it, and fetches them.
@@ -50,6 +52,10 @@ impl Revisions {
 
     pub fn repo(&self) -> &Repo {
         self.repo.as_ref().expect("`prepare` saw a git revision")
+    }
+
+    pub fn tier(&self, commit: &str) -> Tier {
+        self.repo().tier_in_project(commit, &self.official, &self.unmerged)
     }
 
     pub fn folders(&self) -> Vec<String> {
@@ -72,7 +78,7 @@ impl Revisions {
                 let commit = repo.commit(revision)?;
                 // Starting git is most of the time between a submission and its first job.
                 let (source, tier) = std::thread::scope(|scope| {
-                    let tier = scope.spawn(|| repo.tier(&commit, &self.unmerged));
+                    let tier = scope.spawn(|| self.tier(&commit));
                     (repo.source(&commit, folders, self.unmerged.clone()), tier.join().expect("it does not panic"))
                 });
                 Source { tier, ..source? }
@@ -101,6 +107,12 @@ impl Revisions {
         all.retain(|release| release.revision() != newest.revision());
         all.push(newest);
         Ok(Resolved { subject: Subject::Survey(all), notes: Vec::new() })
+    }
+
+    /// The names, if both are releases or tags. They must have been prepared.
+    pub fn release_names(&self, names: [String; 2]) -> Option<[String; 2]> {
+        let is_release = |name: &String| release_in(name).is_some() || !is_worktree(name) && self.repo().is_tag(name);
+        names.iter().all(is_release).then_some(names)
     }
 
     /// A head that branched off is compared with where it did, so that others' changes are not held

@@ -52,7 +52,11 @@ pub(super) fn of_report(report: &Report) -> Markup {
         cells.entry((&found.case, found.arch)).or_default().findings.push(found.status);
     }
     for timing in &report.timings {
-        cells.entry((&timing.case, timing.arch)).or_default().rows.push(timing.row.verdict);
+        let entries = cells.entry((&timing.case, timing.arch)).or_default();
+        match timing.about.excuse {
+            Some(_) => entries.findings.push(timing.status()),
+            None => entries.rows.push(timing.row.verdict),
+        }
     }
     for gap in &report.not_run {
         cells.entry((&gap.case, gap.arch)).or_default().gaps.push(gap);
@@ -70,6 +74,8 @@ fn cell(covered: &Covered, entries: &Entries) -> Markup {
         (Mood::Bad, found(Status::New), "finding"),
         (Mood::Bad, rows(RowVerdict::Slower), "slowdown"),
         (Mood::Unsure, found(Status::Existing), "known failure"),
+        (Mood::Quiet, found(Status::Accepted), "accepted finding"),
+        (Mood::Quiet, found(Status::Muted), "muted finding"),
         (Mood::Good, found(Status::Fixed), "fixed finding"),
         (Mood::Good, rows(RowVerdict::Faster), "speedup"),
     ];

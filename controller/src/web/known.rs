@@ -14,8 +14,9 @@ pub(super) async fn page(State(site): Shared) -> Shown {
     for project in site.config.projects.keys() {
         let Some(run) = site.store.latest_on_main(project).await? else { continue };
         let Some(report) = site.store.report(run).await? else { continue };
-        let groups = [Status::New, Status::Existing].into_iter().flat_map(|status| report.groups(status)).take(300);
-        let rows = html! { @for group in groups { tr { td.wide { (group.first.finding.title) } td.wide { (group.circumstances()) } } } };
+        let faults = [Status::New, Status::Existing].into_iter().flat_map(|status| report.faults(status)).take(300);
+        let rows =
+            html! { @for fault in faults { tr { td.wide { (fault.title()) } td.wide { (fault.circumstances()) } } } };
         on_main.push(html! {
             h2 { "On the main branch of " (project) }
             p.quiet { "As " a href={ "/runs/" (run) } { "run " (run) } " saw it. " (report.coverage().unwrap_or_default()) }

@@ -5,9 +5,10 @@ use farm_store::Millis;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub(super) const STYLE: &str = include_str!("style.css");
-const SECTIONS: [(&str, &str); 5] = [
+const SECTIONS: [(&str, &str); 6] = [
     ("/", "Runs"),
     ("/benchmarks", "Benchmarks"),
+    ("/coverage", "Coverage"),
     ("/known", "Known failures"),
     ("/agents", "Agents"),
     ("/outbox", "Outbox"),

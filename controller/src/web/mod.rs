@@ -1,6 +1,8 @@
 //! The HTTP side: the dashboard, which only reads, and what probes, Prometheus and GitHub call.
 
 mod benchmarks;
+mod coverage;
+mod diff;
 mod fleet;
 mod grid;
 mod known;

@@ -1,14 +1,17 @@
 //! The parts of a report.
 
 use super::{
-    grid,
+    diff, grid,
     layout::{Mood, marked, outside, table},
     plots,
     view::View,
 };
 use farm_core::{
-    model::{Answer, Arch, Bisected, Commands, KernelChange, Report, RowVerdict, Status, Timing, text::counted},
-    render::wording::{Group, duration},
+    model::{
+        Answer, Arch, Bisected, Commands, Fault, KernelChange, Lead, Report, Reported, RowVerdict, Status, Timing,
+        text::counted,
+    },
+    render::wording::duration,
 };
 use maud::{Markup, html};
 
@@ -32,13 +35,13 @@ fn sentences(heading: &str, entries: &[String]) -> Markup {
 }
 
 pub(super) fn sections(view: &View, report: &Report) -> Markup {
-    let groups: Vec<_> =
-        [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| report.groups(status)).collect();
+    let faults = |statuses: &[Status]| Vec::from_iter(statuses.iter().flat_map(|&status| report.faults(status)));
+    let counting = faults(&[Status::New, Status::Fixed, Status::Existing]);
+    let excused = faults(&[Status::Accepted, Status::Muted]);
     let notable = report.notable_timings();
     let same: Vec<_> = report.rows(RowVerdict::Same).collect();
     let timings = html! {
         @if !notable.is_empty() { (timings(&notable)) }
-        @if let Some(commands) = report.rows(RowVerdict::Slower).find_map(|timing| timing.reproduce.as_ref()) { (reproduce(commands)) }
         @if !same.is_empty() { details { summary { (counted(same.len(), "timing")) " the same" } (timings(&same)) } }
     };
     let changes = html! { @for (index, change) in report.changes.iter().take(LISTED).enumerate() { (kernel(change, index == 0)) } };
@@ -48,9 +51,13 @@ pub(super) fn sections(view: &View, report: &Report) -> Markup {
             (table(headings, html! { @for row in rows { tr { @for cell in row { td { (cell) } } } } }))
         }
         (section("Timings", &report.timings, timings))
-        (section("Findings", &groups, listed(&groups, |group| finding(view, group))))
+        (section("Findings", &counting, listed(&counting, |fault| finding(view, report, fault))))
+        @if !excused.is_empty() {
+            details { summary { (counted(excused.len(), "accepted or muted finding")) } (listed(&excused, |fault| finding(view, report, fault))) }
+        }
         (sentences("News", &report.news))
         (grid::of_report(report))
+        (diff::section(&view.change, report))
         (section("What changed in the kernels", &report.changes, changes))
         (left_out(report.changes.len(), LISTED, "farmctl show --format json"))
         (sentences("Not run", &Vec::from_iter(report.gap_lines().into_iter().map(|gap| gap.text))))
@@ -58,25 +65,39 @@ pub(super) fn sections(view: &View, report: &Report) -> Markup {
     }
 }
 
-fn finding(view: &View, group: &Group) -> Markup {
-    let found = group.first;
-    let finding = &found.finding;
-    let title = match found.status {
-        Status::New => marked(Mood::Bad, &finding.title),
-        Status::Fixed => marked(Mood::Good, &format!("Fixed: {}", finding.title)),
-        Status::Existing => marked(Mood::Unsure, &format!("Known: {}", finding.title)),
+fn finding(view: &View, report: &Report, fault: &Fault) -> Markup {
+    let title = fault.title();
+    let title = match fault.status {
+        Status::New => marked(Mood::Bad, &title),
+        Status::Fixed => marked(Mood::Good, &format!("Fixed: {title}")),
+        Status::Existing => marked(Mood::Unsure, &format!("Known: {title}")),
+        Status::Accepted | Status::Muted => marked(Mood::Quiet, &title),
     };
+    let (found, commands) = match fault.lead() {
+        Lead::Finding(found) => (Some(found), &found.reproduce),
+        Lead::Slowdown(timing) => (None, &timing.reproduce),
+    };
+    let about = fault.about();
+    let others = fault.other_findings();
     html! {
         article {
-            h3 { (title) }
+            h3 { (title) @if !about.id.is_empty() { " " code.quiet { (about.id) } } }
             p {
-                @if !finding.file.is_empty() { "At " code { (finding.place()) } " " }
-                @if !finding.function.is_empty() { "in " code { (finding.function) } " " }
-                span.quiet { (group.circumstances()) }
-                @if let Some(log) = view.log_of(found) { " · " a href=(log) { "Log" } }
+                @if let Some(Reported { finding, .. }) = found {
+                    @if !finding.file.is_empty() { "At " code { (finding.place()) } " " }
+                    @if !finding.function.is_empty() { "in " code { (finding.function) } " " }
+                }
+                span.quiet { (fault.circumstances()) }
+                @if let Some(log) = found.and_then(|found| view.log_of(found)) { " · " a href=(log) { "Log" } }
             }
-            @if !finding.excerpt.is_empty() { pre { (finding.excerpt) } }
-            @if let Some(commands) = &found.reproduce { (reproduce(commands)) }
+            @if let Some(found) = found.filter(|found| !found.finding.excerpt.is_empty()) { pre { (found.finding.excerpt) } }
+            @for sentence in [fault.companions(report)].iter().filter(|text| !text.is_empty()) { p { (sentence) } }
+            @if let Some((relation, places)) = fault.pointer() { p { (relation) @for place in places { " " code { (place) } } } }
+            @if let Some(excuse) = &about.excuse { p { (excuse.describe()) } }
+            @if others.len() > 1 {
+                details { summary { "All symptoms" } (listed(&others, |other| html! { p { (other.finding.title) " " code { (other.finding.place()) } } })) }
+            }
+            @if let Some(commands) = commands { (reproduce(commands)) }
         }
     }
 }
@@ -118,7 +139,7 @@ fn kernel(change: &KernelChange, is_open: bool) -> Markup {
     html! {
         details open[is_open] {
             summary { code { (change.kernel) } " " span.quiet { (change.case) ", " (Arch::name_or_empty(change.arch)) ": " } (change.summary()) }
-            p { code { (change.instance) } }
+            p { code { (change.instance) } @if let Some(rows) = change.rows.as_ref().filter(|rows| !rows.is_empty()) { ", launched by " (rows.join(", ")) } }
             @if let Some(diff) = change.diff() {
                 pre { @for line in diff.lines() { span.good[line.starts_with('+')].bad[line.starts_with('-')] { (line) "\n" } } }
             }

@@ -1,7 +1,7 @@
 //! Which path leads where, and who may ask.
 
 use super::{
-    benchmarks, fleet, known, layout, log, outbox,
+    benchmarks, coverage, fleet, known, layout, log, outbox,
     problem::Problem,
     run, runs,
     site::{Shared, Site},
@@ -30,6 +30,7 @@ pub(crate) fn routes(site: Arc<Site>, bot: Arc<Bot>) -> Router {
         .route("/runs/{run}/jobs/{job}", get(log::page))
         .route("/benchmarks", get(benchmarks::list))
         .route("/benchmarks/{series}", get(benchmarks::history))
+        .route("/coverage", get(coverage::page))
         .route("/known", get(known::page))
         .route("/agents", get(fleet::page))
         .route("/outbox", get(outbox::page))

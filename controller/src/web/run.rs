@@ -47,7 +47,7 @@ fn run_page(view: &View, more: Markup) -> Page {
             @if let Some(report) = &view.report { (report.coverage().unwrap_or_default()) " Cost: " (report.spending()) "." }
         }
         @if is_running {
-            p { label { progress value=(done) max=(view.jobs.len().max(1)) {} " " (done) " of " (counted(view.jobs.len(), "job")) " so far" } }
+            p { label { progress value=(done) max=(view.expected_jobs.max(1)) {} " " (done) " of about " (counted(view.expected_jobs, "job")) } }
         }
         @match &view.report {
             Some(found) => (report::sections(view, found)),

@@ -4,6 +4,7 @@ use crate::{catalogue::Catalogue, config::Config, metrics::Metrics};
 use axum::extract::State;
 use farm_bot::Connection;
 use farm_proto::Token;
+use farm_sources::Sources;
 use farm_store::Store;
 use std::sync::Arc;
 
@@ -12,6 +13,7 @@ pub(super) type Shared = State<Arc<Site>>;
 pub(crate) struct Site {
     pub config: Arc<Config>,
     pub store: Store,
+    pub sources: Sources,
     pub catalogue: Arc<Catalogue>,
     pub metrics: Arc<Metrics>,
     pub github: Arc<Connection>,

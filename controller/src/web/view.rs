@@ -2,7 +2,7 @@
 
 use super::site::Site;
 use crate::error::Result;
-use farm_core::model::{Report, Reported, Status};
+use farm_core::model::{ChangedFile, Report, Reported, Status};
 use farm_store::{JobRow, RunRow, RunState};
 
 /// How many logs a saved page holds.
@@ -20,13 +20,21 @@ pub(super) struct View<'a> {
     pub row: RunRow,
     pub jobs: Vec<JobRow>,
     pub report: Option<Report>,
+    /// The changed lines, once there is a report.
+    pub change: Vec<ChangedFile>,
+    /// While it is running.
+    pub expected_jobs: usize,
     pub medium: Medium,
 }
 
 impl<'a> View<'a> {
     pub async fn load(site: &'a Site, row: RunRow, medium: Medium) -> Result<Self> {
         let report = if row.state == RunState::Done { site.store.report(row.id).await? } else { None };
-        Ok(Self { site, jobs: site.store.jobs(row.id).await?, row, report, medium })
+        let has_change = report.as_ref().is_some_and(|report| !report.coverage.is_empty());
+        let change = if has_change { site.store.request(row.id).await?.review.change } else { Vec::new() };
+        let jobs = site.store.jobs(row.id).await?;
+        let expected_jobs = jobs.len().max(site.store.expected_jobs(row.id).await? as usize);
+        Ok(Self { site, jobs, row, report, change, expected_jobs, medium })
     }
 
     /// The job whose log shows it: of the side that has the fault.

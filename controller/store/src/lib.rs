@@ -1,6 +1,7 @@
 //! Runs, jobs, attempts and blobs, on SQLite or PostgreSQL. Every rule about who may change what is a condition in
 //! SQL here, so it holds across restarts and between processes. Time is an argument.
 
+mod acceptances;
 mod agents;
 mod attempts;
 mod blobs;

@@ -15,7 +15,8 @@ use std::{fs, path::Path, sync::Arc, time::Duration};
 use tokio::sync::Semaphore;
 
 /// Append only: a released migration never changes.
-const MIGRATIONS: [&str; 1] = [include_str!("../migrations/0001_farm.sql")];
+const MIGRATIONS: [&str; 2] =
+    [include_str!("../migrations/0001_farm.sql"), include_str!("../migrations/0002_acceptances.sql")];
 
 /// Where state is kept, if not in the home folder.
 #[derive(Clone, Default)]

@@ -85,6 +85,12 @@ impl Store {
         self.run(RunId(select.fetch_one(&self.pool).await?)).await
     }
 
+    /// The newest run on a topic that has a report.
+    pub async fn latest_done_on(&self, topic: &str) -> Result<Option<RunId>> {
+        let select = query_scalar("SELECT id FROM runs WHERE topic = $1 AND state = 'done' ORDER BY id DESC LIMIT 1");
+        Ok(select.bind(topic).fetch_optional(&self.pool).await?.map(RunId))
+    }
+
     pub async fn request(&self, id: RunId) -> Result<Run> {
         let select = query_scalar::<_, String>("SELECT request FROM runs WHERE id = $1").bind(id.0);
         parse(&select.fetch_one(&self.pool).await?)
@@ -117,6 +123,18 @@ impl Store {
         let update = "UPDATE runs SET summary = $2 WHERE id = $1 AND state = 'running' AND summary <> $2";
         query(update).bind(id.0).bind(progress).execute(&self.pool).await?;
         Ok(())
+    }
+
+    pub async fn set_expected_jobs(&self, id: RunId, jobs: usize) -> Result<()> {
+        let update = query("UPDATE runs SET expected_jobs = $2 WHERE id = $1");
+        update.bind(id.0).bind(jobs as i64).execute(&self.pool).await?;
+        Ok(())
+    }
+
+    pub async fn expected_jobs(&self, id: RunId) -> Result<u32> {
+        let select = query_scalar("SELECT expected_jobs FROM runs WHERE id = $1").bind(id.0);
+        let jobs: Option<i64> = select.fetch_optional(&self.pool).await?;
+        Ok(jobs.unwrap_or_default() as u32)
     }
 
     /// Stores the report, and with it all that follows from it. False if the run had ended.

@@ -5,9 +5,13 @@ use super::{
     ledger::{Ledger, Missing},
 };
 use crate::model::{
-    Built, Check, Checked, Evidence, Explain, Finding, Form, Gap, Job, Kernel, KernelChange, Kind, Limits, Note,
-    Reason, Status, Target, finding::difference, kernel, symbols::instance_name,
+    Build, Built, Check, Checked, Evidence, Explain, Finding, Form, Gap, Kernel, KernelChange, Kind, Limits, Note,
+    Reason, Target,
+    finding::difference,
+    kernel,
+    symbols::{distinct_names, symbol_id},
 };
+use std::{cmp::Ordering, collections::HashMap};
 
 /// How many kernels of one program are disassembled.
 const EXPLAINED: usize = 16;
@@ -27,10 +31,10 @@ pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<
     {
         let pairs = kernel::changed(&base_code.kernels, &head_code.kernels);
         let risen = kernel::regressions(&pairs, cell.target.arch.capability(), limits);
-        checked.findings.extend(risen.into_iter().map(|finding| (Status::New, finding)));
+        checked.notes.extend(risen.into_iter().map(Note::Resources));
         checked.kernels = kernel_changes(ledger, &cell.target, [base, cell.head], &pairs);
-        checked.notes.extend(compile_time(cell, base, ledger));
     }
+    checked.notes.extend(compile_time(cell, ledger));
     Ok(checked)
 }
 
@@ -72,11 +76,16 @@ pub(crate) fn kernel_changes(
         // A disassembly only explains, so one that fails takes nothing from the verdict.
         explained = ledger.ask(Explain { target: target.clone(), sides: [base, head], kernels }).ok();
     }
+    let all = sides[1].code().filter(|_| !pairs.is_empty()).map_or(&[][..], |code| &code.kernels);
+    let symbols: Vec<_> = all.iter().map(|kernel| kernel.symbol.as_str()).collect();
+    let names: HashMap<_, _> = symbols.iter().copied().zip(distinct_names(&symbols)).collect();
     let change = |(index, (old, new)): (usize, &(&Kernel, &Kernel))| KernelChange {
         case: target.case.name.clone(),
         arch: Some(target.arch),
         kernel: new.name(),
-        instance: instance_name(&new.symbol),
+        instance: names.get(new.symbol.as_str()).cloned().unwrap_or_else(|| new.name()),
+        symbol_id: symbol_id(&new.symbol),
+        rows: None,
         base: old.uses,
         head: new.uses,
         sass: explained.and_then(|explained| explained.get(index)).cloned(),
@@ -84,11 +93,23 @@ pub(crate) fn kernel_changes(
     pairs.iter().enumerate().map(change).collect()
 }
 
-/// One compile of each side on a busy machine can show only a large change.
-fn compile_time(cell: &Context, base: Side, ledger: &Ledger) -> Option<Note> {
-    let seconds = |side: Side| ledger.seconds(&Job::Build(cell.run.build(&cell.target, side.source)));
-    let base_seconds = seconds(base)?;
-    let head_seconds = seconds(cell.head)?;
-    let [shorter, longer] = [base_seconds.min(head_seconds), base_seconds.max(head_seconds)];
-    (longer - shorter > 5.0 && longer > 1.4 * shorter).then_some(Note::CompileTime { base_seconds, head_seconds })
+/// A large change in the compiler's CPU time. The two builds may come from different machines, so it is believed only
+/// if both are made again and show it too.
+fn compile_time(cell: &Context, ledger: &mut Ledger) -> Option<Note> {
+    let sides = [cell.base?, cell.head];
+    let seconds = |built: &Built| built.cpu_seconds.filter(|_| built.code.is_some());
+    let first = large_change(seconds(sides[0].built)?, seconds(sides[1].built)?)?;
+    let again = sides.map(|side| Build { exact: true, is_repeat: true, ..cell.run.build(&cell.target, side.source) });
+    // This gives only a note, so a repeat that fails takes nothing from the verdict.
+    let repeats = ledger.ask_all(again).ok()?;
+    let base_seconds = seconds(repeats[0])?;
+    let head_seconds = seconds(repeats[1])?;
+    (large_change(base_seconds, head_seconds)? == first).then_some(Note::CompileTime { base_seconds, head_seconds })
+}
+
+/// How head compares, if the two are far apart.
+fn large_change(base: f64, head: f64) -> Option<Ordering> {
+    let shorter = base.min(head);
+    let longer = base.max(head);
+    (longer - shorter > 5.0 && longer > 1.4 * shorter).then(|| head.total_cmp(&base))
 }

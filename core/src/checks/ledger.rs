@@ -2,7 +2,8 @@
 //! as wanted, and the check is planned again once it has.
 
 use crate::model::{
-    Build, Built, Digest, Execute, Executed, Explain, Job, Outcome, Product, Protocol, Reads, SassChange, Time, Timed,
+    Build, Built, Digest, Execute, Executed, Explain, Job, LineTable, Outcome, Product, Protocol, Reads, SassChange,
+    Time, Timed,
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -14,8 +15,10 @@ use std::{
 pub struct Known {
     /// By job key.
     pub outcomes: HashMap<Digest, Outcome>,
-    /// What builds read, by blob. Only a bisection needs these.
+    /// What builds read, by blob. A check keeps only the files that changed.
     pub reads: HashMap<Digest, Arc<Reads>>,
+    /// The line tables of builds, by blob, for the files that changed.
+    pub lines: HashMap<Digest, LineTable>,
 }
 
 /// Why a job has no product to go on with.
@@ -109,6 +112,10 @@ impl<'a> Ledger<'a> {
 
     pub fn reads(&self, blob: &Digest) -> Option<&'a Reads> {
         self.known.reads.get(blob).map(|reads| &**reads)
+    }
+
+    pub fn lines(&self, blob: &Digest) -> Option<&'a LineTable> {
+        self.known.lines.get(blob)
     }
 
     /// The jobs that were asked for and have no outcome, with their keys, the most urgent first.

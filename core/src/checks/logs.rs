@@ -21,7 +21,7 @@ pub fn cells(logs: impl IntoIterator<Item = (String, Triaged)>) -> Vec<Cell> {
             checked.notes.push(Note::CutLog);
         }
         let log = cells.len();
-        cells.push(Cell { case: name, arch: None, checks: vec![checked] });
+        cells.push(Cell::new(&name, None, vec![checked]));
         for finding in triaged.findings {
             match first_seen.entry(finding.signature.clone()) {
                 Entry::Occupied(first) => {

@@ -1,9 +1,14 @@
 //! The kinds of check. Each file says which jobs its check needs, and how their outcomes become evidence.
 //! `model/check.rs` lists them.
 
+pub mod attribution;
 pub(crate) mod build;
+mod changed_lines;
 pub mod comparison;
 pub(crate) mod context;
+pub(crate) mod coverage;
+pub mod excuses;
+pub(crate) mod harm;
 pub mod ledger;
 pub mod logs;
 mod repeats;

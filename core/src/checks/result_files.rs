@@ -38,7 +38,7 @@ pub fn cells(pairs: &[[Samples; 2]], threshold: Threshold) -> Vec<Cell> {
         checked.notes.push(Note::TooFewFiles { undecided, pairs: pairs.len(), to_be_the_same, to_have_changed });
     }
 
-    let cell = |name: &str, checked| Cell { case: name.into(), arch: None, checks: vec![checked] };
+    let cell = |name: &str, checked| Cell::new(name, None, vec![checked]);
     let mut cells = vec![cell("", checked)];
     for name in &comparison.lost {
         let gap = Gap { reason: Reason::LostRow, worked_at_base: true };

@@ -46,6 +46,7 @@ pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<
     let mut checked = tries(&rounds).into_checked(check, proof);
     checked.left_out.extend(gaps);
     checked.rows = timed.rows.clone();
+    checked.launches = timed.launches.clone();
     checked.notes = timed.remarks.iter().cloned().map(Note::Remark).collect();
     Ok(Checked { gpu: Some(gpu), ..checked })
 }

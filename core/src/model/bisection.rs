@@ -63,11 +63,6 @@ impl Bisection {
     }
 }
 
-/// What `--match` stands for. Without it, everything matches.
-pub fn pattern(text: Option<&str>) -> Result<regex::Regex, regex::Error> {
-    regex::RegexBuilder::new(text.unwrap_or_default()).case_insensitive(true).build()
-}
-
 /// A commit, a release or a toolkit.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Point {

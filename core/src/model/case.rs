@@ -25,6 +25,9 @@ pub struct Case {
     pub config: Config,
     /// Whether it calls the timing header, or names a result file.
     pub measures: bool,
+    /// From its manifest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub algorithm: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -52,10 +55,18 @@ impl Case {
         let manifest = files.get(MANIFEST).ok_or_else(|| bad(format!("its folder has no {MANIFEST}")))?;
         let config: Config =
             toml::from_slice(manifest).map_err(|error| bad(format!("{MANIFEST} is not valid. {error}")))?;
-        let config = config.checked(files).map_err(|problem| bad(format!("in {MANIFEST}, {problem}")))?;
+        let mut config = config.checked(files).map_err(|problem| bad(format!("in {MANIFEST}, {problem}")))?;
         let calls_timer = |text: &Vec<u8>| memchr::memmem::find(text, b"farm::measure").is_some();
         let measures = config.results.is_some() || config.units().any(|unit| files.get(unit).is_some_and(calls_timer));
-        Ok(Self { name: name.to_owned(), files: archive, content: Some(Self::content_of(files)), config, measures })
+        let algorithm = config.algorithm.take();
+        Ok(Self {
+            algorithm,
+            name: name.to_owned(),
+            files: archive,
+            content: Some(Self::content_of(files)),
+            config,
+            measures,
+        })
     }
 
     pub fn content_of(files: &Files) -> Digest {

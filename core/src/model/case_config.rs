@@ -32,6 +32,9 @@ pub struct Config {
     pub filter: Option<String>,
     #[serde(default)]
     pub description: String,
+    /// What reports call the code under test. It moves to the case, since the first agents refuse unknown keys here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub algorithm: Option<String>,
     pub upstream: Option<String>,
     #[serde(default)]
     pub tags: Vec<String>,

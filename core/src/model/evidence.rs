@@ -3,6 +3,7 @@
 use super::{
     arch::Arch,
     check::Check,
+    coverage::CellReach,
     digest::Digest,
     finding::{Finding, Status},
     gap::Gap,
@@ -10,7 +11,7 @@ use super::{
     report::KernelChange,
     timing::{Row, RowVerdict},
 };
-use std::num::NonZeroUsize;
+use std::{collections::BTreeMap, num::NonZeroUsize};
 
 /// One case on one architecture. A log or a set of result files is a cell without an architecture.
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,14 @@ pub struct Cell {
     pub case: String,
     pub arch: Option<Arch>,
     pub checks: Vec<Checked>,
+    /// The changed files that it read.
+    pub reach: Vec<CellReach>,
+}
+
+impl Cell {
+    pub fn new(case: &str, arch: Option<Arch>, checks: Vec<Checked>) -> Self {
+        Self { case: case.into(), arch, checks, reach: Vec::new() }
+    }
 }
 
 /// One check of one cell.
@@ -30,6 +39,10 @@ pub struct Checked {
     pub left_out: Vec<Gap>,
     pub findings: Vec<(Status, Finding)>,
     pub rows: Vec<Row>,
+    /// The kernels that each row launches, by symbol id, where the benchmark tells.
+    pub launches: BTreeMap<String, Vec<String>>,
+    /// All that it failed by has been accepted or muted.
+    pub is_excused: bool,
     pub kernels: Vec<KernelChange>,
     pub notes: Vec<Note>,
     pub gpu: Option<GpuKind>,
@@ -68,6 +81,8 @@ pub enum Note {
         base_seconds: f64,
         head_seconds: f64,
     },
+    /// A kernel takes more of the GPU, which is not known to do harm.
+    Resources(Finding),
     /// An agent's remark on the rows that it timed.
     Remark(String),
     /// A log counts more errors than it shows.
@@ -89,6 +104,8 @@ impl Checked {
             left_out: Vec::new(),
             findings: Vec::new(),
             rows: Vec::new(),
+            launches: BTreeMap::new(),
+            is_excused: false,
             kernels: Vec::new(),
             notes: Vec::new(),
             gpu: None,

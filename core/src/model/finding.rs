@@ -132,12 +132,16 @@ impl Finding {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Status {
     New,
     Fixed,
     Existing,
+    /// It is new, and somebody has said that it is meant.
+    Accepted,
+    /// It is new, and the project's configuration mutes it.
+    Muted,
 }
 
 /// Sorts the findings of two revisions into new, fixed and existing ones.

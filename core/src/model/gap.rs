@@ -41,6 +41,10 @@ pub enum Reason {
     /// So many rows are undecided, and not much slower.
     Undecided(usize),
     DoesNotBuild,
+    /// A header compiles neither by itself nor through another, on either side. With its first error.
+    HeaderDoesNotBuild(String),
+    /// The change is to no header, and the project has no case.
+    NothingToCheck,
     /// The title of a failure that does not tell how far the program came.
     Fails(String),
     NoGpu,
@@ -82,7 +86,7 @@ impl Reason {
             OverBudget | GivenUp(_) | Unconfirmed(_) | CutShort(_) | CutLog | NoSummary | NoMain => Cause::Unfinished,
             LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
             Skipped(_) | SkippedRow(_) | WantsGpu(_) => Cause::Skipped,
-            DoesNotBuild | Fails(_) => Cause::Blocked,
+            DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) => Cause::Blocked,
             NoGpu | SharedGpu => Cause::Hardware,
             OtherArchitecture | NothingToBuild => Cause::NotApplicable,
             Undecided(_) => Cause::Undecided,

@@ -68,6 +68,9 @@ pub struct Build {
     /// Only a build of this very tree may answer it, not one that read the same files.
     #[serde(default)]
     pub exact: bool,
+    /// It is made once more, only to see how long that takes.
+    #[serde(default)]
+    pub is_repeat: bool,
 }
 
 /// One run of a program, bare or under a sanitizer.
@@ -168,6 +171,7 @@ impl Job {
     /// Such as "memcheck cub-scan sm_90 at 58b54a0d".
     pub fn label(&self) -> String {
         let (action, revision) = match self {
+            Job::Build(job) if job.is_repeat => ("build (repeat)".into(), job.source.label()),
             Job::Build(job) => (Check::Build.to_string(), job.source.label()),
             Job::Execute(job) if job.round > 0 => {
                 (format!("{} (repeat {})", job.check, job.round), job.program.label.clone())
@@ -192,6 +196,6 @@ impl Job {
     }
 
     pub fn may_be_reused(&self) -> bool {
-        !matches!(self, Job::Time(Time { quick: Some(_), .. }))
+        !matches!(self, Job::Time(Time { quick: Some(_), .. }) | Job::Build(Build { is_repeat: true, .. }))
     }
 }

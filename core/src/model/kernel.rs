@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 /// Assumed for a kernel without launch bounds.
 const USUAL_THREADS: u32 = 256;
+const FIRST_SPILL: &str = "new spills";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -107,7 +108,7 @@ pub fn regressions(pairs: &[(&Kernel, &Kernel)], capability: Capability, limits:
         let (was, is) = (old.uses, new.uses);
         if was.spill_bytes == 0 && is.spill_bytes > 0 {
             if limits.spill_bytes.is_none() {
-                distinct.add(new.fault("new spills", &format!("Now spills {} bytes", is.spill_bytes)));
+                distinct.add(new.fault(FIRST_SPILL, &format!("Now spills {} bytes", is.spill_bytes)));
             }
         } else if was.stack_bytes == 0 && is.stack_bytes > 0 && limits.stack_bytes.is_none() {
             distinct.add(new.fault("new stack", &format!("Now uses {} bytes of stack", is.stack_bytes)));
@@ -123,6 +124,11 @@ pub fn regressions(pairs: &[(&Kernel, &Kernel)], capability: Capability, limits:
         }
     }
     distinct.into_findings()
+}
+
+/// Whether one of [`regressions`] is about a kernel that did not spill before.
+pub fn is_first_spill(finding: &Finding) -> bool {
+    finding.signature.split_once(':').is_some_and(|(_, identity)| identity.starts_with(FIRST_SPILL))
 }
 
 /// How two disassemblies of a kernel differ.

@@ -2,19 +2,24 @@
 //! Many of these are stored or sent as JSON, so a new field needs a default.
 
 pub mod arch;
+pub mod attribution;
 pub mod bisected;
 pub mod bisection;
 pub mod case;
 pub mod case_config;
+pub mod change;
 pub mod check;
 pub mod commands;
+pub mod coverage;
 pub mod digest;
 pub mod evidence;
+pub mod fault;
 pub mod finding;
 pub mod fleet;
 pub mod folders;
 pub mod gap;
 pub mod gpu;
+pub mod header;
 pub mod job;
 pub mod kernel;
 pub mod outbox;
@@ -27,6 +32,7 @@ pub mod reads;
 mod recipe;
 pub mod report;
 pub mod request;
+pub mod rules;
 pub mod run;
 pub mod sanitizer;
 pub mod source;
@@ -37,17 +43,22 @@ pub mod timing;
 pub mod toolchain;
 
 pub use arch::{Arch, Capability, UnknownArch};
+pub use attribution::{Attribution, ChangedLines, Excuse, Relation};
 pub use bisected::{Answer, Bisected, Culprit, Progress, Sighting, TriedPoint};
 pub use bisection::{Bisection, Commit, Point, PointKind};
 pub use case::{BadCase, Case};
 pub use case_config::{Config, Expectation, Expected, Files, Form, Framework, Limits};
+pub use change::{ChangedFile, Edit, Hunk, HunkText};
 pub use check::{Check, Equipment};
+pub use coverage::{CellReach, FileCoverage, LineTable, Looked, Reach};
 pub use digest::{BadDigest, Digest};
 pub use evidence::{Cell, Checked, Conclusion, Evidence, Note};
+pub use fault::{Fault, Harm, Lead};
 pub use finding::{Distinct, Finding, Kind, Status};
 pub use fleet::{Fleet, NoFleet, Offer};
 pub use gap::{Cause, Gap, Reason};
 pub use gpu::{Gpu, GpuKind};
+pub use header::HeaderCheck;
 pub use job::{Build, Execute, Explain, Job, Program, Target, Time};
 pub use kernel::{Kernel, Resources, SassChange};
 pub use outbox::{Action, Annotation, CheckRun, OutboxEntry};
@@ -62,7 +73,8 @@ pub use report::{
     Verdict,
 };
 pub use request::{Bisect, CaseChoice, Goal, Options, Request};
-pub use run::{Run, Selected, Subject};
+pub use rules::{Acceptance, Mute, Rules};
+pub use run::{Review, Run, Selected, Subject};
 pub use sanitizer::Sanitizer;
 pub use source::{Manifest, OnMain, Origin, Overlay, Source, Tier};
 pub use task::{Command, CommandComment, Suspect, Task, TaskKind};

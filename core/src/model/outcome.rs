@@ -7,6 +7,7 @@ use super::{
     timing::Row,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -41,6 +42,12 @@ pub struct Built {
     pub code: Option<Code>,
     /// The blob of its `Reads`.
     pub reads: Option<Digest>,
+    /// The blob of its `LineTable`.
+    #[serde(default)]
+    pub lines: Option<Digest>,
+    /// Of the compiler and the linker.
+    #[serde(default)]
+    pub cpu_seconds: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,6 +99,9 @@ pub struct Timed {
     /// What the reader should know of the rows.
     #[serde(default)]
     pub remarks: Vec<String>,
+    /// The kernels that each row launches at head, by symbol id, where the benchmark tells.
+    #[serde(default)]
+    pub launches: BTreeMap<String, Vec<String>>,
 }
 
 impl Outcome {
@@ -136,7 +146,7 @@ impl Outcome {
     pub fn blobs(&self) -> Vec<&Digest> {
         let mut blobs: Vec<_> = self.log.iter().collect();
         if let Product::Built(built) = &self.product {
-            blobs.extend(&built.reads);
+            blobs.extend(built.reads.iter().chain(&built.lines));
             blobs.extend(built.code.iter().flat_map(|code| code.program.iter().chain(&code.cubins)));
         }
         blobs

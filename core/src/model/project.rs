@@ -1,5 +1,6 @@
 //! A library under watch, described by configuration alone.
 
+use super::rules::Mute;
 use super::{
     sanitizer::Sanitizer,
     text::{is_within, tidy_path},
@@ -32,6 +33,11 @@ pub struct Project {
     pub dependencies: BTreeMap<String, Dependency>,
     pub python: Option<Python>,
     pub packages: Vec<Package>,
+    /// These two go into a run's `Rules`. They stay out of jobs, since the first agents refuse unknown keys.
+    #[serde(skip_serializing)]
+    pub strict_resources: bool,
+    #[serde(skip_serializing)]
+    pub mute: Vec<Mute>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -106,6 +112,7 @@ impl Project {
         {
             return Err(format!("`{name}` is no name of a package"));
         }
+        self.mute.iter().try_for_each(Mute::check)?;
         if self.python.is_some() && self.packages.first().is_none_or(|package| package.requirements.is_none()) {
             return Err("`python` needs a package with `requirements`".into());
         }

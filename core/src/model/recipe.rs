@@ -17,7 +17,9 @@ impl Job {
     pub fn key(&self) -> Digest {
         let program = |it: &Program| json!([it.archive, it.fingerprint, it.label, it.tier]);
         let own = match self {
-            Job::Build(job) => json!(["build", job.source.revision(), job.source.tree, job.source.tier, job.exact]),
+            Job::Build(job) => {
+                json!(["build", job.source.revision(), job.source.tree, job.source.tier, job.exact, job.is_repeat])
+            }
             Job::Execute(job) => json!([job.check, program(&job.program), job.round]),
             Job::Time(job) => {
                 json!(["time", job.base.as_ref().map(program), program(&job.head), job.only, job.quick, job.round])

@@ -2,8 +2,10 @@
 
 use super::{
     arch::Arch,
+    attribution::Attribution,
     bisected::{Answer, Bisected},
     check::Check,
+    coverage::{FileCoverage, Reach},
     finding::{Finding, Status},
     gap::Cause,
     job::Job,
@@ -15,6 +17,7 @@ use super::{
     toolchain::Toolchain,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -33,6 +36,10 @@ pub struct Report {
     pub news: Vec<String>,
     pub not_run: Vec<NotRun>,
     pub covered: Vec<Covered>,
+    /// One entry for each changed file of the library.
+    pub coverage: Vec<FileCoverage>,
+    /// By changed file, for those that were read.
+    pub reach: BTreeMap<String, Reach>,
     /// Where a reproducer fails. The other lists are then about `head` alone.
     pub survey: Vec<SurveyCell>,
     pub notes: Vec<String>,
@@ -52,6 +59,9 @@ pub enum Verdict {
 pub struct Revision {
     pub revision: String,
     pub label: String,
+    /// The tag or release, as the user named it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +73,8 @@ pub struct Reported {
     pub status: Status,
     #[serde(flatten)]
     pub finding: Finding,
+    #[serde(flatten)]
+    pub about: Attribution,
     pub reproduce: Option<Commands>,
 }
 
@@ -82,6 +94,8 @@ pub struct Timing {
     pub gpu: String,
     #[serde(flatten)]
     pub row: Row,
+    #[serde(flatten)]
+    pub about: Attribution,
     pub reproduce: Option<Commands>,
 }
 
@@ -96,6 +110,12 @@ pub struct KernelChange {
     pub base: Resources,
     pub head: Resources,
     pub sass: Option<SassChange>,
+    /// Of its symbol at head.
+    #[serde(default)]
+    pub symbol_id: String,
+    /// The timed rows that launch it. Absent if the benchmark does not tell.
+    #[serde(default)]
+    pub rows: Option<Vec<String>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -181,7 +201,7 @@ pub enum Showing {
 
 impl From<&Source> for Revision {
     fn from(source: &Source) -> Self {
-        Self { revision: source.revision(), label: source.label() }
+        Self { revision: source.revision(), label: source.label(), name: None }
     }
 }
 

@@ -5,12 +5,15 @@ use super::{
     bisection::{Bisection, Point},
     case::Case,
     case_config::Form,
+    change::ChangedFile,
     fleet::Fleet,
+    header::HeaderCheck,
     job::{Build, Job, Target},
     project::Project,
     purpose::{FollowUp, Priority, Purpose},
     queue::{Queue, Trust},
     request::Options,
+    rules::Rules,
     source::{Source, Tier},
 };
 use serde::{Deserialize, Serialize};
@@ -31,6 +34,23 @@ pub struct Run {
     pub notes: Vec<String>,
     #[serde(default)]
     pub purpose: Purpose,
+    #[serde(default)]
+    pub review: Review,
+}
+
+/// What a run needs to judge a change, beyond its cases.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Review {
+    /// The library's files that differ between base and head, by path.
+    pub change: Vec<ChangedFile>,
+    /// Empty when cases are named.
+    pub headers: Vec<HeaderCheck>,
+    pub rules: Rules,
+    /// The number of the pull request that is checked.
+    pub pull_request: Option<u64>,
+    /// What the user called base and head, if both are releases or tags.
+    pub release_names: Option<[String; 2]>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -92,7 +112,7 @@ impl Run {
     pub fn build(&self, target: &Target, source: &Source) -> Build {
         let needed = target.case.config.form() == Form::CMake;
         let dependencies = if needed { self.dependencies.clone() } else { BTreeMap::new() };
-        Build { target: target.clone(), source: source.clone(), dependencies, exact: false }
+        Build { target: target.clone(), source: source.clone(), dependencies, exact: false, is_repeat: false }
     }
 
     pub fn title(&self) -> String {

@@ -1,7 +1,11 @@
 //! C++ names, cut down to what a person reads and what survives a release.
 
 use regex::{Regex, bytes};
-use std::{borrow::Cow, sync::LazyLock};
+use std::{
+    borrow::Cow,
+    collections::{BTreeSet, HashMap},
+    sync::LazyLock,
+};
 
 /// Zeroes the release number in CUB's and Thrust's namespaces. Lengths, and so offsets, stay.
 pub fn mask_versions(data: &[u8]) -> Cow<'_, [u8]> {
@@ -64,6 +68,42 @@ pub fn instance_name(symbol: &str) -> String {
     }
     let short = super::text::one_line(&short_symbol(symbol), 120);
     if types.is_empty() { short } else { format!("{short}<{}>", types.join(", ")) }
+}
+
+/// [`instance_name`] for each of a program's symbols, with what tells namesakes apart where that is not enough.
+pub fn distinct_names(symbols: &[&str]) -> Vec<String> {
+    let mut names: Vec<_> = symbols.iter().map(|symbol| instance_name(symbol)).collect();
+    let mut namesakes: HashMap<String, Vec<usize>> = HashMap::new();
+    for (index, name) in names.iter().enumerate() {
+        namesakes.entry(name.clone()).or_default().push(index);
+    }
+    for indexes in namesakes.into_values().filter(|indexes| indexes.len() > 1) {
+        let words: Vec<_> = indexes.iter().map(|&index| words_of(symbols[index])).collect();
+        let marks: Vec<_> = words.iter().map(|own| telling_words(own, &words)).collect();
+        for (place, (&index, mark)) in indexes.iter().zip(&marks).enumerate() {
+            let is_unique = marks.iter().filter(|other| *other == mark).count() == 1;
+            names[index] +=
+                &if is_unique && !mark.is_empty() { format!(" [{mark}]") } else { format!(" [{}]", place + 1) };
+        }
+    }
+    names
+}
+
+fn words_of(symbol: &str) -> Vec<String> {
+    let name = demangled(symbol);
+    name.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()).map(String::from).collect()
+}
+
+/// For each of the others, the first of its own words at which the two differ.
+fn telling_words(own: &[String], all: &[Vec<String>]) -> String {
+    let first_difference = |other: &Vec<String>| own.iter().zip(other).position(|(one, other)| one != other);
+    let places: BTreeSet<_> = all.iter().filter_map(first_difference).collect();
+    places.into_iter().take(4).map(|place| super::text::one_line(&own[place], 40)).collect::<Vec<_>>().join(", ")
+}
+
+/// A short stand-in for a kernel's symbol, which is the same in every release.
+pub fn symbol_id(symbol: &str) -> String {
+    blake3::hash(&mask_versions(symbol.as_bytes())).to_hex()[..16].to_owned()
 }
 
 /// `void cub::CUB_1_NS::Tile<T>::Wait<U>(int)` becomes `Tile::Wait`.
@@ -139,6 +179,18 @@ mod tests {
             short_symbol("_ZN3cub16_V_300400_SM_9006detail4scan16DeviceScanKernelINS2_"),
             "scan::DeviceScanKernel"
         );
+    }
+
+    #[test]
+    fn kernels_of_one_name_are_told_apart() {
+        let names = distinct_names(&[
+            "_Z4scanIi3SumEvv",
+            "_Z4scanIi3MaxEvv",
+            "_Z4scanIf3MaxEvv",
+            "_Z4tileILi2EEvv",
+            "_Z4tileILi4EEvv",
+        ]);
+        assert_eq!(names, ["scan<int> [Sum]", "scan<int> [Max]", "scan<float>", "tile [2]", "tile [4]"]);
     }
 
     #[test]

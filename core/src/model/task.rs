@@ -62,7 +62,7 @@ pub struct Suspect {
 impl CommandComment {
     /// Its commits come from GitHub and not from the person, so a missing one is no mistake of theirs.
     pub fn names_a_pull_request(&self) -> bool {
-        matches!(self.command, Command::Test { .. })
+        matches!(self.command, Command::Test { .. } | Command::Accept { .. })
     }
 }
 
@@ -82,6 +82,7 @@ impl TaskKind {
 pub enum Command {
     Test { commit: Option<String> },
     Bisect { ends: Option<[String; 2]>, case: Option<String> },
+    Accept { id: String, reason: String },
     Cancel,
     Repro,
     Help,

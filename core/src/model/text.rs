@@ -62,19 +62,23 @@ pub fn version_numbers(version: &str) -> Vec<u32> {
 /// "1 case", "2 cases", "3,800 times".
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     let count = count.try_into().unwrap_or(u64::MAX);
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    format!(
-        "{} {noun}{}",
-        groups.join(","),
-        if count == 1 {
-            ""
-        } else if noun.ends_with('s') {
-            "es"
-        } else {
-            "s"
-        }
-    )
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", grouped(count))
+}
+
+/// "3,800".
+pub(crate) fn grouped(number: impl ToString) -> String {
+    let digits = number.to_string();
+    digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect::<Vec<_>>().join(",")
+}
+
+/// What `--match` stands for. Without it, everything matches.
+pub fn pattern(text: Option<&str>) -> Result<regex::Regex, regex::Error> {
+    regex::RegexBuilder::new(text.unwrap_or_default()).case_insensitive(true).build()
 }
 
 /// A relative path as people type it, in its one spelling.

@@ -37,6 +37,9 @@ impl Command {
             ("bisect", [good, bad] | [good, bad, _]) => {
                 Self::Bisect { ends: Some([good.clone(), bad.clone()]), case: words.get(2).cloned() }
             }
+            ("accept", [id, reason @ ..]) => {
+                Self::Accept { id: id.trim_end_matches([':', ',']).to_lowercase(), reason: reason.join(" ") }
+            }
             ("cancel", []) => Self::Cancel,
             ("repro", []) => Self::Repro,
             ("help", _) => Self::Help,
@@ -88,6 +91,8 @@ mod tests {
         {
             assert_eq!(Command::find(typed), test, "{typed}");
         }
+        let accept = Command::Accept { id: "3f2a9c".into(), reason: "It buys accuracy.".into() };
+        assert_eq!(Command::find("/farm Accept `3F2A9C`: It buys accuracy.\r\nThanks"), Some(accept));
         assert_eq!(Command::find("/farm"), Some(Command::Help));
         assert_eq!(Command::find("/farm tset"), Some(Command::Unknown("/farm tset".into())));
     }

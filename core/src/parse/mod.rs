@@ -3,6 +3,7 @@
 pub mod comment;
 pub mod compiler;
 pub mod dsl;
+pub mod includes;
 pub mod junit;
 pub mod machine;
 pub mod program;

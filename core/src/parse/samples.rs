@@ -1,13 +1,15 @@
 //! What one process measured, read from the timing header's JSON lines, nvbench's JSON or cutlass_profiler's CSV.
 
-use crate::model::{Finding, Kind, text::one_line, timing::median};
+use crate::model::{Finding, Kind, symbols::symbol_id, text::one_line, timing::median};
 use serde::Deserialize;
 use serde_json::Value;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 /// More rows than this in one result are refused.
 pub const MAX_ROWS: usize = 10_000;
 pub const MAX_BYTES: u64 = 256 << 20;
+/// Of one row.
+const MAX_KERNELS: usize = 32;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Samples {
@@ -20,6 +22,8 @@ pub struct Samples {
     pub skipped: Vec<(String, String)>,
     /// Rows whose results nothing checked.
     pub unverified: usize,
+    /// The kernels that each row launches, by symbol id, for the rows that tell.
+    pub launches: BTreeMap<String, Vec<String>>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,6 +73,8 @@ impl Samples {
             name: Option<String>,
             #[serde(default)]
             us: Vec<f64>,
+            #[serde(default)]
+            kernels: Vec<String>,
             benchmarks: Option<Vec<Benchmark>>,
         }
         for document in serde_json::Deserializer::from_str(text).into_iter() {
@@ -76,7 +82,13 @@ impl Samples {
                 Document { benchmarks: Some(benchmarks), .. } => {
                     benchmarks.iter().try_for_each(|one| self.read_nvbench(one))?
                 }
-                Document { name: Some(name), us, .. } => self.add(&name, us)?,
+                Document { name: Some(name), us, kernels, .. } => {
+                    self.add(&name, us)?;
+                    if !kernels.is_empty() {
+                        let ids = kernels.iter().take(MAX_KERNELS).map(|symbol| symbol_id(symbol));
+                        self.launches.insert(one_line(&name, 300), ids.collect());
+                    }
+                }
                 _ => return Err(bad("its JSON has neither `benchmarks` nor `name` and `us`")),
             }
         }

@@ -4,13 +4,31 @@ use crate::{
     checks::{
         self,
         context::{Context, Side},
+        coverage, harm,
         ledger::{Ledger, Missing},
     },
     model::{
-        Arch, Case, Cell, Check, Checked, Evidence, Policy, Reason, Run, Source, Status, timing::FALSE_ALARM_RATE,
+        Arch, Case, Cell, Check, Checked, Equipment, Evidence, Policy, Reason, Run, Source, timing::FALSE_ALARM_RATE,
     },
 };
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
+
+#[derive(Clone, Copy)]
+pub(super) struct Revisions<'a> {
+    /// Absent when head is examined alone.
+    pub base: Option<&'a Source>,
+    pub head: &'a Source,
+}
+
+impl Revisions<'_> {
+    pub fn are_the_same(self, run: &Run) -> bool {
+        !run.options.no_skip && self.base.is_some_and(|base| base.tree == self.head.tree)
+    }
+
+    pub fn count(self) -> usize {
+        1 + usize::from(self.base.is_some())
+    }
+}
 
 /// One case on one architecture, before anything is known of it.
 pub(super) struct PlannedCell {
@@ -44,21 +62,15 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
 
 impl PlannedCell {
     /// `None` while a check waits for a job.
-    pub fn examine<'a>(
-        &self,
-        run: &'a Run,
-        base: Option<&'a Source>,
-        head: &'a Source,
-        ledger: &mut Ledger<'a>,
-    ) -> Option<Cell> {
-        let cell = |checks| Cell { case: self.case.name.clone(), arch: Some(self.arch), checks };
+    pub fn examine<'a>(&self, run: &'a Run, revisions: Revisions<'a>, ledger: &mut Ledger<'a>) -> Option<Cell> {
+        let cell = |checks| Cell::new(&self.case.name, Some(self.arch), checks);
         if self.is_for_other_arches {
             return Some(cell(vec![Checked::inconclusive(Check::Build, Reason::OtherArchitecture)]));
         }
-        if !run.options.no_skip && base.is_some_and(|base| base.tree == head.tree) {
-            return Some(cell(vec![Checked::new(Check::Build, Ok(Evidence::SameTree(head.tree.clone())))]));
+        if revisions.are_the_same(run) {
+            return Some(cell(vec![Checked::new(Check::Build, Ok(Evidence::SameTree(revisions.head.tree.clone())))]));
         }
-        let context = match self.build(run, base, head, ledger) {
+        let context = match build(run, &self.case, self.arch, revisions, self.alarm_rate, ledger) {
             Ok(context) => context,
             Err(missing) => return Some(cell(vec![without_outcome(Check::Build, missing)?])),
         };
@@ -71,46 +83,48 @@ impl PlannedCell {
             });
         }
         let mut checks: Vec<_> = results.into_iter().collect::<Option<_>>()?;
-        reconcile(&mut checks);
-        Some(cell(checks))
+        harm::weigh(&mut checks, &run.review.rules);
+        Some(Cell { reach: coverage::reach_of(&context, ledger), ..cell(checks) })
     }
 
-    fn build<'a>(
-        &self,
-        run: &'a Run,
-        base: Option<&'a Source>,
-        head: &'a Source,
-        ledger: &mut Ledger<'a>,
-    ) -> Result<Context<'a>, Missing<'a>> {
-        let target = run.target(&self.case, self.arch);
-        let mut side = |source: &'a Source| Ok(Side { source, built: ledger.ask(run.build(&target, source))? });
-        let base = base.map(&mut side).transpose();
-        let head = side(head);
-        let policy = Policy { threshold: run.options.threshold, alarm_rate: self.alarm_rate };
-        Ok(Context { run, base: base?, head: head?, target, policy })
+    /// How many jobs it takes if its programs differ, and nothing has to be repeated.
+    pub fn expected_jobs(&self, run: &Run, revisions: Revisions) -> usize {
+        if self.is_for_other_arches || revisions.are_the_same(run) {
+            return 0;
+        }
+        let has_gpu = run.fleet.gpu_for(self.arch.capability()).is_some();
+        let jobs = |check: Check| match check.equipment() {
+            Equipment::Core => revisions.count(),
+            Equipment::Gpu if has_gpu => revisions.count(),
+            Equipment::WholeGpu if has_gpu => 1,
+            _ => 0,
+        };
+        revisions.count() + self.case.checks(Some(true)).into_iter().map(jobs).sum::<usize>()
     }
 }
 
+pub(super) fn build<'a>(
+    run: &'a Run,
+    case: &Arc<Case>,
+    arch: Arch,
+    revisions: Revisions<'a>,
+    alarm_rate: f64,
+    ledger: &mut Ledger<'a>,
+) -> Result<Context<'a>, Missing<'a>> {
+    let target = run.target(case, arch);
+    let mut side = |source: &'a Source| Ok(Side { source, built: ledger.ask(run.build(&target, source))? });
+    let base = revisions.base.map(&mut side).transpose();
+    let head = side(revisions.head);
+    let policy = Policy { threshold: run.options.threshold, alarm_rate };
+    Ok(Context { run, base: base?, head: head?, target, policy })
+}
+
 /// `None` while the outcome may still come.
-fn without_outcome(check: Check, missing: Missing) -> Option<Checked> {
+pub(super) fn without_outcome(check: Check, missing: Missing) -> Option<Checked> {
     let reason = match missing {
         Missing::Pending => return None,
         Missing::Fault(reason) => Reason::FarmFault(reason.into()),
         Missing::OverBudget => Reason::OverBudget,
     };
     Some(Checked::inconclusive(check, reason))
-}
-
-/// Several checks may see one fault. If they disagree about it, it is neither new nor gone.
-fn reconcile(checks: &mut [Checked]) {
-    let mut agreed: HashMap<String, Status> = HashMap::new();
-    for (status, finding) in checks.iter().flat_map(|checked| &checked.findings) {
-        let known = agreed.entry(finding.signature.clone()).or_insert(*status);
-        if known != status {
-            *known = Status::Existing;
-        }
-    }
-    for (status, finding) in checks.iter_mut().flat_map(|checked| &mut checked.findings) {
-        *status = agreed[&finding.signature];
-    }
 }

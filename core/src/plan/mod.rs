@@ -3,6 +3,8 @@
 
 pub mod bisect;
 mod cell;
+mod header_cell;
+pub mod headers;
 pub mod planner;
 
 pub use crate::released::planning::{Known, Step, failed, next};

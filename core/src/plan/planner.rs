@@ -2,15 +2,22 @@
 
 use super::{
     bisect::{self, result::BisectionResult},
-    cell::{PlannedCell, cells_of},
+    cell::{PlannedCell, Revisions, cells_of},
+    header_cell,
 };
 use crate::{
-    checks::ledger::{Known, Ledger},
-    model::{Cell, Cost, Digest, Job, Outcome, Product, Reads, Run, Subject},
+    checks::{
+        coverage::file_in,
+        ledger::{Known, Ledger},
+    },
+    model::{
+        Arch, Cell, Check, Checked, Cost, Digest, Evidence, Job, LineTable, Outcome, Product, Reads, Reason, Run,
+        Subject,
+    },
     parse::machine::wants_gpu,
 };
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -22,11 +29,19 @@ pub enum Results {
     Bisection(Box<BisectionResult>),
 }
 
-/// What is planned at a time: a cell at one of the run's heads, or a whole bisection, which is part zero.
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Part {
-    revision: usize,
-    cell: usize,
+/// What is planned at a time. Headers are cheap, and so they come first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Part {
+    Header {
+        index: usize,
+        arch: Arch,
+    },
+    /// A cell of a check, or of one revision of a survey.
+    Cell {
+        revision: usize,
+        index: usize,
+    },
+    Bisection,
 }
 
 pub struct Planner {
@@ -38,6 +53,12 @@ pub struct Planner {
     /// The jobs that have been handed out and have no outcome, with the parts that wait for each.
     waiting: HashMap<Digest, Vec<Part>>,
     finished: BTreeMap<Part, Cell>,
+    /// The changed headers that wait to see whether a cell reads them.
+    later_headers: Vec<usize>,
+    /// How many jobs each unfinished part is still expected to ask for.
+    expected: HashMap<Part, usize>,
+    /// The sum of those, and of the jobs that have been handed out.
+    total: usize,
     bisected: Option<BisectionResult>,
     progress: String,
     cost: Cost,
@@ -46,22 +67,50 @@ pub struct Planner {
 impl Planner {
     pub fn new(run: Arc<Run>) -> Self {
         let cells = if let Subject::Bisect(_) = run.subject { Vec::new() } else { cells_of(&run) };
-        let parts_at = |revision| (0..cells.len()).map(move |cell| Part { revision, cell });
-        let stale = match &run.subject {
-            Subject::Check { .. } => parts_at(0).collect(),
-            Subject::Survey(sources) => (0..sources.len()).flat_map(parts_at).collect(),
-            Subject::Bisect(_) => [Part::default()].into(),
-        };
-        Self {
-            run,
+        let mut planner = Self {
+            run: run.clone(),
             cells,
             known: Known::default(),
-            stale,
+            stale: BTreeSet::new(),
             waiting: HashMap::new(),
             finished: BTreeMap::new(),
+            later_headers: Vec::new(),
+            expected: HashMap::new(),
+            total: 0,
             bisected: None,
             progress: String::new(),
             cost: Cost::default(),
+        };
+        let revisions = match &run.subject {
+            Subject::Check { .. } => 1,
+            Subject::Survey(sources) => sources.len(),
+            Subject::Bisect(bisection) => {
+                // A build and a run of both ends, of a probe for each halving, and of the culprit and its parent.
+                planner.add(Part::Bisection, 2 * (4 + bisection.points.len().ilog2() as usize));
+                0
+            }
+        };
+        for revision in 0..revisions {
+            for index in 0..planner.cells.len() {
+                let jobs = planner.cells[index].expected_jobs(&run, revisions_of(&run, revision));
+                planner.add(Part::Cell { revision, index }, jobs);
+            }
+        }
+        for (index, header) in run.review.headers.iter().enumerate() {
+            if header.goes_first { planner.add_header(index) } else { planner.later_headers.push(index) }
+        }
+        planner
+    }
+
+    fn add(&mut self, part: Part, expected_jobs: usize) {
+        self.stale.insert(part);
+        self.expected.insert(part, expected_jobs);
+        self.total += expected_jobs;
+    }
+
+    fn add_header(&mut self, index: usize) {
+        for arch in self.run.review.headers[index].arches.clone() {
+            self.add(Part::Header { index, arch }, 2);
         }
     }
 
@@ -81,26 +130,68 @@ impl Planner {
 
     /// Whether builds must come with [`Self::record_reads`].
     pub fn needs_reads(&self) -> bool {
-        matches!(self.run.subject, Subject::Bisect(_))
+        matches!(self.run.subject, Subject::Bisect(_)) || self.needs_lines()
+    }
+
+    /// Whether builds must come with [`Self::record_lines`].
+    pub fn needs_lines(&self) -> bool {
+        !self.run.review.change.is_empty()
     }
 
     pub fn record_reads(&mut self, blob: Digest, reads: Arc<Reads>) {
-        self.known.reads.insert(blob, reads);
+        let change = &self.run.review.change;
+        self.known.reads.entry(blob).or_insert_with(|| {
+            if change.is_empty() {
+                return reads;
+            }
+            let files = reads.files.iter().filter(|path| file_in(change, path).is_some()).cloned().collect();
+            Arc::new(Reads { files, ..Reads::default() })
+        });
+    }
+
+    pub fn has_lines(&self, blob: &Digest) -> bool {
+        self.known.lines.contains_key(blob)
+    }
+
+    pub fn record_lines(&mut self, blob: Digest, mut lines: LineTable) {
+        lines.retain(|path, _| file_in(&self.run.review.change, path).is_some());
+        self.known.lines.insert(blob, lines);
     }
 
     /// The jobs that have become necessary since the last call, the most urgent first. Each is given once.
     pub fn new_jobs(&mut self) -> Vec<Job> {
+        let mut jobs = self.plan_stale_parts();
+        if self.waiting.is_empty() && !self.later_headers.is_empty() {
+            self.add_unread_headers();
+            jobs = self.plan_stale_parts();
+        }
+        jobs
+    }
+
+    fn add_unread_headers(&mut self) {
+        let read: HashSet<_> =
+            self.finished.values().flat_map(|cell| &cell.reach).map(|own| own.file.clone()).collect();
+        for index in std::mem::take(&mut self.later_headers) {
+            if !read.contains(&self.run.review.headers[index].path) {
+                self.add_header(index);
+            }
+        }
+    }
+
+    fn plan_stale_parts(&mut self) -> Vec<Job> {
         let mut ranked = Vec::new();
         for part in std::mem::take(&mut self.stale) {
+            let before = ranked.len();
             for (rank, (key, job)) in self.plan(part).into_iter().enumerate() {
                 let parts = self.waiting.entry(key).or_default();
                 if parts.is_empty() {
-                    ranked.push((rank, job));
+                    ranked.push((if let Part::Header { .. } = part { 0 } else { rank }, job));
                 }
                 if !parts.contains(&part) {
                     parts.push(part);
                 }
             }
+            self.count(part, ranked.len() - before);
         }
         // So all bases go before the heads. A head that changes nothing which its base read is then settled from
         // the cache before its turn comes.
@@ -108,25 +199,46 @@ impl Planner {
         ranked.into_iter().map(|(_, job)| job).collect()
     }
 
+    fn count(&mut self, part: Part, new_jobs: usize) {
+        let expected = self.expected.entry(part).or_default();
+        let left = if self.finished.contains_key(&part) { 0 } else { expected.saturating_sub(new_jobs) };
+        self.total = self.total + new_jobs + left - *expected;
+        *expected = left;
+    }
+
     /// Gives the jobs that the part waits for. Once there are none, its result is kept.
     fn plan(&mut self, part: Part) -> Vec<(Digest, Job)> {
         let run = &*self.run;
         let mut ledger = Ledger::new(&self.known, run.fleet.protocol);
-        let cell = match &run.subject {
-            Subject::Check { base, head } => self.cells[part.cell].examine(run, base.as_ref(), head, &mut ledger),
-            Subject::Survey(sources) => self.cells[part.cell].examine(run, None, &sources[part.revision], &mut ledger),
-            Subject::Bisect(bisection) => {
+        let cell = match (part, &run.subject) {
+            (_, Subject::Bisect(bisection)) => {
                 let result = bisect::plan(run, bisection, &mut ledger);
                 self.progress = result.progress(bisection).to_string();
                 self.bisected = Some(result);
                 None
             }
+            (Part::Header { index, arch }, _) => {
+                header_cell::examine(run, &run.review.headers[index], arch, revisions_of(run, 0), &mut ledger)
+            }
+            (Part::Cell { revision, index }, _) => {
+                self.cells[index].examine(run, revisions_of(run, revision), &mut ledger)
+            }
+            (Part::Bisection, _) => unreachable!("only a bisection has that part"),
         };
         let wanted = ledger.into_wanted();
+        if part == Part::Bisection && wanted.is_empty() {
+            // What it built on a guess need not be waited for.
+            self.waiting.clear();
+        }
         if let Some(cell) = cell.filter(|_| wanted.is_empty()) {
             self.finished.insert(part, cell);
         }
         wanted
+    }
+
+    /// How many jobs the run will have had. It falls as programs turn out the same, and rises with repeats.
+    pub fn expected_jobs(&self) -> usize {
+        self.total
     }
 
     /// How far the run has come, where counting its jobs does not say.
@@ -143,15 +255,44 @@ impl Planner {
         if !self.stale.is_empty() || !self.waiting.is_empty() {
             return None;
         }
-        let cells_at = |revision| {
-            let own = self.finished.iter().filter(|(part, _)| part.revision == revision);
+        let cells_at = |wanted| {
+            let own = self
+                .finished
+                .iter()
+                .filter(|(part, _)| matches!(part, Part::Cell { revision, .. } if *revision == wanted));
             own.map(|(_, cell)| cell.clone()).collect()
         };
         Some(match &self.run.subject {
-            Subject::Check { .. } => Results::Check(cells_at(0)),
+            Subject::Check { .. } => Results::Check(self.cells_of_check()),
             Subject::Survey(sources) => Results::Survey((0..sources.len()).map(cells_at).collect()),
             Subject::Bisect(_) => Results::Bisection(Box::new(self.bisected.clone()?)),
         })
+    }
+
+    fn cells_of_check(&self) -> Vec<Cell> {
+        // Several headers may have been compiled through the same one.
+        let mut seen = HashSet::new();
+        let cells = self.finished.values().filter(|cell| seen.insert((&cell.case, cell.arch)));
+        let mut cells: Vec<_> = cells.cloned().collect();
+        if cells.is_empty() {
+            let revisions = revisions_of(&self.run, 0);
+            let is_same = revisions.are_the_same(&self.run);
+            let proof = if is_same {
+                Ok(Evidence::SameTree(revisions.head.tree.clone()))
+            } else {
+                Err(Reason::NothingToCheck.into())
+            };
+            cells.push(Cell::new("", None, vec![Checked::new(Check::Build, proof)]));
+        }
+        cells
+    }
+}
+
+/// Of a check, or of one revision of a survey.
+fn revisions_of(run: &Run, revision: usize) -> Revisions<'_> {
+    match &run.subject {
+        Subject::Check { base, head } => Revisions { base: base.as_ref(), head },
+        subject => Revisions { base: None, head: subject.sources()[revision] },
     }
 }
 

@@ -6,7 +6,7 @@ pub use crate::model::{
 };
 
 pub mod bisect {
-    pub use crate::model::bisection::*;
+    pub use crate::model::{bisection::*, text::pattern};
     pub use crate::plan::bisect::narrow;
 
     pub mod search {
@@ -59,7 +59,7 @@ pub mod report {
     pub use crate::model::{
         Answer as Outcome, Bisected, Cause, Culprit, Sighting, SurveyCell as Seen, TriedPoint as Probe, report::*,
     };
-    pub use crate::render::wording::{Group, duration};
+    pub use crate::{released::groups::Group, render::wording::duration};
 
     pub mod markdown {
         pub use crate::render::{escape::*, markdown::MAX_BYTES};

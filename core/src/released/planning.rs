@@ -22,6 +22,9 @@ pub fn next(run: &Run, known: &Known) -> Step {
     for (blob, reads) in &known.reads {
         planner.record_reads(blob.clone(), reads.clone());
     }
+    for (blob, lines) in &known.lines {
+        planner.record_lines(blob.clone(), lines.clone());
+    }
     let mut wanted = Vec::new();
     loop {
         let jobs = planner.new_jobs();

@@ -3,8 +3,8 @@
 use super::{reproduce, wording::duration};
 use crate::{
     model::{
-        Answer, Bisected, Bisection, Check, Commands, Culprit, Finding, Origin, PointKind, Progress, Report, Reported,
-        Run, Status, Timing, TriedPoint, Verdict,
+        Answer, Attribution, Bisected, Bisection, Check, Commands, Culprit, Finding, Origin, PointKind, Progress,
+        Report, Reported, Run, Status, Timing, TriedPoint, Verdict,
         commands::shell_line,
         text::{counted, one_line},
     },
@@ -105,12 +105,14 @@ fn add_evidence(report: &mut Report, run: &Run, bisection: &Bisection, record: &
         let commands = |check| -> Option<Commands> {
             Some(reproduce::at(run, &record.selected, target, check, &bisection.point(*step).source))
         };
+        let about = Attribution { algorithm: target.case.algorithm.clone(), ..Attribution::default() };
         let reported = |check, finding: &Finding| Reported {
             case: target.case.name.clone(),
             arch: Some(target.arch),
             check: Some(check),
             status: if bisection.finds_fix { Status::Fixed } else { Status::New },
             finding: finding.clone(),
+            about: about.clone(),
             reproduce: commands(check),
         };
         match difference {
@@ -121,6 +123,7 @@ fn add_evidence(report: &mut Report, run: &Run, bisection: &Bisection, record: &
                 arch: Some(target.arch),
                 gpu: slower.gpu.short_name(),
                 row: slower.row.clone(),
+                about: about.clone(),
                 reproduce: commands(Check::Time),
             }),
         }

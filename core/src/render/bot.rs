@@ -18,6 +18,7 @@ const HELP: &str = "\
 |---|---|
 | `/farm test` | Checks this pull request again |
 | `/farm test SHA` | Approves that commit, named in full, and checks it |
+| `/farm accept ID REASON` | Marks a finding of this pull request as intended, for as long as it gets no worse |
 | `/farm bisect [CASE]` | Finds the commit behind what the last check found |
 | `/farm bisect GOOD BAD CASE` | Bisects merged commits, or releases (`pypi:VERSION`) |
 | `/farm repro` | On an issue: runs its code block on each architecture, with recent releases and the main branch |
@@ -35,6 +36,8 @@ pub enum Reply<'a> {
     OtherHead { named: &'a str },
     NothingToBisect,
     BisectWhat,
+    AcceptWhy,
+    NoSuchFinding(&'a str),
     NoReproducer,
     IssueChanged,
     Failed(&'a str),
@@ -45,7 +48,7 @@ impl Reply<'_> {
         let text = match self {
             Reply::Help => format!("these commands are for people with write access.\n\n{HELP}"),
             Reply::Unknown(line) => format!("{} is no command.\n\n{HELP}", code(line)),
-            Reply::NeedsPullRequest => "`/farm test` is for pull requests. On an issue, use `/farm repro`.".into(),
+            Reply::NeedsPullRequest => "that command is for pull requests. On an issue, use `/farm repro`.".into(),
             Reply::NeedsIssue => "`/farm repro` is for issues. On a pull request, use `/farm test`.".into(),
             Reply::Closed => "this pull request is closed, so it is not checked.".into(),
             Reply::NeedsApproval => "this code is not approved. Review it, then write `/farm test SHA` with all 40 \
@@ -58,6 +61,8 @@ impl Reply<'_> {
                                        Name what to search: `/farm bisect GOOD BAD CASE`."
                 .into(),
             Reply::BisectWhat => "name a case too: `/farm bisect GOOD BAD CASE`.".into(),
+            Reply::AcceptWhy => "say why, for whoever reads this later: `/farm accept ID REASON`.".into(),
+            Reply::NoSuchFinding(id) => format!("the last check of this pull request has no new finding {}.", code(id)),
             Reply::NoReproducer => "the issue has no fenced code block with a program for this project.".into(),
             Reply::IssueChanged => "the issue has changed since that command, so its code was not run. \
                                     Read it again, and repeat `/farm repro`."
@@ -101,14 +106,12 @@ pub(super) fn check_run(run: &Run, report: &Report, head: &str, how: Enforcement
         (Verdict::Incomplete, Enforcement::Blocking) => "cancelled",
     };
     let in_repository = |file: &str| run.project.folders().iter().any(|folder| is_within(file, folder));
-    let groups = report.groups(Status::New);
-    let located =
-        groups.iter().filter(|group| group.first.finding.line > 0 && in_repository(&group.first.finding.file));
-    let annotations = located.take(ANNOTATIONS).map(|group| Annotation {
-        path: group.first.finding.file.clone(),
-        line: group.first.finding.line,
-        title: group.first.finding.title.clone(),
-        message: format!("{}\n{}", group.circumstances(), group.first.finding.excerpt),
+    let faults = report.faults(Status::New);
+    let annotations = faults.iter().filter_map(|fault| {
+        let finding =
+            &fault.findings.iter().find(|found| found.finding.line > 0 && in_repository(&found.finding.file))?.finding;
+        let message = format!("{}\n{}", fault.circumstances(), finding.excerpt);
+        Some(Annotation { path: finding.file.clone(), line: finding.line, title: finding.title.clone(), message })
     });
     CheckRun {
         name: format!("Kernelfarm ({})", run.project.name),
@@ -117,7 +120,7 @@ pub(super) fn check_run(run: &Run, report: &Report, head: &str, how: Enforcement
         title: report.headline(),
         summary: report.to_markdown(),
         link: link.map(String::from),
-        annotations: annotations.collect(),
+        annotations: annotations.take(ANNOTATIONS).collect(),
     }
 }
 

@@ -2,8 +2,7 @@
 
 use super::bot::{check_run, section};
 use crate::model::{
-    Action, Answer, Arch, FollowUp, OnMain, OutboxEntry, Report, RowVerdict, Run, Status, Suspect, Task, TaskKind,
-    Verdict,
+    Action, Answer, Arch, FollowUp, OnMain, OutboxEntry, Report, Run, Status, Suspect, Task, TaskKind, Verdict,
 };
 
 /// How many cases of one report are bisected unasked.
@@ -54,7 +53,7 @@ pub fn suspects(report: &Report, status: Status) -> Vec<Suspect> {
     // A title's numbers may differ from one commit to the next, so a finding is not matched by it.
     let findings = report.findings.iter().filter(|found| found.status == status);
     let findings = findings.map(|found| suspect(&found.case, found.arch, ""));
-    let slower = report.rows(RowVerdict::Slower).filter(|_| status == Status::New);
+    let slower = report.slowdowns().filter(|_| status == Status::New);
     let mut all = Vec::<Suspect>::new();
     for next in findings.chain(slower.map(|timing| suspect(&timing.case, timing.arch, &timing.row.name))) {
         if !all.iter().any(|known| known.case == next.case) {

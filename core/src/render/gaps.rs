@@ -27,6 +27,8 @@ pub(super) fn describe(reason: &Reason, check: Check, options: &Options) -> Stri
         Reason::Undecided(rows) => format!("{} undecided, and not much slower", counted(*rows, "row")),
         Reason::DoesNotBuild if check == Check::Build => "it builds on neither side".into(),
         Reason::DoesNotBuild => "it does not build".into(),
+        Reason::HeaderDoesNotBuild(title) => format!("it compiles neither alone nor through another header: {title}"),
+        Reason::NothingToCheck => "no header changed, and the project has no case".into(),
         Reason::Fails(title) => format!("it fails on both sides, perhaps before it tests anything: {title}"),
         Reason::NoGpu => "no such GPU in the farm".into(),
         Reason::SharedGpu => "the GPU is shared or sliced".into(),

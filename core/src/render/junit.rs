@@ -1,7 +1,7 @@
 //! A report as JUnit XML, for CI systems: a test for each case and architecture, and one for each check that did not run.
 
 use super::wording::duration;
-use crate::model::{Arch, Cause, Report, RowVerdict, State, Status, Verdict, text::printable};
+use crate::model::{Arch, Cause, Report, State, Status, Verdict, text::printable};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use std::collections::BTreeMap;
 
@@ -39,12 +39,16 @@ fn text(raw: &str) -> String {
 impl Report {
     fn tests(&self) -> Tests {
         let mut tests = Tests::default();
-        for found in self.findings.iter().filter(|found| found.status == Status::New || self.base.is_none()) {
+        for found in self
+            .findings
+            .iter()
+            .filter(|found| found.status == Status::New || self.base.is_none() && found.about.excuse.is_none())
+        {
             let finding = &found.finding;
             let line = format!("{} {}\n{}", finding.title, finding.place(), finding.excerpt);
             tests.add(&found.case, Arch::name_or_empty(found.arch), failure(), line);
         }
-        for timing in self.rows(RowVerdict::Slower) {
+        for timing in self.slowdowns() {
             let line = format!("{} takes {}, {}", timing.row.name, duration(timing.row.head_us), timing.change().0);
             tests.add(&timing.case, Arch::name_or_empty(timing.arch), failure(), line);
         }
@@ -59,6 +63,10 @@ impl Report {
             if let (None, Some(why)) = (&test, why_skipped) {
                 *test = Some(Trouble { status: TestCaseStatus::skipped(), lines: vec![why.into()] });
             }
+        }
+        for fault in [Status::Accepted, Status::Muted].into_iter().flat_map(|status| self.faults(status)) {
+            let excuse = fault.about().excuse.as_ref().map(|excuse| excuse.describe()).unwrap_or_default();
+            tests.add("kernelfarm", fault.headline(), TestCaseStatus::skipped(), excuse);
         }
         for gap in self.not_run.iter().filter(|gap| gap.cause != Cause::NotApplicable) {
             let status = if gap.leaves_the_run_incomplete() { error() } else { TestCaseStatus::skipped() };
@@ -82,6 +90,9 @@ impl Report {
 
     pub fn to_junit(&self) -> String {
         let mut suite = TestSuite::new(text(&format!("kernelfarm {}", self.project)));
+        if let Some(looked_at) = self.looked_at() {
+            suite.set_system_out(text(&looked_at));
+        }
         for ((class, name), trouble) in self.tests().0 {
             let status = trouble.map_or_else(TestCaseStatus::success, |Trouble { mut status, lines }| {
                 status.set_message(text(lines[0].lines().next().unwrap_or_default().trim_end()));

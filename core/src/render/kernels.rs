@@ -1,8 +1,8 @@
 //! The part of a report that says what changed in each kernel.
 
 use super::escape::{block, code, plain};
-use crate::model::{Arch, KernelChange, Report, RowVerdict, text::counted};
-use std::collections::HashMap;
+use crate::model::{Arch, KernelChange, Report, RowVerdict, Timing, text::counted};
+use std::{cmp::Reverse, collections::HashMap};
 
 /// How many kernels a terminal shows.
 const SHOWN: usize = 6;
@@ -49,36 +49,46 @@ impl KernelChange {
 }
 
 impl Report {
-    /// The largest slowdown or speedup of the program that a kernel is in.
-    fn effect(&self, change: &KernelChange) -> Option<f64> {
+    /// The changed row that launches a kernel and changed the most.
+    fn effect(&self, change: &KernelChange) -> Option<&Timing> {
+        let rows = change.rows.as_ref()?;
         let mut timings = self.rows(RowVerdict::Slower).chain(self.rows(RowVerdict::Faster));
-        timings
-            .find(|timing| (&timing.case, &timing.arch) == (&change.case, &change.arch))
-            .map(|timing| timing.row.change)
+        timings.find(|timing| {
+            (&timing.case, timing.arch) == (&change.case, change.arch) && rows.contains(&timing.row.name)
+        })
     }
 
     /// Kernels that may explain a slowdown come first, and of those the most changed.
     pub(crate) fn sort_changes(&mut self) {
-        let mut changes = std::mem::take(&mut self.changes);
-        let mut effects = HashMap::new();
-        for timing in self.rows(RowVerdict::Slower).chain(self.rows(RowVerdict::Faster)) {
-            effects.entry((timing.case.clone(), timing.arch)).or_insert(timing.row.change);
+        let changed = self.rows(RowVerdict::Slower).chain(self.rows(RowVerdict::Faster));
+        let mut by_row = HashMap::new();
+        let mut by_cell = HashMap::new();
+        for (rank, timing) in changed.enumerate() {
+            by_row.insert((timing.case.clone(), timing.arch, timing.row.name.clone()), rank);
+            by_cell.entry((timing.case.clone(), timing.arch)).or_insert(rank);
         }
-        let rank =
-            |change: &KernelChange| effects.get(&(change.case.clone(), change.arch)).map_or(f64::INFINITY, |it| -it);
-        changes.sort_by(|a, b| rank(a).total_cmp(&rank(b)).then(b.size().cmp(&a.size())));
-        self.changes = changes;
+        self.changes.sort_by_cached_key(|change| {
+            let rank = match &change.rows {
+                Some(rows) => {
+                    rows.iter().filter_map(|row| by_row.get(&(change.case.clone(), change.arch, row.clone()))).min()
+                }
+                None => by_cell.get(&(change.case.clone(), change.arch)),
+            };
+            (rank.copied().unwrap_or(usize::MAX), Reverse(change.size()))
+        });
     }
 
-    fn circumstances(&self, change: &KernelChange) -> String {
-        let effect = self.effect(change).map(|effect| format!(", whose time changed by up to {:+.1}%", 100.0 * effect));
-        format!("{} on {}{}", change.case, Arch::name_or_empty(change.arch), effect.unwrap_or_default())
+    /// "cub-select on sm_90, launched by select_flagged/i16 (+47.8%)".
+    pub fn circumstances(&self, change: &KernelChange) -> String {
+        let row =
+            self.effect(change).map(|timing| format!(", launched by {} ({})", timing.row.name, timing.change().0));
+        format!("{} on {}{}", change.case, Arch::name_or_empty(change.arch), row.unwrap_or_default())
     }
 
     pub(super) fn changes_as_text(&self) -> Vec<String> {
         let entries = self.changes.iter().take(SHOWN).enumerate().map(|(index, change)| {
             let mut lines = vec![format!("{} in {}", change.instance, self.circumstances(change)), change.summary()];
-            let diff = change.diff().filter(|_| index == 0 && self.effect(change).is_some());
+            let diff = change.diff().filter(|_| index == 0 && self.slowdowns().next().is_some());
             lines.extend(diff.into_iter().flat_map(str::lines).map(|line| format!("| {line}")));
             lines.join("\n")
         });

@@ -68,10 +68,19 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
         Some(path) => path.strip_suffix(&format!("/{}", config.source)).unwrap_or(path).to_owned(),
         None => format!("kernels/{}", selected.case.name),
     };
-    if !config.is_in_tree() && (selected.path.is_none() || selected.case.measures) {
+    let is_header = selected.case.is_for_a_header();
+    if !config.is_in_tree() && !is_header && (selected.path.is_none() || selected.case.measures) {
         lines.push("# kernels/ is Kernelfarm's: farmctl cases --export kernels".into());
     }
     let program = match config.form() {
+        Form::Source if is_header => {
+            let flags = compile_flags(target, &includes(target, source, &tree), ".");
+            lines.push(shell_line(
+                [vec![target.toolchain.compiler_name().into()], flags, words("-x cu -c /dev/null -o header.o")]
+                    .concat(),
+            ));
+            Vec::new()
+        }
         Form::Source => {
             let mut compile = vec![target.toolchain.compiler_name().to_owned()];
             compile.extend(compile_flags(target, &includes(target, source, &tree), &folder));

@@ -1,10 +1,12 @@
 //! Lays a run's results out as its report.
 
-use super::{bisection_report, expectations, gaps, reproduce, survey};
+use super::{bisection_report, expectations, gaps, notes, reproduce, survey};
 use crate::{
+    checks::{attribution::attribute, coverage, excuses},
     model::{
-        Arch, Cause, Cell, Check, Checked, Commands, Cost, Covered, Evidence, Kind, NotRun, Note, Options, Reason,
-        Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject, Timing, Verdict, text::counted,
+        Acceptance, Attribution, Case, Cause, Cell, Check, Checked, Commands, Cost, Covered, Evidence, Kind, NotRun,
+        Options, Reason, Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject, Timing, Verdict,
+        header::HEADER_CASE,
     },
     plan::planner::Results,
     verdict,
@@ -13,12 +15,16 @@ use std::collections::{HashMap, HashSet};
 
 pub fn report(run: &Run, results: Results, cost: Cost) -> Report {
     let report = match (results, &run.subject) {
-        (Results::Check(cells), Subject::Check { base, head }) => of_check(run, base.as_ref(), head, &cells),
+        (Results::Check(cells), Subject::Check { base, head }) => of_check(run, base.as_ref(), head, cells),
         (Results::Survey(revisions), Subject::Survey(sources)) => {
-            let alone = |(source, cells): (_, &Vec<Cell>)| of_check(run, None, source, cells);
-            survey::report(&sources.iter().zip(&revisions).map(alone).collect::<Vec<_>>())
+            let alone = |(source, cells)| of_check(run, None, source, cells);
+            survey::report(&sources.iter().zip(revisions).map(alone).collect::<Vec<_>>())
         }
-        (Results::Bisection(result), Subject::Bisect(bisection)) => bisection_report::report(run, bisection, &result),
+        (Results::Bisection(result), Subject::Bisect(bisection)) => {
+            let mut report = bisection_report::report(run, bisection, &result);
+            attribute(&mut report, &[], &[]);
+            report
+        }
         _ => unreachable!("a planner's results are of its run's kind"),
     };
     Report { cost, ..report }
@@ -28,21 +34,20 @@ pub fn report(run: &Run, results: Results, cost: Cost) -> Report {
 pub fn report_of_files(cells: &[Cell]) -> Report {
     let mut report = Report { verdict: verdict::of(cells, &[]), ..Report::default() };
     for cell in cells {
-        add_cell(&mut report, cell, &Options::default(), |_| None);
+        add_cell(&mut report, cell, &Options::default(), None, |_| None);
     }
     sort_timings(&mut report);
+    attribute(&mut report, cells, &[]);
     report
 }
 
 /// The report of a run that the farm could not carry on.
 pub fn report_of_failure(run: &Run, reason: &str) -> Report {
-    let cell = |selected: &Selected| Cell {
-        case: selected.case.name.clone(),
-        arch: None,
-        checks: vec![Checked::inconclusive(Check::Build, Reason::FarmFault(reason.into()))],
-    };
+    let failed = Checked::inconclusive(Check::Build, Reason::FarmFault(reason.into()));
+    let cell = |name: &str| Cell::new(name, None, vec![failed.clone()]);
     let head = run.subject.sources().last().map(|source| (*source).into());
-    let cells: Vec<_> = run.cases.iter().map(cell).collect();
+    let mut cells: Vec<_> = run.cases.iter().map(|selected| cell(&selected.case.name)).collect();
+    cells.extend(run.cases.is_empty().then(|| cell("")));
     Report { project: run.project.name.clone(), head, ..report_of_files(&cells) }
 }
 
@@ -54,17 +59,23 @@ enum ToRepeat {
     Difference(Check),
 }
 
-fn of_check(run: &Run, base: Option<&Source>, head: &Source, cells: &[Cell]) -> Report {
-    let mut report = Report { verdict: verdict::of(cells, &run.options.require), ..Report::about(run, base, head) };
+fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell>) -> Report {
+    let mut report = Report::about(run, base, head);
+    for (revision, name) in
+        [&mut report.base, &mut report.head].into_iter().flatten().zip(run.review.release_names.iter().flatten())
+    {
+        revision.name = Some(name.clone());
+    }
     if !run.options.no_skip && base.is_some_and(|base| base.tree == head.tree) {
         report
             .notes
             .push(format!("The two revisions are the same in every file that {} cases read.", run.project.name));
     }
     let cases: HashMap<_, _> = run.cases.iter().map(|selected| (&selected.case.name, selected)).collect();
-    for cell in cells {
-        let selected = cases[&cell.case];
+    for cell in &cells {
+        let selected = cases.get(&cell.case).map(|&selected| selected.clone()).or_else(|| header_case(run, cell));
         let commands = |what: ToRepeat| -> Option<Commands> {
+            let selected = selected.as_ref()?;
             let target = run.target(&selected.case, cell.arch?);
             Some(match what {
                 ToRepeat::AtHead(check) => reproduce::at(run, selected, &target, check, head),
@@ -72,21 +83,43 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, cells: &[Cell]) -> 
                 ToRepeat::Difference(check) => reproduce::between(run, selected, &target, check, base, head),
             })
         };
-        add_cell(&mut report, cell, &run.options, commands);
+        let algorithm = selected.as_ref().and_then(|selected| selected.case.algorithm.as_deref());
+        add_cell(&mut report, cell, &run.options, algorithm, commands);
         report.covered.extend(covered(cell));
     }
-    expectations::apply(run, cells, &mut report);
-    for required in run.options.require.iter().filter(|&&arch| !verdict::ran_fully_on(cells, arch)) {
+    report.notes.extend(notes::on_resources(&cells));
+    expectations::apply(run, &cells, &mut report);
+    sort(&mut report);
+    coverage::sum_up(&run.review.change, &cells, &mut report);
+    attribute(&mut report, &cells, &run.review.change);
+    for (id, Acceptance { by, reason, .. }) in excuses::apply(run, &mut report, &mut cells) {
+        report.notes.push(format!("Finding {id} is worse than when {by} accepted it ({reason}), so it counts again."));
+    }
+
+    report.verdict = verdict::of(&cells, &run.options.require);
+    for required in run.options.require.iter().filter(|&&arch| !verdict::ran_fully_on(&cells, arch)) {
         report.notes.push(format!("{required} is required, and not everything ran on it."));
     }
     if report.verdict == Verdict::Incomplete && !cells.iter().any(verdict::proves_something) {
         report.notes.push("No check came to a result, so nothing is known of this revision.".into());
     }
-    sort(&mut report);
     report
 }
 
-fn add_cell(report: &mut Report, cell: &Cell, options: &Options, commands: impl Fn(ToRepeat) -> Option<Commands>) {
+fn header_case(run: &Run, cell: &Cell) -> Option<Selected> {
+    let name = cell.case.strip_prefix(HEADER_CASE)?;
+    let case = Case::for_header(&run.project.name, name, vec![cell.arch?], run.review.headers.first()?.files.clone());
+    Some(Selected { case: case.into(), path: None })
+}
+
+fn add_cell(
+    report: &mut Report,
+    cell: &Cell,
+    options: &Options,
+    algorithm: Option<&str>,
+    commands: impl Fn(ToRepeat) -> Option<Commands>,
+) {
+    let about = Attribution { algorithm: algorithm.map(String::from), ..Attribution::default() };
     let Cell { case, arch, .. } = cell;
     let mut listed = HashSet::new();
     for checked in &cell.checks {
@@ -103,6 +136,7 @@ fn add_cell(report: &mut Report, cell: &Cell, options: &Options, commands: impl 
                 check: arch.map(|_| check),
                 status: *status,
                 finding: finding.clone(),
+                about: about.clone(),
                 reproduce: commands(what),
             });
         }
@@ -113,6 +147,7 @@ fn add_cell(report: &mut Report, cell: &Cell, options: &Options, commands: impl 
                 arch: *arch,
                 gpu: checked.gpu.as_ref().map(|gpu| gpu.short_name()).unwrap_or_default(),
                 row: row.clone(),
+                about: about.clone(),
                 reproduce: has_changed.then(|| commands(ToRepeat::Difference(check))).flatten(),
             });
         }
@@ -127,28 +162,7 @@ fn add_cell(report: &mut Report, cell: &Cell, options: &Options, commands: impl 
             });
         }
         report.changes.extend(checked.kernels.iter().cloned());
-        report.notes.extend(checked.notes.iter().map(|note| describe(note, cell)));
-    }
-}
-
-fn describe(note: &Note, cell: &Cell) -> String {
-    let case = &cell.case;
-    let arch = Arch::name_or_empty(cell.arch);
-    match note {
-        Note::CompileTime { base_seconds, head_seconds } => format!(
-            "{case} for {arch} compiled in {head_seconds:.0} s, against {base_seconds:.0} s at base, which load alone \
-             can cause."
-        ),
-        Note::Remark(remark) => format!("{case} on {arch}: {remark}."),
-        Note::CutLog => format!("{case} counts more errors than it shows, so there may be other faults."),
-        Note::UnverifiedRows(rows) => format!("The profiler did not verify the results of {}.", counted(*rows, "row")),
-        Note::TooFewFiles { undecided, pairs, to_be_the_same, to_have_changed } => format!(
-            "{} undecided after {} of files. One file is one observation: it takes at least {to_be_the_same} pairs to \
-             show that a row is the same, and {to_have_changed} to show that it changed. Run base and head in turn, \
-             once for each file.",
-            counted(*undecided, "row"),
-            counted(*pairs, "pair"),
-        ),
+        report.notes.extend(checked.notes.iter().filter_map(|note| notes::describe(note, cell)));
     }
 }
 

@@ -1,7 +1,7 @@
 //! A report for the terminal.
 
-use super::wording::{Group, duration, section};
-use crate::model::{Kind, Report, Status};
+use super::wording::{duration, section};
+use crate::model::{Fault, Kind, Lead, Report, Reported, Status, text::printable};
 use comfy_table::{CellAlignment, Table, presets::NOTHING};
 
 impl Report {
@@ -23,10 +23,23 @@ impl Report {
                 .then(|| Table::new().load_preset(NOTHING).add_rows(self.survey_rows()).trim_fmt()),
         );
         blocks.extend(self.timing_table());
-        let compared = [(Status::New, "New"), (Status::Fixed, "Fixed"), (Status::Existing, "Existing")];
-        let alone = [(Status::New, "Findings"), (Status::Existing, "Known failures")];
-        for (status, heading) in if self.compares() { &compared[..] } else { &alone[..] } {
-            blocks.extend(section(heading, self.groups(*status).iter().map(finding)));
+        let headings = [
+            (Status::New, if self.compares() { "New" } else { "Findings" }),
+            (Status::Fixed, "Fixed"),
+            (Status::Accepted, "Accepted"),
+            (Status::Muted, "Muted"),
+            (Status::Existing, if self.compares() { "Existing" } else { "Known failures" }),
+        ];
+        for (status, heading) in headings {
+            // The table has said all that there is to say of a row from a result file.
+            let mut faults = self.faults(status);
+            faults.retain(|fault| self.head.is_some() || fault.slower.is_empty());
+            blocks.extend(section(heading, faults.iter().map(|fault| self.fault_as_text(fault))));
+        }
+        if let Some(fault) =
+            self.faults(Status::New).first().filter(|fault| self.base.is_some() && !fault.about().id.is_empty())
+        {
+            blocks.push(format!("Intended? farmctl accept {} --reason TEXT", fault.about().id));
         }
         blocks.extend(section("News", self.news.iter().cloned()));
         blocks.extend(section("What changed in the kernels", self.changes_as_text()));
@@ -38,6 +51,21 @@ impl Report {
         let closing: Vec<_> = self.uneventful().map(|text| text + ".").into_iter().chain(spending).collect();
         blocks.extend((!closing.is_empty()).then(|| closing.join("\n")));
         blocks.join("\n\n") + "\n"
+    }
+
+    fn fault_as_text(&self, fault: &Fault) -> String {
+        let (title, evidence) = match fault.lead() {
+            Lead::Finding(found) => (located_title(found), evidence(found)),
+            Lead::Slowdown(_) => (fault.headline(), Vec::new()),
+        };
+        let id = Some(&fault.about().id).filter(|id| !id.is_empty()).map(|id| format!(" [{id}]"));
+        let mut lines = vec![title + &id.unwrap_or_default(), fault.circumstances()];
+        lines.extend(evidence);
+        lines.push(fault.companions(self));
+        lines.extend(fault.pointer().map(|(relation, places)| format!("{relation} {}", places.join(", "))));
+        lines.extend(fault.about().excuse.as_ref().map(|excuse| excuse.describe()));
+        lines.retain(|line| !line.is_empty());
+        printable(&lines.join("\n"))
     }
 
     fn timing_table(&self) -> Option<String> {
@@ -60,24 +88,26 @@ impl Report {
     }
 }
 
-fn finding(group: &Group) -> String {
-    let finding = &group.first.finding;
+fn located_title(found: &Reported) -> String {
+    let finding = &found.finding;
     let mut text = finding.title.clone();
     for (word, value) in [("at", finding.place()), ("in", finding.function.clone())] {
         if !value.is_empty() {
             text += &format!(" {word} {value}");
         }
     }
-    // An error's own line and a sanitizer's headline say no more than the title.
-    let evidence = finding.excerpt.lines().skip(usize::from(!finding.function.is_empty() || finding.line > 0));
-    let is_telling = group.first.status == Status::New
-        && finding.excerpt.lines().count() > 1 + usize::from(!finding.function.is_empty())
-        || finding.kind == Kind::Failure;
-    let evidence = evidence.take(if is_telling { 4 } else { 0 }).map(|line| format!("| {line}"));
-    [text, group.circumstances()]
-        .into_iter()
-        .chain(evidence)
-        .filter(|line| !line.is_empty())
-        .collect::<Vec<_>>()
-        .join("\n")
+    text
+}
+
+/// The lines of its log that say more than its title.
+fn evidence(found: &Reported) -> Vec<String> {
+    let finding = &found.finding;
+    let has_function = !finding.function.is_empty();
+    let has_stack = finding.excerpt.lines().count() > 1 + usize::from(has_function);
+    if !(found.status == Status::New && has_stack || finding.kind == Kind::Failure) {
+        return Vec::new();
+    }
+    // An error's own line and a sanitizer's headline are the title again.
+    let lines = finding.excerpt.lines().skip(usize::from(has_function || finding.line > 0));
+    lines.take(4).map(|line| format!("| {line}")).collect()
 }

@@ -1,47 +1,15 @@
 //! The words of a report, shared by the terminal and by Markdown. Nothing here is escaped.
 
 use crate::model::{
-    Arch, Capability, Cause, Check, Commands, Kind, Report, Reported,
-    RowVerdict::{Faster, Same, Slower, Undecided},
+    Arch, Capability, Cause, Commands, Lead, Report, Reported,
+    RowVerdict::{Same, Undecided},
     State, Status, Timing, Verdict,
+    header::HEADER_CASE,
     text::counted,
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-/// One fault of one case, with every architecture that shows it.
-pub struct Group<'a> {
-    pub first: &'a Reported,
-    pub arches: Vec<Arch>,
-}
-
-impl Group<'_> {
-    /// "cub-scan, sm_90, initcheck, 3,800 times".
-    pub fn circumstances(&self) -> String {
-        let Reported { case, check, finding, .. } = self.first;
-        let arches: Vec<_> = self.arches.iter().map(Arch::to_string).collect();
-        let mut parts = vec![case.clone(), arches.join(" ")];
-        parts.extend(check.filter(|&check| check != Check::Build).map(|check| check.to_string()));
-        let noun = if finding.kind == Kind::Resources { "kernel" } else { "time" };
-        parts.extend((finding.count > 1).then(|| counted(finding.count, noun)));
-        parts.retain(|part| !part.is_empty());
-        parts.join(", ")
-    }
-}
-
 impl Report {
-    pub fn groups(&self, status: Status) -> Vec<Group<'_>> {
-        let mut groups: Vec<Group> = Vec::new();
-        let mut index = BTreeMap::new();
-        for found in self.findings.iter().filter(|found| found.status == status) {
-            let at = *index.entry((&found.case, &found.finding.signature)).or_insert_with(|| {
-                groups.push(Group { first: found, arches: Vec::new() });
-                groups.len() - 1
-            });
-            groups[at].arches.extend(found.arch);
-        }
-        groups
-    }
-
     /// Whether there are two sides, so that "new" and "same" mean something.
     pub fn compares(&self) -> bool {
         self.base.is_some() || self.timings.iter().any(|timing| timing.row.base_us.is_some())
@@ -51,41 +19,14 @@ impl Report {
         if self.compares() { "existing finding" } else { "known failure" }
     }
 
-    /// "1 slowdown, 1 new finding".
-    pub fn headline(&self) -> String {
-        if let Some(bisected) = &self.bisection {
-            return bisected.headline();
-        } else if let Some(headline) = self.survey_headline() {
-            return headline;
-        }
-        let [new, fixed, existing] =
-            [Status::New, Status::Fixed, Status::Existing].map(|status| self.groups(status).len());
-        let counts = [
-            (self.rows(Slower).count(), "slowdown"),
-            (new, if self.compares() { "new finding" } else { "finding" }),
-            (fixed, "fixed finding"),
-            (self.rows(Faster).count(), "speedup"),
-            (if fixed == 0 { self.news.len() } else { 0 }, "unexpected success"),
-            (existing, self.noun_for_existing()),
-            (if self.compares() { self.rows(Undecided).count() } else { 0 }, "undecided timing"),
-        ];
-        let opening = match self.verdict {
-            Verdict::Regressed => None,
-            Verdict::Incomplete => Some("incomplete"),
-            Verdict::Clean if self.compares() => Some("no regressions"),
-            Verdict::Clean => Some("no findings"),
-        };
-        let counts = counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun));
-        let mut parts: Vec<_> = opening.map(String::from).into_iter().chain(counts).collect();
-        let left_out = self.checks_left_out();
-        if self.verdict != Verdict::Regressed && left_out > 0 {
-            parts.push(format!("{} left out", counted(left_out, "check")));
-        }
-        parts.join(", ")
+    /// How much of the change was looked at, and by what.
+    pub fn coverage(&self) -> Option<String> {
+        let sentences: Vec<_> = self.looked_at().into_iter().chain(self.work_done()).collect();
+        (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 
     /// "3 cases compiled for 4 targets with CUDA 13.0.88, no GPU. Nothing new on sm_90."
-    pub fn coverage(&self) -> Option<String> {
+    fn work_done(&self) -> Option<String> {
         let cuda = &self.toolchain.as_ref().filter(|_| self.bisection.is_none())?.cuda;
         let built: Vec<_> = self.covered.iter().filter(|covered| !covered.checks.is_empty()).collect();
         if built.is_empty() {
@@ -103,7 +44,12 @@ impl Report {
         };
         let names =
             |arches: &BTreeSet<Capability>| arches.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
-        let (cases, targets) = (counted(cases.len(), "case"), counted(arches.len(), "target"));
+        let headers = cases.iter().filter(|case| case.starts_with(HEADER_CASE)).count();
+        let counts = [(cases.len() - headers, "case"), (headers, "header")];
+        let cases: Vec<_> =
+            counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)).collect();
+        let cases = cases.join(" and ");
+        let targets = counted(arches.len(), "target");
         let mut sentence = format!("{cases} compiled for {targets} ({}) with CUDA {cuda}, {gpus}.", names(&arches));
         let stops_build = |found: &&Reported| found.status == Status::Existing && found.finding.kind.stops_the_build();
         let broken: BTreeSet<_> = self.findings.iter().filter(stops_build).map(|found| &found.case).collect();
@@ -111,7 +57,7 @@ impl Report {
             sentence += &format!(" {} did not build at base either.", counted(broken.len(), "case"));
         }
         let troubled = (self.findings.iter().filter(|found| found.status == Status::New).map(|found| &found.arch))
-            .chain(self.rows(Slower).map(|timing| &timing.arch))
+            .chain(self.slowdowns().map(|timing| &timing.arch))
             .chain(self.not_run.iter().filter(|gap| gap.leaves_the_run_incomplete()).map(|gap| &gap.arch));
         let troubled = troubled.filter_map(|arch| arch.map(Arch::capability)).collect();
         let clean = &arches - &troubled;
@@ -141,11 +87,12 @@ impl Report {
 
     /// Each distinct way to repeat a result that matters, with what it is for.
     pub fn reproductions(&self) -> Vec<(String, &Commands)> {
-        let groups = [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| self.groups(status));
-        let findings = groups.map(|Group { first, .. }| (&first.case, &first.arch, &first.reproduce));
-        let timings = self.rows(Slower).map(|timing| (&timing.case, &timing.arch, &timing.reproduce));
+        let faults = [Status::New, Status::Fixed, Status::Existing].into_iter().flat_map(|status| self.faults(status));
+        let all = faults.map(|fault| match fault.lead() {
+            Lead::Finding(found) => (&found.case, &found.arch, &found.reproduce),
+            Lead::Slowdown(timing) => (&timing.case, &timing.arch, &timing.reproduce),
+        });
         let mut seen = BTreeSet::new();
-        let all = timings.chain(findings);
         let all =
             all.filter_map(|(case, arch, commands)| Some((format!("{case} on {}", (*arch)?), commands.as_ref()?)));
         all.filter(|(_, commands)| seen.insert(&commands.farm)).collect()

@@ -40,6 +40,7 @@ pub fn run(cases: usize, keys: &str) -> Run {
         dependencies: Default::default(),
         notes: vec![],
         purpose: Default::default(),
+        review: Default::default(),
     }
 }
 

@@ -91,7 +91,7 @@ impl History {
         let commit: usize = build.source.revision().parse().unwrap();
         let reads = Some(Digest::of(b"reads"));
         if self.broken[commit] {
-            return Built { findings: vec![Finding::new(Kind::CompileError, "Broken", "")], code: None, reads };
+            return Built { findings: vec![Finding::new(Kind::CompileError, "Broken", "")], reads, ..Built::default() };
         }
         let program = Digest::of_value(&(0..=commit).rfind(|&older| self.changes_code(older)));
         let code = Code {
@@ -101,7 +101,7 @@ impl History {
             cubins: None,
             kernels: vec![],
         };
-        Built { findings: vec![], code: Some(code), reads }
+        Built { code: Some(code), reads, ..Built::default() }
     }
 
     fn point(&self, commit: usize) -> Point {
@@ -133,6 +133,7 @@ impl History {
             options: Options::default(),
             notes: vec![],
             purpose: Default::default(),
+            review: Default::default(),
         }
     }
 }

@@ -117,7 +117,7 @@ fn serve_takes_runs_and_answers_questions_about_them() {
     world.header(WRONG);
     let report = world.check("--case asks", 1);
     assert_eq!(world.json("show 1", 1), report);
-    assert_eq!(listed(&world.json("runs", 0), "", "run state summary"), ["1 done 1 new finding"]);
+    assert_eq!(listed(&world.json("runs", 0), "", "run state summary"), ["1 done failure of asks on sm_90"]);
     assert_eq!(listed(&world.json("agents", 0), "", "slots"), ["3"]);
     assert_has(&world.farmctl("logs 1 host-run").stdout, "FAIL: the answer is 41");
     assert_has(&world.farmctl("cases --project cutlass").stdout, "cutlass-streamk-is-last-tile");

@@ -20,7 +20,15 @@ fn a_reader_walks_from_the_runs_to_a_log_a_history_and_a_bisection() {
     browser.open(&home.replace("//", &format!("//anyone:{TOKEN}@")));
     browser.inspect("runs");
     browser.follow(&format!("check toy {culprit:.8}"));
-    for part in ["1 slowdown, 1 new finding", "548 µs", "compiled only", "sm_120"] {
+    for part in [
+        "invalid memory access in bench on sm_90, 1 more finding",
+        "is 47% slower",
+        "The change",
+        "#define RECORDING",
+        "548 µs",
+        "compiled only",
+        "sm_120",
+    ] {
         assert_has(&browser.text(), part);
     }
     browser.inspect("run");
@@ -40,7 +48,11 @@ fn a_reader_walks_from_the_runs_to_a_log_a_history_and_a_bisection() {
         true
     );
     browser.inspect("bisection");
-    for (link, name, part) in [("Known", "known", "Out-of-bounds"), ("Agents", "agents", "Replay (sm_90)")] {
+    for (link, name, part) in [
+        ("Coverage", "coverage", "Of 1 file"),
+        ("Known", "known", "Out-of-bounds"),
+        ("Agents", "agents", "Replay (sm_90)"),
+    ] {
         browser.follow(link);
         assert_has(&browser.text(), part);
         browser.inspect(name);
@@ -105,5 +117,8 @@ fn a_run_leaves_junit_and_a_step_summary() {
     let tests = finish(world.command("python3", &format!("-c '{reader}'"))).stdout;
     assert_has(&tests, &format!("asks sm_90 failure FAIL: ]]>{MARKUP}&\n"));
     assert_has(&tests, "on-gpu sm_90\non-gpu sm_90 run skipped");
-    assert_has(&std::fs::read_to_string(world.path("summary.md")).unwrap(), "Earlier\n**Kernelfarm: 2 new");
+    assert_has(
+        &std::fs::read_to_string(world.path("summary.md")).unwrap(),
+        "Earlier\n**Kernelfarm: failure of asks on sm_90**",
+    );
 }

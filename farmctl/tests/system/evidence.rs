@@ -113,5 +113,5 @@ fn editing_what_is_done_with_a_case_compiles_nothing_again() {
     assert_eq!(run("checks = ['build']", 0), 1);
     assert_eq!(run("checks = ['host-run']", 0), 0);
     assert_eq!(run("checks = ['build']\n[limits]\nregisters = 1", 1), 0);
-    assert_eq!(run("checks = ['build']\n[limits]\nregisters = 1\n[expected]\nstate = 'fails'", 0), 0);
+    assert_eq!(run("checks = ['build']\n[limits]\nregisters = 1\n[expected]\nstate = 'fails'", 1), 0);
 }

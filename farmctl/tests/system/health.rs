@@ -63,7 +63,9 @@ fn a_full_disk_is_the_farms_fault() {
     let world = World::new();
     toolkit_root(&world);
     world.case("large", "char data[1 << 22] = {1};\nint main() { return data[1]; }", "");
-    for (folder, size) in [("home/agents", "1m"), ("home/blobs", "4k")] {
+    for (folder, size, cause) in
+        [("home/agents", "1m", "disk is full"), ("home/blobs", "4k", "No space left on device")]
+    {
         let trusted = if *SANDBOXED { "" } else { "--trusted" };
         let script = format!(
             "mkdir -p {folder}; mount -t tmpfs -o size={size} none {folder}; exec {FARMCTL} run -p toy --rev HEAD --case large {trusted}"
@@ -71,6 +73,6 @@ fn a_full_disk_is_the_farms_fault() {
         let output = finish(world.command("unshare", &format!("-rm sh -ec '{script}'")));
         let said = output.stdout + &output.stderr;
         assert_eq!(output.status, 3, "{said}");
-        assert_has(&said, "No space left on device");
+        assert_has(&said, cause);
     }
 }

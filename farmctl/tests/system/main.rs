@@ -1,6 +1,7 @@
 //! The programs as users run them, with real git, nvcc, databases and sandbox. Only GitHub and the GPU are fakes.
 //! The first run installs a CUDA toolkit under `target/tmp`, unless the machine has one.
 
+mod accepting;
 mod access;
 mod bad_input;
 mod bisect;
@@ -9,6 +10,7 @@ mod bot;
 mod browser;
 mod check;
 mod cluster;
+mod coverage;
 mod damage;
 mod dashboard;
 mod dsl;

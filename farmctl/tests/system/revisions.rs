@@ -61,3 +61,19 @@ fn a_mirror_that_is_fetched_again_and_again_keeps_few_packs() {
     let packs = finish(world.command("find", "home/sources/mirrors -name *.pack")).stdout;
     assert!((1..=4).contains(&packs.lines().count()), "{packs}");
 }
+
+#[test]
+fn what_the_main_branch_of_a_fork_built_does_not_serve_the_project() {
+    let world = World::new();
+    world.git("clone -q toy fork");
+    world.write("fork/include/toy/toy.h", WRONG);
+    world.git("-C fork commit -qam Change");
+    world.git("-C fork tag v9");
+    let compiles = |more: &str| {
+        world.json(&format!("run --project toy --rev main --case asks {more}"), 1)["cost"]["compiles"].clone()
+    };
+    assert_eq!(compiles("--repo fork"), 1);
+    assert_eq!(compiles(&format!("--repo file://{}", world.path("fork").display())), 0);
+    world.git("-C toy pull -q ../fork main");
+    assert_eq!(compiles(""), 1);
+}

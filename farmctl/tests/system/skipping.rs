@@ -93,13 +93,16 @@ fn what_an_unmerged_commit_built_does_not_serve_it_once_merged() {
 }
 
 #[test]
-fn a_changed_kernel_is_explained_and_a_new_stack_is_a_finding() {
+fn a_changed_kernel_is_explained_and_a_new_stack_is_a_note_unless_the_project_is_strict() {
     let world = library_world();
     let report = change(&world, &[("include/toy/toy.h", &LIBRARY.replace("* 3;", "* 3; __threadfence();"))], "", 0);
     assert_eq!(listed(&report, "changes", "instance"), ["toy::kernel<int>"]);
     assert_has(report["changes"][0]["sass"]["diff"].as_str().unwrap(), "+ MEMBAR");
     assert_has(&world.farmctl("show").stdout, "MEMBAR +1");
     let on_stack = LIBRARY.replace("* 3;", "* 3; volatile int own[64]; own[*out] = 1;");
+    let report = change(&world, &[("include/toy/toy.h", &on_stack)], "", 0);
+    assert_eq!(report["notes"][0], "toy::kernel in k on sm_90: Now uses 256 bytes of stack.");
+    world.configure("[projects.two]\nrepo = '../toy'\ninclude = ['first', 'include']\nstrict_resources = true");
     let report = change(&world, &[("include/toy/toy.h", &on_stack)], "", 1);
     assert_eq!(listed(&report, "findings", "status title function"), ["new Now uses 256 bytes of stack toy::kernel"]);
 }

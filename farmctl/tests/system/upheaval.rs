@@ -114,7 +114,7 @@ fn no_job_is_lost_or_counted_twice_and_no_comment_is_doubled() {
 
     for number in 1..=PULLS {
         let comment = stage.comment(number);
-        assert_has(&comment, &format!("**Kernelfarm: {CASES} new findings**"));
+        assert_has(&comment, &format!("**Kernelfarm: failure of c0 on sm_90, {} more findings**", CASES - 1));
         assert_has(&comment, &format!("FAIL: in pull {number}**"));
     }
     assert_eq!((stage.runs().len(), stage.github.writes()), (PULLS as usize, PULLS as usize));

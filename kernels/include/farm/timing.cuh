@@ -1,10 +1,11 @@
 // Times GPU work with a cold L2 cache and without its launch latency.
 //
-// Each row is one JSON line, {"name": "...", "us": [...]}, in the file that FARM_RESULTS names or else
-// on standard output. FARM_ROWS may name a file that lists, one a line, the only rows to measure.
+// Each row is one JSON line, {"name": "...", "us": [...], "kernels": [...]}, in the file that FARM_RESULTS names or
+// else on standard output. FARM_ROWS may name a file that lists, one a line, the only rows to measure.
 #pragma once
 
 #include <farm/check.cuh>
+#include <farm/launches.cuh>
 
 #include <fstream>
 #include <string>
@@ -19,7 +20,7 @@ static __global__ void hold(long long cycles) {
   }
 }
 
-inline void write_row(const std::string& name, const float* ms, int count) {
+inline void write_row(const std::string& name, const float* ms, int count, const std::set<std::string>& kernels) {
   const char* path = std::getenv("FARM_RESULTS");
   std::FILE* out = path ? std::fopen(path, "a") : stdout;
   if (!out) {
@@ -30,6 +31,8 @@ inline void write_row(const std::string& name, const float* ms, int count) {
   for (const unsigned char c : name) std::fprintf(out, c == '"' || c == '\\' || c < ' ' ? "\\u%04x" : "%c", c);
   std::fputs("\", \"us\": [", out);
   for (int i = 0; i < count; ++i) std::fprintf(out, "%s%.3f", i ? ", " : "", ms[i] * 1e3);
+  std::fputs("], \"kernels\": [", out);
+  for (const std::string& symbol : kernels) std::fprintf(out, "%s\"%s\"", symbol == *kernels.begin() ? "" : ", ", symbol.c_str());
   std::fputs("]}\n", out);
   if (path) std::fclose(out);
 }
@@ -61,12 +64,15 @@ void measure(const std::string& name, Work work) {
   FARM_CUDA(cudaMalloc(&filler, filler_bytes));
   FARM_CUDA(cudaEventCreate(&start));
   FARM_CUDA(cudaEventCreate(&stop));
+  std::set<std::string> kernels;
   float ms[warmups + samples];
   for (float& sample : ms) {
     FARM_CUDA(cudaMemsetAsync(filler, 0, filler_bytes));
     detail::hold<<<1, 1>>>(200000);
     FARM_CUDA(cudaEventRecord(start));
+    detail::launched = &sample == ms ? &kernels : nullptr;  // In the first warm-up only.
     work();
+    detail::launched = nullptr;
     FARM_CUDA(cudaEventRecord(stop));
     FARM_CUDA(cudaEventSynchronize(stop));
     FARM_CUDA(cudaEventElapsedTime(&sample, start, stop));
@@ -75,7 +81,7 @@ void measure(const std::string& name, Work work) {
   FARM_CUDA(cudaEventDestroy(start));
   FARM_CUDA(cudaEventDestroy(stop));
   FARM_CUDA(cudaFree(filler));
-  detail::write_row(name, ms + warmups, samples);
+  detail::write_row(name, ms + warmups, samples, kernels);
 }
 
 }  // namespace farm

@@ -12,8 +12,6 @@ use std::{
 const LAYERS_OF_CORE: [&str; 6] = ["model", "parse", "checks", "plan", "verdict", "render"];
 /// Holds the public paths of earlier releases. It stands outside the layers, but may close no circle.
 const OLD_PATHS: &str = "released";
-/// These still have circles.
-const NOT_YET_CHECKED: &[&str] = &["agent"];
 
 fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -28,9 +26,8 @@ fn members() -> Vec<String> {
 
 #[test]
 fn no_files_of_a_crate_import_each_other_in_a_circle() {
-    let mut members = members();
+    let members = members();
     assert!(members.contains(&"core".into()), "{members:?}");
-    members.retain(|member| !NOT_YET_CHECKED.contains(&member.as_str()));
     let mut complaints = Vec::new();
     for member in members {
         // The catalogue's crate has no `src`.
@@ -74,9 +71,6 @@ fn breaches_of_layers(graph: &Graph) -> Vec<String> {
 #[test]
 fn each_layer_of_core_imports_only_those_before_it() {
     let breaches = breaches_of_layers(&Graph::read(&workspace().join("core/src"), "lib.rs"));
-    if NOT_YET_CHECKED.contains(&"core") {
-        return assert!(!breaches.is_empty(), "core has its layers now: take it out of NOT_YET_CHECKED");
-    }
     assert!(breaches.is_empty(), "the layers of core are {LAYERS_OF_CORE:?}, but:\n{}", breaches.join("\n"));
 }
 

@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     checks::ledger::{Ledger, Missing},
-    model::{Bisection, Built, Check, Finding, Run, Status, bisection::pattern, finding::difference},
+    model::{Bisection, Built, Check, Finding, Run, Status, finding::difference, text::pattern},
 };
 use regex::Regex;
 
@@ -242,7 +242,7 @@ impl<'s, 'a> Ends<'s, 'a> {
                 Status::New if matches => candidates.push(finding),
                 Status::New => keep_first(&mut self.unmatched, &finding),
                 Status::Fixed => keep_first(&mut self.at_good_end_only, &finding),
-                Status::Existing => {
+                Status::Existing | Status::Accepted | Status::Muted => {
                     if matches {
                         keep_first(&mut self.at_both_ends, &finding);
                     }

@@ -54,7 +54,7 @@ fn bisect_finds_the_commit_within_a_pull_request_or_between_named_ends() {
     stage.settle();
     assert_eq!(stage.order(1, MAINTAINER, "/farm bisect"), ["+1"]);
     assert_has(&stage.comment(1), &format!("the culprit is {culprit:.8}"));
-    assert_has(&stage.comment(1), "1 new finding");
+    assert_has(&stage.comment(1), "failure of asks on sm_90");
 
     open_issue(&stage, 2, "");
     stage.order(2, MAINTAINER, &format!("/farm bisect main {head} asks"));

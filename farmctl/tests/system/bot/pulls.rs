@@ -44,7 +44,7 @@ fn an_outsiders_commit_is_compiled_only_when_that_very_commit_is_approved() {
     assert!(stage.runs().is_empty());
 
     assert_eq!(stage.order(1, MAINTAINER, &format!("/farm test {first}")), ["+1"]);
-    assert_has(&stage.comment(1), &format!("1 new finding** · `{first:.8}`"));
+    assert_has(&stage.comment(1), &format!("failure of asks on sm_90** · `{first:.8}`"));
 
     let second = stage.push(1, OUTSIDER, &WRONG.replace("41", "7"));
     stage.world.git(&format!("-C toy branch pull-request/1 {first}"));
@@ -85,7 +85,7 @@ fn a_force_push_or_closing_ends_the_run_under_way() {
     stage.settle();
     let ends: Vec<_> = stage.runs().into_iter().map(|run| (run.state, run.summary)).collect();
     let stopped = |why: &str| (RunState::Stopped, format!("the pull request was {why}"));
-    assert_eq!(ends, [stopped("pushed to"), (RunState::Done, "1 new finding".into()), stopped("closed")]);
+    assert_eq!(ends, [stopped("pushed to"), (RunState::Done, "failure of asks on sm_90".into()), stopped("closed")]);
     assert_eq!(stage.github.writes(), 1);
     wait_until(|| stage.world.job_processes().is_empty(), || "a job is still running".into());
 }

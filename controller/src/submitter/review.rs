@@ -1,0 +1,113 @@
+//! Finds what a run needs to judge its change: the changed lines, the headers to compile, and what counts.
+
+use crate::{background::with_sources, catalogue::Catalogue, error::Result};
+use farm_core::{
+    model::{
+        ChangedFile, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject,
+        change::{abridge, line_hashes},
+        text::is_within,
+    },
+    plan::headers::{self, Library},
+};
+use farm_sources::Sources;
+use farm_store::Store;
+use std::{collections::BTreeSet, sync::Arc};
+
+pub(super) struct Reviewer<'a> {
+    pub catalogue: &'a Arc<Catalogue>,
+    pub sources: &'a Sources,
+    pub store: &'a Store,
+}
+
+impl Reviewer<'_> {
+    /// Fills in the run's review, but for the names of releases.
+    pub async fn review(&self, run: &mut Run, request: &Request) -> Result<()> {
+        run.review.rules = rules_of(&run.project, &mut run.notes);
+        let Subject::Check { base: Some(base), head } = run.subject.clone() else { return Ok(()) };
+        if let Goal::PullRequest { number, .. } = request.goal {
+            run.review.pull_request = Some(number);
+        }
+        let project = run.project.clone();
+        let own_head = head.clone();
+        let mut change =
+            with_sources(self.sources, move |sources| change_between(sources, &project, &base, &own_head)).await?;
+        if request.cases.is_empty() && request.tags.is_empty() && !change.is_empty() {
+            run.review.headers = self.headers(run, change.clone(), head).await?;
+        }
+        let Review { rules, pull_request, .. } = &mut run.review;
+        rules.acceptances = self.store.acceptances(&run.project.name).await?;
+        if !rules.acceptances.is_empty() {
+            let lines = line_hashes(&change);
+            rules.acceptances.retain(|acceptance| acceptance.is_for(*pull_request, &lines));
+        }
+        abridge(&mut change);
+        run.review.change = change;
+        Ok(())
+    }
+
+    async fn headers(&self, run: &Run, change: Vec<ChangedFile>, head: Source) -> Result<Vec<HeaderCheck>> {
+        let case_files = self.catalogue.store_header_case().await?;
+        let catalogue = self.catalogue.clone();
+        let project = run.project.clone();
+        let arches = run.options.arches.clone();
+        let choose = move |sources: &Sources| {
+            let files = sources.contents(&head, |path| is_of_the_library(&project, path))?;
+            let case_sources = catalogue.sources_of(&project.name)?;
+            let case_sources = case_sources.iter().map(Vec::as_slice).collect();
+            Ok(headers::choose(
+                &Library { project: &project, change: &change, files: &files, case_sources },
+                &arches,
+                &case_files,
+            ))
+        };
+        with_sources(self.sources, choose).await
+    }
+}
+
+/// A mute that has ended is left out, with a note.
+fn rules_of(project: &Project, notes: &mut Vec<String>) -> Rules {
+    let today = jiff::Timestamp::now().strftime("%F").to_string();
+    let (mutes, ended): (Vec<_>, Vec<_>) = project.mute.iter().cloned().partition(|mute| mute.until >= today);
+    notes.extend(ended.iter().map(|mute| format!("The mute `{}` ended on {}.", mute.pattern, mute.until)));
+    Rules { strict_resources: project.strict_resources, mutes, acceptances: Vec::new() }
+}
+
+fn is_of_the_library(project: &Project, path: &str) -> bool {
+    project.folders().iter().any(|folder| is_within(path, folder))
+}
+
+/// Sorted by path.
+fn change_between(sources: &Sources, project: &Project, base: &Source, head: &Source) -> Result<Vec<ChangedFile>> {
+    if base.tree == head.tree {
+        return Ok(Vec::new());
+    }
+    let [old, new] = on_both_sides([base, head], |source| sources.manifest(source))?;
+    let differs = |path: &&String| old.get(*path) != new.get(*path) && is_of_the_library(project, path);
+    let paths: BTreeSet<_> = old.keys().chain(new.keys()).filter(differs).map(String::as_str).collect();
+    if paths.is_empty() {
+        return Ok(Vec::new());
+    }
+    let [old, new]: [Files; 2] =
+        on_both_sides([base, head], |source| sources.contents(source, |path| paths.contains(path)))?;
+    let mut change = Vec::new();
+    for path in paths {
+        let [before, after] = [&old, &new].map(|files| files.get(path).map(Vec::as_slice));
+        // The files of a release are all named by its version, changed or not.
+        if before != after {
+            change.push(ChangedFile::between(path, before, after));
+        }
+    }
+    Ok(change)
+}
+
+/// Side by side, since starting git is most of the time that a submission takes.
+fn on_both_sides<T: Send>(
+    [base, head]: [&Source; 2],
+    read: impl Fn(&Source) -> farm_sources::Result<T> + Sync,
+) -> Result<[T; 2]> {
+    std::thread::scope(|scope| {
+        let of_base = scope.spawn(|| read(base));
+        let of_head = read(head);
+        Ok([of_base.join().expect("it does not panic")?, of_head?])
+    })
+}

@@ -1,0 +1,65 @@
+//! Finds which changed files and lines each cell reached, and sums that up for the run.
+
+use super::{
+    context::{Context, Side},
+    ledger::Ledger,
+};
+use crate::model::{Cell, CellReach, ChangedFile, Edit, FileCoverage, Looked, Reach, Report};
+use std::collections::BTreeMap;
+
+/// A build that fails on both sides shows nothing of what it read.
+pub(crate) fn reach_of(cell: &Context, ledger: &Ledger) -> Vec<CellReach> {
+    let Some(base) = cell.base.or(cell.target.case.is_for_a_header().then_some(cell.head)) else { return Vec::new() };
+    let is_telling = cell.head.code().is_some() || base.code().is_some() || cell.base.is_none();
+    let change = &cell.run.review.change;
+    let mut reach = Vec::new();
+    let read_at_head = files_read(cell.head, change, ledger).filter(|_| is_telling);
+    let removed = files_read(base, change, ledger).filter(|file| file.edit == Edit::Removed && base.code().is_some());
+    for file in read_at_head.chain(removed) {
+        // What a header gives by itself is in no program.
+        let is_code = |side: Side, line: &u32| {
+            let table = side.built.lines.as_ref().and_then(|blob| ledger.lines(blob)?.get(&file.path));
+            !cell.target.case.is_for_a_header() && table.is_some_and(|table| table.contains(line))
+        };
+        let is_in_code =
+            |line: &u32| [line].into_iter().chain(file.continuations.get(line)).any(|line| is_code(cell.head, line));
+        reach.push(CellReach {
+            file: file.path.clone(),
+            added: file.added_lines().filter(is_in_code).collect(),
+            removed: file.removed_lines().filter(|line| is_code(base, line)).collect(),
+        });
+    }
+    reach
+}
+
+fn files_read<'a>(
+    side: Side,
+    change: &'a [ChangedFile],
+    ledger: &Ledger<'a>,
+) -> impl Iterator<Item = &'a ChangedFile> + use<'a> {
+    let reads = side.built.reads.as_ref().and_then(|blob| ledger.reads(blob));
+    reads.into_iter().flat_map(|reads| &reads.files).filter_map(|path| file_in(change, path))
+}
+
+pub(crate) fn file_in<'a>(change: &'a [ChangedFile], path: &str) -> Option<&'a ChangedFile> {
+    change.binary_search_by(|file| file.path.as_str().cmp(path)).ok().map(|index| &change[index])
+}
+
+pub(crate) fn sum_up(change: &[ChangedFile], cells: &[Cell], report: &mut Report) {
+    let mut by_file: BTreeMap<String, Reach> = BTreeMap::new();
+    for cell in cells {
+        for own in &cell.reach {
+            let reach = by_file.entry(own.file.clone()).or_default();
+            reach.read_by.insert(cell.case.clone());
+            for (lines, cases_by_line) in [(&own.added, &mut reach.added), (&own.removed, &mut reach.removed)] {
+                for &line in lines {
+                    cases_by_line.entry(line).or_default().insert(cell.case.clone());
+                }
+            }
+        }
+    }
+    let state = |path| by_file.get(path).map_or(Looked::Unread, Reach::state);
+    report.coverage =
+        change.iter().map(|file| FileCoverage { file: file.path.clone(), state: state(&file.path) }).collect();
+    report.reach = by_file;
+}

@@ -1,0 +1,56 @@
+//! What a reader should know, and what changes no verdict.
+
+use crate::model::{Arch, Cell, Note, text::counted};
+use std::collections::BTreeMap;
+
+/// How many kernels get a note on their resources.
+const KERNELS: usize = 8;
+
+/// `None` for those that [`on_resources`] sums up.
+pub(super) fn describe(note: &Note, cell: &Cell) -> Option<String> {
+    let case = &cell.case;
+    let arch = Arch::name_or_empty(cell.arch);
+    Some(match note {
+        Note::Resources(_) => return None,
+        Note::CompileTime { base_seconds, head_seconds } => format!(
+            "{case} for {arch} takes {head_seconds:.0} CPU seconds to compile, against {base_seconds:.0} at base. A repeat \
+             showed the same."
+        ),
+        Note::Remark(remark) => format!("{case} on {arch}: {remark}."),
+        Note::CutLog => format!("{case} counts more errors than it shows, so there may be other faults."),
+        Note::UnverifiedRows(rows) => format!("The profiler did not verify the results of {}.", counted(*rows, "row")),
+        Note::TooFewFiles { undecided, pairs, to_be_the_same, to_have_changed } => format!(
+            "{} undecided after {} of files. One file is one observation: it takes at least {to_be_the_same} pairs to \
+             show that a row is the same, and {to_have_changed} to show that it changed. Run base and head in turn, \
+             once for each file.",
+            counted(*undecided, "row"),
+            counted(*pairs, "pair"),
+        ),
+    })
+}
+
+/// One line for each kernel that takes more of the GPU, however many cases and architectures have it.
+pub(super) fn on_resources(cells: &[Cell]) -> Vec<String> {
+    let mut by_kernel: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for cell in cells {
+        for note in cell.checks.iter().flat_map(|checked| &checked.notes) {
+            if let Note::Resources(rise) = note {
+                by_kernel.entry(&rise.function).or_default().push((cell, rise));
+            }
+        }
+    }
+    let mut lines = Vec::new();
+    for (kernel, rises) in by_kernel.iter().take(KERNELS) {
+        let (cell, rise) = rises[0];
+        let more = if rises.len() > 1 {
+            format!(" It has {} like it.", counted(rises.len() - 1, "more rise"))
+        } else {
+            String::new()
+        };
+        lines.push(format!("{kernel} in {} on {}: {}.{more}", cell.case, Arch::name_or_empty(cell.arch), rise.title));
+    }
+    if by_kernel.len() > KERNELS {
+        lines.push(format!("Resources rose in {} too.", counted(by_kernel.len() - KERNELS, "more kernel")));
+    }
+    lines
+}

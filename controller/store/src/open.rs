@@ -7,7 +7,7 @@ use crate::{
 };
 use object_store::{ObjectStore, aws::AmazonS3Builder, local::LocalFileSystem, prefix::PrefixStore};
 use sqlx::{
-    AnyPool, AssertSqlSafe, SqlSafeStr,
+    AnyConnection, AnyPool, AssertSqlSafe, Connection, SqlSafeStr,
     any::AnyPoolOptions,
     migrate::{Migration, MigrationType, Migrator},
 };
@@ -17,6 +17,8 @@ use tokio::sync::Semaphore;
 /// Append only: a released migration never changes.
 const MIGRATIONS: [&str; 2] =
     [include_str!("../migrations/0001_farm.sql"), include_str!("../migrations/0002_acceptances.sql")];
+
+const PRAGMAS: &str = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
 
 /// Where state is kept, if not in the home folder.
 #[derive(Clone, Default)]
@@ -95,11 +97,14 @@ async fn sqlite(home: &Path) -> Result<AnyPool> {
         .max_connections(1)
         .test_before_acquire(false)
         .after_connect(|connection, _| {
-            let pragmas = "PRAGMA busy_timeout = 30000; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL";
-            Box::pin(async move { sqlx::Executor::execute(connection, pragmas).await.map(drop) })
-        })
-        .connect(&url.as_str().replacen("file", "sqlite", 1))
-        .await?;
+            Box::pin(async move { sqlx::Executor::execute(connection, PRAGMAS).await.map(drop) })
+        });
+    let url = url.as_str().replacen("file", "sqlite", 1);
+    // A pool would try again until its time is up, and then not say what was wrong.
+    let mut first = AnyConnection::connect(&url).await?;
+    sqlx::Executor::execute(&mut first, PRAGMAS).await?;
+    let pool = pool.connect(&url).await?;
+    first.close().await?;
     migrate(&pool, "INTEGER PRIMARY KEY AUTOINCREMENT").await?;
     Ok(pool)
 }

@@ -38,7 +38,7 @@ impl Command {
                 Self::Bisect { ends: Some([good.clone(), bad.clone()]), case: words.get(2).cloned() }
             }
             ("accept", [id, reason @ ..]) => {
-                Self::Accept { id: id.trim_end_matches([':', ',']).to_lowercase(), reason: reason.join(" ") }
+                Self::Accept { id: id.trim_end_matches([':', ',', '`']).to_lowercase(), reason: reason.join(" ") }
             }
             ("cancel", []) => Self::Cancel,
             ("repro", []) => Self::Repro,

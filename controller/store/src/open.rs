@@ -93,12 +93,9 @@ async fn sqlite(home: &Path) -> Result<AnyPool> {
     migrating.lock()?;
     let mut url = url::Url::from_file_path(home.canonicalize()?.join("farm.db")).expect("the path is absolute");
     url.set_query(Some("mode=rwc"));
-    let pool = AnyPoolOptions::new()
-        .max_connections(1)
-        .test_before_acquire(false)
-        .after_connect(|connection, _| {
-            Box::pin(async move { sqlx::Executor::execute(connection, PRAGMAS).await.map(drop) })
-        });
+    let pool = AnyPoolOptions::new().max_connections(1).test_before_acquire(false).after_connect(|connection, _| {
+        Box::pin(async move { sqlx::Executor::execute(connection, PRAGMAS).await.map(drop) })
+    });
     let url = url.as_str().replacen("file", "sqlite", 1);
     // A pool would try again until its time is up, and then not say what was wrong.
     let mut first = AnyConnection::connect(&url).await?;

@@ -17,7 +17,27 @@ pub fn cases() -> BTreeMap<String, Files> {
 
 /// The headers that every case can include.
 pub fn headers() -> Files {
-    KERNELS.get_dir("include").map(|folder| files_in(folder, folder)).unwrap_or_default()
+    files_of("include")
+}
+
+/// A project's entry points, and the headers of its values.
+pub fn sweep_files(project: &str) -> Files {
+    files_of(&format!("{project}/sweeps"))
+}
+
+/// The headers and the kinds that every sweep of a C++ project has.
+pub fn shared_sweep_files() -> Files {
+    files_of("sweeps")
+}
+
+/// The cases, the sweeps and their headers.
+pub fn everything() -> Files {
+    let folders = KERNELS.dirs().filter(|folder| !folder.path().ends_with("templates"));
+    folders.flat_map(|folder| files_in(folder, &KERNELS)).collect()
+}
+
+fn files_of(folder: &str) -> Files {
+    KERNELS.get_dir(folder).map(|folder| files_in(folder, folder)).unwrap_or_default()
 }
 
 fn files_in(folder: &Dir, root: &Dir) -> Files {

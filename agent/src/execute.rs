@@ -17,7 +17,7 @@ use farm_core::{
         dsl::failures_of_script,
         junit,
         machine::wants_gpu,
-        program::{failures, last_lines},
+        program::{failures, last_lines, probe_results},
         sanitizer::{SanitizerLog, never_used_the_gpu},
     },
 };
@@ -71,6 +71,9 @@ fn judge_exit(workspace: &Workspace, spec: &Spec, output: &str, status: i32) -> 
             }
             None => {}
         }
+    }
+    if workspace.target.case.generated.is_some() {
+        executed.results = probe_results(output);
     }
     if executed.went_well() {
         executed.findings =

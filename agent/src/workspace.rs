@@ -7,7 +7,7 @@ use crate::{
 };
 use anyhow::{Context, bail, ensure};
 use farm_core::{
-    model::{Digest, Finding, Kind, Outcome, Product, Target, commands::shell_line, folders::CASE},
+    model::{Digest, Finding, Kind, Outcome, Product, Target, commands::shell_line, folders::CASE, text::stays_inside},
     parse::{machine::trouble_with_the_machine, program::last_lines},
 };
 use farm_sandbox::{End, Finished, Limits, Spec};
@@ -76,7 +76,7 @@ impl<'a> Workspace<'a> {
             cpu_seconds: 0.0,
             _gpu_lock,
         };
-        workspace.link(CASE, &target.case.files).await?;
+        workspace.bring_the_case().await?;
         Ok(workspace)
     }
 
@@ -135,7 +135,22 @@ impl<'a> Workspace<'a> {
     /// Starts over with the case alone.
     pub async fn clear(&mut self) -> anyhow::Result<()> {
         self.start_over()?;
-        self.link(CASE, &self.target.case.files).await.map(drop)
+        self.bring_the_case().await
+    }
+
+    async fn bring_the_case(&mut self) -> anyhow::Result<()> {
+        let case = &self.target.case;
+        self.link(CASE, &case.files).await?;
+        if let Some(generated) = &case.generated {
+            ensure!(stays_inside(&case.config.source), "the source's name leaves the job's folder");
+            fs::write(self.path(&case.config.source), &generated.text)?;
+        }
+        Ok(())
+    }
+
+    /// Where one of the case's sources is, within the job's folder.
+    pub fn source(&self, name: &str) -> String {
+        if self.target.case.generated.is_some() { name.into() } else { format!("{CASE}/{name}") }
     }
 
     pub fn spec(&self, command: Vec<String>, seconds: u32) -> Spec {
@@ -204,6 +219,10 @@ impl<'a> Workspace<'a> {
         let is_full = disk.blocks() > 0 && free < LEAST_FREE_BYTES;
         ensure!(!is_full, "the agent's disk is full, with {} KiB free: make room, or move FARM_HOME", free >> 10);
         Ok(())
+    }
+
+    pub fn log(&self) -> &str {
+        &self.log
     }
 
     pub fn note(&mut self, text: &str) {

@@ -3,11 +3,14 @@
 use crate::{
     config::{Config, is_override},
     error::{Error, Result},
+    sweeps::{Packed, Sweeps},
 };
 use farm_core::model::{
-    Arch, Case, CaseChoice, Digest, Files, Form, Goal, Request, Selected,
+    Arch, Case, CaseChoice, Digest, Files, Form, Goal, Request, Selected, Sweep,
     case::{MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
     header::{HEADER_CASE, header_case_files, is_plain_header_name},
+    probe_case::PROBE_CASE,
+    sweep::SWEEP,
     text::suggestion,
 };
 use farm_store::{Millis, Store};
@@ -37,6 +40,7 @@ pub(crate) struct Catalogue {
     entries: BTreeMap<String, Entry>,
     /// The names of the entries, by their lower case.
     names: HashMap<String, Vec<String>>,
+    pub sweeps: Sweeps,
 }
 
 impl Entry {
@@ -101,7 +105,7 @@ impl Catalogue {
             names.entry(name.to_lowercase()).or_default().push(name.clone());
             entries.insert(name.clone(), Entry::new(&name, files, &config)?);
         }
-        Ok(Self { config, store, entries, names })
+        Ok(Self { sweeps: Sweeps::load(&config)?, config, store, entries, names })
     }
 
     pub fn cases(&self) -> impl Iterator<Item = &Case> {
@@ -129,9 +133,31 @@ impl Catalogue {
         if *files == Digest::of(&header_archive()) {
             return self.store_header_case().await.map(|_| true);
         }
-        let Some(entry) = self.entries.values().find(|entry| entry.case.files == *files) else { return Ok(false) };
-        self.store.put_blob(entry.archive.to_vec(), Millis::now()).await?;
+        let of_a_case = self.entries.values().find(|entry| entry.case.files == *files);
+        // A sweep that cannot be read has given no run its files.
+        let mut sweeps = self.config.projects.values().filter_map(|project| self.sweeps.of(project).ok()?);
+        let of_a_sweep = || sweeps.find(|packed| packed.sweep.files == *files).map(|packed| packed.archive);
+        let Some(archive) = of_a_case.map(|entry| entry.archive.to_vec()).or_else(of_a_sweep) else { return Ok(false) };
+        self.store.put_blob(archive, Millis::now()).await?;
         Ok(true)
+    }
+
+    /// The sweep that a request asks for, with its headers where agents can get them.
+    pub async fn sweep(&self, project: &str, request: &Request) -> Result<Option<Sweep>> {
+        let project = self.config.project(project)?;
+        let is_a_check = matches!(request.goal, Goal::Compare { .. } | Goal::PullRequest { .. });
+        let is_wanted =
+            asks_for_the_sweep(request) || is_a_check && request.cases.is_empty() && request.tags.is_empty();
+        let packed = if is_wanted { self.sweeps.of(project)? } else { None };
+        let Some(Packed { sweep, archive }) = packed else { return Ok(None) };
+        self.store.put_blob(archive, Millis::now()).await?;
+        Ok(Some(sweep))
+    }
+
+    fn probe(&self, project: &str, name: &str, arches: &[Arch]) -> Result<Entry> {
+        let Packed { sweep, archive } = self.sweeps.required(self.config.project(project)?)?;
+        let case = sweep.case_named(project, name, arches).map_err(Error::BadInput)?;
+        Ok(Entry { case: Arc::new(case), archive: archive.into() })
     }
 
     fn of_project<'a>(&'a self, project: &'a str) -> impl Iterator<Item = &'a Entry> {
@@ -178,6 +204,9 @@ impl Catalogue {
                 CaseChoice::Named(name) if let Some(header) = name.strip_prefix(HEADER_CASE) => {
                     chosen.push(from_catalogue(&header_entry(project, header, &request.options.arches)?));
                 }
+                CaseChoice::Named(name) if let Some(probe) = name.strip_prefix(PROBE_CASE) => {
+                    chosen.push(from_catalogue(&self.probe(project, probe, &request.options.arches)?));
+                }
                 CaseChoice::Named(name) => chosen.extend(self.named(project, name)?.into_iter().map(from_catalogue)),
                 CaseChoice::Uploaded { name, path, files } => {
                     chosen.push(Chosen { entry: self.uploaded(project, name, files).await?, path: Some(path.clone()) });
@@ -188,13 +217,15 @@ impl Catalogue {
             let has_tag = |entry: &&Entry| entry.case.config.tags.iter().any(|own| own.eq_ignore_ascii_case(tag));
             let before = chosen.len();
             chosen.extend(self.of_project(project).filter(has_tag).map(from_catalogue));
-            if chosen.len() == before {
+            if chosen.len() == before && tag.eq_ignore_ascii_case(SWEEP) {
+                self.sweeps.required(self.config.project(project)?)?;
+            } else if chosen.len() == before {
                 return Err(Error::BadInput(format!(
                     "no case of {project} has the tag `{tag}`: `farmctl cases` lists the tags"
                 )));
             }
         }
-        if chosen.is_empty() {
+        if chosen.is_empty() && !asks_for_the_sweep(request) {
             chosen.extend(self.of_project(project).map(from_catalogue));
         }
         Ok(chosen)
@@ -219,14 +250,20 @@ impl Catalogue {
             self.store.put_blob(archive.to_vec(), Millis::now()).await?;
             selected.push(Selected { case, path });
         }
-        // A check can still compile the headers that changed.
-        if selected.is_empty() && !matches!(request.goal, Goal::Compare { .. } | Goal::PullRequest { .. }) {
-            return Err(Error::BadInput(format!(
-                "the catalogue has no case for {project}: name a file or folder with --case"
-            )));
-        }
-        Ok(selected)
+        let problem = match request.goal {
+            _ if !selected.is_empty() => return Ok(selected),
+            // A check can still compile the headers that changed.
+            Goal::Compare { .. } | Goal::PullRequest { .. } => return Ok(selected),
+            Goal::Run { .. } if asks_for_the_sweep(request) => return Ok(selected),
+            _ if asks_for_the_sweep(request) => format!("name one probe, as a report does: --case {PROBE_CASE}NAME"),
+            _ => format!("the catalogue has no case for {project}: name a file or folder with --case"),
+        };
+        Err(Error::BadInput(problem))
     }
+}
+
+fn asks_for_the_sweep(request: &Request) -> bool {
+    request.tags.iter().any(|tag| tag.eq_ignore_ascii_case(SWEEP))
 }
 
 /// A table such as `limits` keeps the keys that are not named.

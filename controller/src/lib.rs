@@ -14,6 +14,7 @@ mod metrics;
 pub mod server;
 mod settings;
 mod submitter;
+mod sweeps;
 #[cfg(test)]
 mod testing;
 mod upkeep;

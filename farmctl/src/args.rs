@@ -161,9 +161,22 @@ pub enum Query {
         /// Only this project's cases
         #[arg(long)]
         project: Option<String>,
-        /// Write the built-in cases and their headers into a new folder
+        /// Write the built-in cases, sweeps and headers into a new folder
         #[arg(long, value_name = "FOLDER", conflicts_with = "project")]
         export: Option<PathBuf>,
+    },
+    /// List a revision's public functions that no probe calls
+    #[command(after_help = "Example:\n  farmctl entry-points --project cccl --rev main")]
+    EntryPoints {
+        /// cccl, cutlass, cute-dsl, or one from the configuration
+        #[arg(long, short)]
+        project: String,
+        /// A clone, a git URL or OWNER/NAME [default: the project's]
+        #[arg(long, value_name = "PATH|URL|OWNER/NAME")]
+        repo: Option<String>,
+        /// Anything that git resolves, pypi:VERSION, or `worktree`
+        #[arg(long, value_name = "REV")]
+        rev: String,
     },
     /// List recent runs
     Runs {
@@ -223,10 +236,10 @@ pub struct RunArgs {
     /// A clone, a git URL or OWNER/NAME [default: the project's]
     #[arg(long, value_name = "PATH|URL|OWNER/NAME")]
     pub repo: Option<String>,
-    /// A name from the catalogue (* matches anything), a case's folder or a source file [default: all]
+    /// A name from the catalogue (* matches anything), probe:NAME, a case's folder or a source file [default: all]
     #[arg(long = "case", value_name = "NAME|FOLDER|FILE")]
     pub cases: Vec<String>,
-    /// The catalogue's cases with this tag
+    /// The catalogue's cases with this tag. `sweep` selects the generated probes
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
     pub tags: Vec<String>,
     /// Only these architectures [default: all that a case names]
@@ -244,6 +257,9 @@ pub struct RunArgs {
     /// With --server: print the run's number and leave. `farmctl show` attaches to it
     #[arg(long)]
     pub detach: bool,
+    /// End the run after this long, such as 90s or 5m [default: 5m for a sweep, and no limit for cases]
+    #[arg(long, value_name = "TIME", value_parser = seconds)]
+    pub budget: Option<u32>,
     /// Start no GPU job once this much GPU time is used [default: the configuration's, 3600]
     #[arg(long, value_name = "SECONDS")]
     pub gpu_budget: Option<u32>,
@@ -297,4 +313,10 @@ impl Sensitivity {
 fn amount(text: &str) -> Result<f64, &'static str> {
     let number = text.trim().trim_end_matches('%').parse().ok();
     number.filter(|number| (0.0..1e9).contains(number)).ok_or("write a number such as 2 or 0.5")
+}
+
+fn seconds(text: &str) -> Result<u32, &'static str> {
+    let time = text.trim().to_lowercase().parse::<jiff::SignedDuration>().ok();
+    let seconds = time.and_then(|time| u32::try_from(time.as_secs()).ok());
+    seconds.filter(|&seconds| seconds > 0).ok_or("write a time with its unit, such as 90s, 5m or 1h")
 }

@@ -3,10 +3,12 @@
 use crate::{
     args::{Format, Query},
     farm::Farm,
-    output, watch,
+    output,
+    request::absolute_if_a_path,
+    watch,
 };
 use anyhow::{Context, ensure};
-use farm_core::model::{Case, Offer, text::printable};
+use farm_core::model::{Case, Offer, sweep::Census, text::printable};
 use farm_proto::{from_json, v1::*};
 use serde_json::json;
 use std::{path::Path, process::ExitCode};
@@ -20,6 +22,11 @@ pub async fn answer(farm: &Farm, query: Query, format: Format) -> anyhow::Result
         },
         Query::Cases { export: Some(folder), .. } => export(&folder),
         Query::Cases { project, .. } => cases(farm, project, format).await,
+        Query::EntryPoints { project, repo, rev } => {
+            let repo = repo.as_deref().map(absolute_if_a_path);
+            entry_points(farm, CountEntryPointsRequest { project: project.to_lowercase(), repo, revision: rev }, format)
+                .await
+        }
         Query::Runs { limit } => runs(farm, limit, format).await,
         Query::Logs { run, job } => logs(farm, run, &job, format).await,
         Query::Accept { finding, reason, by, run } => {
@@ -58,11 +65,22 @@ async fn cases(farm: &Farm, project: Option<String>, format: Format) -> anyhow::
     Ok(output::table(["name", "project", "arch", "tags", "expected", "description"], rows, "", format)?)
 }
 
+async fn entry_points(farm: &Farm, request: CountEntryPointsRequest, format: Format) -> anyhow::Result<()> {
+    let families = farm.client.runs().count_entry_points(request).await?.into_inner().census_json;
+    let families: Vec<Census> = families.iter().map(|family| from_json(family)).collect::<Result<_, _>>()?;
+    ensure!(!families.is_empty(), "the project's sweep has no [[public]] table, which says how to find its functions");
+    if format == Format::Json {
+        return Ok(output::json(&families)?);
+    }
+    for family in families {
+        let missing: String = family.without_entry_point.iter().map(|name| format!("- {name}\n")).collect();
+        output::print(&printable(&format!("{}\n{missing}", family.summary())))?;
+    }
+    Ok(())
+}
+
 fn export(folder: &Path) -> anyhow::Result<()> {
-    let folders = farm_kernels::cases().into_iter().chain([("include".into(), farm_kernels::headers())]);
-    let files = folders
-        .flat_map(|(name, files)| files.into_iter().map(move |(path, content)| (format!("{name}/{path}"), content)));
-    crate::files::write_new(folder, &files.collect())?;
+    crate::files::write_new(folder, &farm_kernels::everything())?;
     eprintln!("Wrote the catalogue to {}", folder.display());
     Ok(())
 }

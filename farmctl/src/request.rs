@@ -6,6 +6,7 @@ use farm_core::model::{
     CaseChoice, Config, Files, Goal, Options, Request, ToolchainChoice,
     case::{MANIFEST, MAX_BYTES},
     header::HEADER_CASE,
+    probe_case::PROBE_CASE,
     text::stays_inside,
 };
 use regex::bytes::Regex;
@@ -30,10 +31,7 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
         });
     }
     ensure!(args.agent.cuda.len() <= 1, "one run uses one toolkit: pass --cuda once");
-    let repo = args.repo.as_ref().map(|repo| match Path::new(repo).canonicalize() {
-        Ok(folder) => folder.to_string_lossy().into_owned(),
-        Err(_) => repo.clone(),
-    });
+    let repo = args.repo.as_deref().map(absolute_if_a_path);
     let options = Options {
         arches: args.arches.clone(),
         require: args.require.clone(),
@@ -42,16 +40,21 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
         fresh: false,
         threshold: args.sensitivity.threshold(),
         gpu_budget: args.gpu_budget,
+        budget: args.budget,
     };
     let farm_agent::Options { cuda, compiler, host_compiler, .. } = args.agent.clone();
     let toolchain = ToolchainChoice { cuda: cuda.into_iter().next(), compiler, host_compiler };
     Ok(Request { project: args.project.to_lowercase(), repo, goal, cases, tags: args.tags.clone(), toolchain, options })
 }
 
+pub fn absolute_if_a_path(repo: &str) -> String {
+    Path::new(repo).canonicalize().map_or(repo.into(), |folder| folder.to_string_lossy().into_owned())
+}
+
 /// The name and files of the case at `path`, or `None` if that is a name from the catalogue.
 fn read_case(path: &Path, args: &RunArgs) -> anyhow::Result<Option<(String, Files)>> {
-    let is_a_header = path.to_string_lossy().starts_with(HEADER_CASE);
-    let spelt_as_path = !is_a_header && (path.components().count() > 1 || path.extension().is_some());
+    let is_made_by_the_farm = [HEADER_CASE, PROBE_CASE].iter().any(|start| path.to_string_lossy().starts_with(start));
+    let spelt_as_path = !is_made_by_the_farm && (path.components().count() > 1 || path.extension().is_some());
     let Ok(real) = path.canonicalize() else {
         ensure!(!spelt_as_path, "there is no such file or folder");
         return Ok(None);

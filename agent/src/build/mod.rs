@@ -7,6 +7,7 @@ mod dependencies;
 mod fingerprint;
 pub(crate) mod libraries;
 mod lines;
+mod part_way;
 mod python;
 mod source;
 mod toolchain_check;
@@ -15,7 +16,10 @@ mod unit;
 use crate::workspace::Workspace;
 use anyhow::Context;
 use compile::Made;
-use farm_core::model::{Build, Built, Code, Digest, Finding, Form, Product, folders::TREE};
+use farm_core::{
+    model::{Build, Built, Code, Depth, Digest, Finding, Form, Product, folders::TREE},
+    parse::blame::blamed_probes,
+};
 use std::collections::BTreeMap;
 
 /// `trees` has the archive of the revision, and of each dependency under its name.
@@ -28,7 +32,10 @@ pub(crate) async fn build(
     let Made { mut findings, code, reads, lines } = match config.form() {
         Form::Source => {
             let tree = workspace.link(TREE, archive).await?;
-            source::build(workspace, &tree).await?
+            match part_way::depth_of(&job.target) {
+                Depth::Whole => source::build(workspace, &tree).await?,
+                depth => part_way::build(workspace, &tree, depth).await?,
+            }
         }
         Form::Python => {
             let tree = workspace.link(TREE, archive).await?;
@@ -53,11 +60,13 @@ pub(crate) async fn build(
             }
         }
     };
+    let is_a_failed_batch = job.target.case.generated.is_some() && code.is_none();
+    let mut blamed_probes = if is_a_failed_batch { blamed_probes(workspace.log()) } else { BTreeMap::new() };
     if config.form() != Form::Python && findings.iter().any(|finding| finding.kind.stops_the_build()) {
         toolchain_check::ensure_sound(workspace).await?;
     }
-    findings.iter_mut().for_each(Finding::relocate);
+    findings.iter_mut().chain(blamed_probes.values_mut()).for_each(Finding::relocate);
     let reads = Some(workspace.put(&serde_json::to_vec(&reads)?).await?);
     let lines = if lines.is_empty() { None } else { Some(workspace.put(&serde_json::to_vec(&lines)?).await?) };
-    Ok(Product::Built(Built { findings, code, reads, lines, cpu_seconds: Some(workspace.cpu_seconds) }))
+    Ok(Product::Built(Built { findings, code, reads, lines, cpu_seconds: Some(workspace.cpu_seconds), blamed_probes }))
 }

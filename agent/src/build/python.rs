@@ -7,7 +7,7 @@ use crate::{
 };
 use farm_core::{
     model::{Build, Code, Digest, Finding, Kind, Origin, Reads, text::file_name},
-    parse::dsl::failures_of_script,
+    parse::{blame::blamed_probes, dsl::failures_of_script},
 };
 use farm_sandbox::End;
 use std::path::Path;
@@ -33,6 +33,11 @@ pub(super) async fn build(
         (None, End::Exited(status)) => failures_of_script(&finished.output, status),
         (finding, _) => return Ok(Made::failed(finding.into_iter().collect())),
     };
+
+    // A batch of probes goes on after one has failed, and only prints its error.
+    if findings.is_empty() && case.generated.is_some() {
+        findings.extend(blamed_probes(&finished.output).into_values());
+    }
 
     let imports = workspace.read_text(IMPORTS).unwrap_or_default();
     let own: Vec<_> = imports.lines().filter(|file| Path::new(file).starts_with(&packages.module)).collect();

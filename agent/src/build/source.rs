@@ -60,6 +60,7 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
         code.uses_gpu |= has_linked_kernels || named.libraries.bring_device_code(&program);
         code.program = Some(named.libraries.pack_with(Some(&program), workspace).await?);
     }
+    let findings = objects.iter().flat_map(|object| object.warnings.clone()).collect();
     let mut lines = LineTable::new();
     for (path, own) in objects.into_iter().flat_map(|object| object.lines) {
         lines.entry(path).or_default().extend(own);

@@ -35,6 +35,7 @@ pub(super) struct ObjectFile {
     pub has_main: bool,
     pub calls_cuda: bool,
     pub kernels: Vec<Kernel>,
+    pub warnings: Vec<Finding>,
     pub cubin: Option<Vec<u8>>,
     pub lines: LineTable,
     /// The functions of the CUDA runtime for which it has a `__wrap_`, as the timing header does.
@@ -53,7 +54,7 @@ pub(super) async fn build(
     std::fs::create_dir(workspace.path(folder))?;
     let mut command = workspace.toolkit.compiler();
     command.extend(compile_flags(target, &tree_includes(target), CASE));
-    command.push(format!("{CASE}/{source}"));
+    command.push(workspace.source(source));
     command.extend(resource_flags(target));
     command.extend(host_line_flags(dialect));
     command.extend(words(&format!("-MD -MF {folder}/unit.d -c -o {folder}/unit.o")));
@@ -137,6 +138,7 @@ fn examine(workspace: &Workspace, tree: &Path, folder: &str, log: &str) -> anyho
         has_main,
         calls_cuda,
         kernels,
+        warnings: ptxas::performance_warnings(log),
         cubin: last_cubin,
         lines,
         wrapped,

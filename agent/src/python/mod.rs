@@ -2,7 +2,7 @@
 
 use crate::{toolkit, workspace::Workspace};
 use anyhow::{Context, ensure};
-use farm_core::model::{Package, Python, Target, folders::CASE};
+use farm_core::model::{Package, Python, Target};
 use farm_sandbox::Spec;
 use std::{
     collections::BTreeMap,
@@ -74,9 +74,7 @@ impl Packages {
             vec![text(&self.interpreter), "-I".into(), "-S".into(), "-B".into(), text(&self.site.join(RUNNER))];
         command.extend([text(&self.site), IMPORTS.into(), python.module.clone()]);
         command.extend(
-            arguments
-                .into_iter()
-                .flat_map(|rest| [vec![format!("{CASE}/{}", target.case.config.source)], rest].concat()),
+            arguments.into_iter().flat_map(|rest| [vec![workspace.source(&target.case.config.source)], rest].concat()),
         );
         let mut spec = workspace.spec(command, seconds);
         spec.readable.extend(toolkit::installation_of(&self.interpreter).into_iter().chain([self.wheel.clone()]));

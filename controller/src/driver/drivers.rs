@@ -102,7 +102,7 @@ impl Drivers {
                 Next::LoadAgain => driver = Driver::load(parts, id, run, &mut history.repairs).await?,
                 Next::WaitForOutcomes => {
                     history.failures_in_a_row = 0;
-                    outcomes.wait_up_to(patience).await;
+                    outcomes.wait_up_to(driver.time_left().unwrap_or(patience).min(patience)).await;
                     // A run that has waited so long goes ahead without its turn.
                     tokio::time::timeout(LONGEST_WAIT_FOR_TURN, self.wait_for_turn(&driver)).await.unwrap_or(Ok(()))?;
                 }

@@ -13,7 +13,7 @@ use farm_core::{
     render::{consequences::consequences, results},
 };
 use farm_store::{BATCH, Millis, NewJob, RunId, RunState, Signal, Trees};
-use std::{collections::HashSet, sync::Arc};
+use std::{collections::HashSet, sync::Arc, time::Duration};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Next {
@@ -101,7 +101,7 @@ impl<'a> Driver<'a> {
             self.settle_gpu_jobs().await?;
         }
         self.store_estimate().await?;
-        if self.queue_new_jobs().await? == Next::Stop {
+        if self.queue_new_jobs(row.created).await? == Next::Stop {
             return Ok(Next::Stop);
         }
         if let Some(results) = self.planner.results() {
@@ -160,8 +160,9 @@ impl<'a> Driver<'a> {
     }
 
     /// Goes on for as long as the cache answers jobs, since each answer may lead to more.
-    async fn queue_new_jobs(&mut self) -> Result<Next> {
+    async fn queue_new_jobs(&mut self, began: Millis) -> Result<Next> {
         loop {
+            self.planner.set_elapsed(Millis::now().since(began));
             let mut jobs = self.builds.take_released();
             jobs.extend(self.planner.new_jobs());
             if jobs.is_empty() {
@@ -223,6 +224,11 @@ impl<'a> Driver<'a> {
             self.record(&new.job, outcome).await?;
         }
         Ok(Next::WaitForOutcomes)
+    }
+
+    /// Until its budget ends, when it must advance even without an outcome.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.planner.time_left()
     }
 
     /// Whether any of its jobs waits for an agent.

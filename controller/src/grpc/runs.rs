@@ -129,6 +129,12 @@ impl RunService for RunApi {
         self.access.of_person(request).await?;
         Ok(Response::new(ListCasesResponse { case_json: self.catalogue.cases().map(to_json).collect() }))
     }
+
+    async fn count_entry_points(&self, request: Request<CountEntryPointsRequest>) -> Reply<CountEntryPointsResponse> {
+        let CountEntryPointsRequest { project, repo, revision } = self.access.of_person(request).await?;
+        let census = self.submitter.resolver.census(&project, repo.as_ref(), revision).await?;
+        Ok(Response::new(CountEntryPointsResponse { census_json: census.iter().map(to_json).collect() }))
+    }
 }
 
 impl RunApi {

@@ -12,4 +12,5 @@ mod submit;
 pub(crate) use accept::accept;
 pub(crate) use fleet::{Fleets, Wanted};
 pub(crate) use resolve::Resolver;
+pub(crate) use review::census_at;
 pub(crate) use submit::Submitter;

@@ -4,7 +4,7 @@ use super::{
     bisection,
     fleet::{Fleets, Wanted},
     pull_request,
-    review::Reviewer,
+    review::{Reviewer, census_at},
     revisions::{Resolved, Revisions},
 };
 use crate::{
@@ -16,7 +16,7 @@ use crate::{
 use farm_bot::{Connection, Pinned};
 use farm_core::model::{
     Bisect, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Source, Tier, ToolchainChoice, Trust,
-    text::pattern,
+    sweep::Census, text::pattern,
 };
 use farm_sources::{Location, Sources};
 use farm_store::Store;
@@ -40,7 +40,7 @@ impl Resolver {
     pub(super) async fn resolve(&self, mut request: Request, pinned: Option<Pinned>) -> Result<Run> {
         let project = Arc::new(self.config.project(&request.project)?.clone());
         let cases = self.catalogue.select(&project.name, &request).await?;
-        let mut revisions = Revisions::new(project.clone(), self.location(&project, &request));
+        let mut revisions = Revisions::new(project.clone(), self.location(&project, request.repo.as_ref()));
         // If the configured repository is none, that is said when a revision needs it.
         revisions.official.extend(project.repo.iter().filter_map(|repo| self.locate(repo).ok()));
         revisions.in_tree =
@@ -104,6 +104,15 @@ impl Resolver {
         Ok(run)
     }
 
+    pub async fn census(&self, project: &str, repo: Option<&String>, revision: String) -> Result<Vec<Census>> {
+        let project = Arc::new(self.config.project(project)?.clone());
+        let sweep = self.catalogue.sweeps.required(&project)?.sweep;
+        let mut revisions = Revisions::new(project.clone(), self.location(&project, repo));
+        let take =
+            move |sources: &Sources| census_at(sources, &project, &sweep, &revisions.fetched(sources, &revision)?);
+        with_sources(&self.sources, take).await
+    }
+
     /// A bisection over toolkits makes its bad end the request's toolkit.
     async fn bisection(&self, mut revisions: Revisions, asked: Bisect, request: &mut Request) -> Result<Resolved> {
         pattern(asked.pattern.as_deref())
@@ -144,12 +153,12 @@ impl Resolver {
     }
 
     /// An error here counts only if a revision needs the repository.
-    fn location(&self, project: &Project, request: &Request) -> std::result::Result<Location, String> {
-        let Some(repo) = request.repo.as_ref().or(project.repo.as_ref()) else {
+    fn location(&self, project: &Project, asked: Option<&String>) -> std::result::Result<Location, String> {
+        let Some(repo) = asked.or(project.repo.as_ref()) else {
             return Err(format!("the project {} names no repository: pass --repo", project.name));
         };
         let location = self.locate(repo)?;
-        if location.is_local() && request.repo.is_some() && !self.local_repos {
+        if location.is_local() && asked.is_some() && !self.local_repos {
             return Err(
                 "this controller reads no paths, since it serves other machines: pass --repo URL or OWNER/NAME".into(),
             );

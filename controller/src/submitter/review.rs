@@ -3,11 +3,15 @@
 use crate::{background::with_sources, catalogue::Catalogue, error::Result};
 use farm_core::{
     model::{
-        ChangedFile, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject,
+        ChangedFile, Files, Goal, HeaderCheck, Project, Protocol, Request, Review, Rules, Run, Source, Subject, Sweep,
         change::{abridge, line_hashes},
+        sweep::Census,
         text::is_within,
     },
-    plan::headers::{self, Library},
+    plan::{
+        headers::{self, Library},
+        sweep::{census, nearness},
+    },
 };
 use farm_sources::Sources;
 use farm_store::Store;
@@ -23,7 +27,9 @@ impl Reviewer<'_> {
     /// Fills in the run's review, but for the names of releases.
     pub async fn review(&self, run: &mut Run, request: &Request) -> Result<()> {
         run.review.rules = rules_of(&run.project, &mut run.notes);
-        let Subject::Check { base: Some(base), head } = run.subject.clone() else { return Ok(()) };
+        let Subject::Check { base, head } = run.subject.clone() else { return Ok(()) };
+        let Some(base) = base else { return self.add_sweep(run, request, Vec::new(), head).await };
+        let has_nothing_to_sweep = base.tree == head.tree && !request.options.no_skip;
         if let Goal::PullRequest { number, .. } = request.goal {
             run.review.pull_request = Some(number);
         }
@@ -32,7 +38,10 @@ impl Reviewer<'_> {
         let mut change =
             with_sources(self.sources, move |sources| change_between(sources, &project, &base, &own_head)).await?;
         if request.cases.is_empty() && request.tags.is_empty() && !change.is_empty() {
-            run.review.headers = self.headers(run, change.clone(), head).await?;
+            run.review.headers = self.headers(run, change.clone(), head.clone()).await?;
+        }
+        if !has_nothing_to_sweep {
+            self.add_sweep(run, request, change.clone(), head).await?;
         }
         let Review { rules, pull_request, .. } = &mut run.review;
         rules.acceptances = self.store.acceptances(&run.project.name).await?;
@@ -45,13 +54,28 @@ impl Reviewer<'_> {
         Ok(())
     }
 
+    async fn add_sweep(&self, run: &mut Run, request: &Request, change: Vec<ChangedFile>, head: Source) -> Result<()> {
+        let Some(mut sweep) = self.catalogue.sweep(&run.project.name, request).await? else { return Ok(()) };
+        if run.fleet.protocol < Protocol::SECOND {
+            run.notes.push("No probes were tried, since every agent is too old for them.".into());
+            return Ok(());
+        }
+        let project = run.project.clone();
+        let fit = move |sources: &Sources| {
+            nearness::fit(&mut sweep, &project, &library_at(sources, &project, &head)?, &change);
+            Ok(sweep)
+        };
+        run.review.sweep = Some(with_sources(self.sources, fit).await?);
+        Ok(())
+    }
+
     async fn headers(&self, run: &Run, change: Vec<ChangedFile>, head: Source) -> Result<Vec<HeaderCheck>> {
         let case_files = self.catalogue.store_header_case().await?;
         let catalogue = self.catalogue.clone();
         let project = run.project.clone();
         let arches = run.options.arches.clone();
         let choose = move |sources: &Sources| {
-            let files = sources.contents(&head, |path| is_of_the_library(&project, path))?;
+            let files = library_at(sources, &project, &head)?;
             let case_sources = catalogue.sources_of(&project.name)?;
             let case_sources = case_sources.iter().map(Vec::as_slice).collect();
             Ok(headers::choose(
@@ -70,6 +94,15 @@ fn rules_of(project: &Project, notes: &mut Vec<String>) -> Rules {
     let (mutes, ended): (Vec<_>, Vec<_>) = project.mute.iter().cloned().partition(|mute| mute.until >= today);
     notes.extend(ended.iter().map(|mute| format!("The mute `{}` ended on {}.", mute.pattern, mute.until)));
     Rules { strict_resources: project.strict_resources, mutes, acceptances: Vec::new() }
+}
+
+/// Which of a revision's public entry points the project's sweep has none for.
+pub(crate) fn census_at(sources: &Sources, project: &Project, sweep: &Sweep, revision: &Source) -> Result<Vec<Census>> {
+    Ok(census::take(sweep, project, &library_at(sources, project, revision)?))
+}
+
+fn library_at(sources: &Sources, project: &Project, revision: &Source) -> Result<Files> {
+    Ok(sources.contents(revision, |path| is_of_the_library(project, path))?)
 }
 
 fn is_of_the_library(project: &Project, path: &str) -> bool {

@@ -6,10 +6,11 @@ use super::{
     problem::Shown,
     site::{Shared, Site},
 };
-use crate::{cache::Cache, error::Result};
+use crate::{background::with_sources, cache::Cache, error::Result, submitter::census_at};
 use axum::extract::State;
 use farm_core::model::{
     Job, Looked, Product, Project, Subject,
+    sweep::Census,
     text::{counted, file_name, is_within},
 };
 use farm_store::RunId;
@@ -17,10 +18,13 @@ use maud::{Markup, html};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What one run's builds of its head reached.
+#[derive(Default)]
 struct Reached {
     cases: BTreeSet<String>,
     /// Every file of the library.
     files: BTreeMap<String, Looked>,
+    has_probes: bool,
+    entry_points: Vec<Census>,
 }
 
 pub(super) async fn page(State(site): Shared) -> Shown {
@@ -41,8 +45,13 @@ pub(super) async fn page(State(site): Shared) -> Shown {
 }
 
 async fn reached_by(site: &Site, project: &Project, id: RunId) -> Result<Reached> {
-    let mut reached = Reached { cases: BTreeSet::new(), files: BTreeMap::new() };
+    let mut reached = Reached::default();
     let Subject::Check { head, .. } = site.store.request(id).await?.subject else { return Ok(reached) };
+    if let Some(packed) = site.catalogue.sweeps.of(project)? {
+        let (project, head) = (project.clone(), head.clone());
+        let take = move |sources: &_| census_at(sources, &project, &packed.sweep, &head);
+        reached.entry_points = with_sources(&site.sources, take).await?;
+    }
     let cache = Cache::new(site.store.clone(), site.sources.clone());
     let manifest = cache.manifest(&head).await?;
     let own = manifest.keys().filter(|path| project.folders().iter().any(|folder| is_within(path, folder)));
@@ -51,8 +60,10 @@ async fn reached_by(site: &Site, project: &Project, id: RunId) -> Result<Reached
     let mut line_tables = BTreeSet::new();
     for (job, outcome) in site.store.outcomes(&site.store.job_ids(id).await?).await?.into_values() {
         let (Job::Build(build), Product::Built(built)) = (job, outcome.product) else { continue };
-        if build.source.tree == head.tree && built.code.is_some() && !build.target.case.is_for_a_header() {
-            reached.cases.insert(build.target.case.name.clone());
+        let case = &build.target.case;
+        if build.source.tree == head.tree && built.code.is_some() && !case.is_for_a_header() {
+            reached.has_probes |= case.generated.is_some();
+            reached.cases.extend(case.generated.is_none().then(|| case.name.clone()));
             read_sets.extend(built.reads);
             line_tables.extend(built.lines);
         }
@@ -84,8 +95,16 @@ fn section(project: &str, run: RunId, reached: &Reached) -> Markup {
     html! {
         h2 { (project) }
         p {
-            (tally(reached.files.values().copied())) ", by the " (counted(reached.cases.len(), "case")) " of "
+            (tally(reached.files.values().copied())) ", by the " (counted(reached.cases.len(), "case"))
+            @if reached.has_probes { " and the probes" } " of "
             a href={ "/runs/" (run) } { "run " (run) } "."
+        }
+        @if !reached.entry_points.is_empty() { h3 { "Entry points of the sweep" } }
+        @for census in &reached.entry_points {
+            details {
+                summary { (census.summary()) }
+                ul { @for name in &census.without_entry_point { li { code { (name) } " has none" } } }
+            }
         }
         @for (heading, folders) in [("Folders in which nothing is exercised", not_at_all), ("Folders with files that are not exercised", partly)] {
             @if !folders.is_empty() { h3 { (heading) } }

@@ -94,7 +94,7 @@ fn of_finding(found: &Reported, errors: &mut Errors, change: &[ChangedFile]) -> 
             clues.push(format!("failures of {case}"));
             clues.extend(through("failures", &found.about));
         }
-        Harm::Resources => clues.push(format!("kernel {}", finding.function)),
+        Harm::Resources if !finding.function.is_empty() => clues.push(format!("kernel {}", finding.function)),
         _ => {}
     }
     Entry { status: found.status, harm, identity, clues }

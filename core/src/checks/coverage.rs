@@ -4,7 +4,7 @@ use super::{
     context::{Context, Side},
     ledger::Ledger,
 };
-use crate::model::{Cell, CellReach, ChangedFile, Edit, FileCoverage, Looked, Reach, Report};
+use crate::model::{Built, Cell, CellReach, ChangedFile, Edit, FileCoverage, Looked, Reach, Report};
 use std::collections::BTreeMap;
 
 /// A build that fails on both sides shows nothing of what it read.
@@ -13,8 +13,9 @@ pub(crate) fn reach_of(cell: &Context, ledger: &Ledger) -> Vec<CellReach> {
     let is_telling = cell.head.code().is_some() || base.code().is_some() || cell.base.is_none();
     let change = &cell.run.review.change;
     let mut reach = Vec::new();
-    let read_at_head = files_read(cell.head, change, ledger).filter(|_| is_telling);
-    let removed = files_read(base, change, ledger).filter(|file| file.edit == Edit::Removed && base.code().is_some());
+    let read_at_head = files_read(cell.head.built, change, ledger).filter(|_| is_telling);
+    let removed =
+        files_read(base.built, change, ledger).filter(|file| file.edit == Edit::Removed && base.code().is_some());
     for file in read_at_head.chain(removed) {
         // What a header gives by itself is in no program.
         let is_code = |side: Side, line: &u32| {
@@ -32,12 +33,18 @@ pub(crate) fn reach_of(cell: &Context, ledger: &Ledger) -> Vec<CellReach> {
     reach
 }
 
+/// For a build that makes no program.
+pub(crate) fn read_by(built: &Built, change: &[ChangedFile], ledger: &Ledger) -> Vec<CellReach> {
+    let read = |file: &ChangedFile| CellReach { file: file.path.clone(), added: [].into(), removed: [].into() };
+    files_read(built, change, ledger).map(read).collect()
+}
+
 fn files_read<'a>(
-    side: Side,
+    built: &Built,
     change: &'a [ChangedFile],
     ledger: &Ledger<'a>,
 ) -> impl Iterator<Item = &'a ChangedFile> + use<'a> {
-    let reads = side.built.reads.as_ref().and_then(|blob| ledger.reads(blob));
+    let reads = built.reads.as_ref().and_then(|blob| ledger.reads(blob));
     reads.into_iter().flat_map(|reads| &reads.files).filter_map(|path| file_in(change, path))
 }
 

@@ -29,10 +29,20 @@ pub(crate) enum Missing<'a> {
     OverBudget,
 }
 
+/// Which jobs may still be wanted. Any other that has no outcome is over the budget.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Allowance {
+    Any,
+    /// Those that follow up what a batch of probes has shown.
+    Confirmations,
+    None,
+}
+
 pub(crate) struct Ledger<'a> {
     known: &'a Known,
     /// The newest protocol that the run's agents speak.
     protocol: Protocol,
+    allowance: Allowance,
     wanted: Vec<(Digest, Job)>,
     wanted_keys: HashSet<Digest>,
 }
@@ -67,7 +77,18 @@ answered_by!(Explain, Explained, Vec<SassChange>);
 
 impl<'a> Ledger<'a> {
     pub fn new(known: &'a Known, protocol: Protocol) -> Self {
-        Self { known, protocol, wanted: Vec::new(), wanted_keys: HashSet::new() }
+        Self { known, protocol, allowance: Allowance::Any, wanted: Vec::new(), wanted_keys: HashSet::new() }
+    }
+
+    pub fn allowing(self, allowance: Allowance) -> Self {
+        Self { allowance, ..self }
+    }
+
+    /// The jobs that are asked for from here on are confirmations.
+    pub fn go_on_to_confirm(&mut self) {
+        if self.allowance == Allowance::Confirmations {
+            self.allowance = Allowance::Any;
+        }
     }
 
     pub fn ask<Q: Question>(&mut self, question: Q) -> Result<&'a Q::Product, Missing<'a>> {
@@ -77,7 +98,9 @@ impl<'a> Ledger<'a> {
         }
         let key = job.key();
         let Some(outcome) = self.known.outcomes.get(&key) else {
-            if self.wanted_keys.insert(key.clone()) {
+            if self.allowance != Allowance::Any {
+                return Err(Missing::OverBudget);
+            } else if self.wanted_keys.insert(key.clone()) {
                 self.wanted.push((key, job));
             }
             return Err(Missing::Pending);

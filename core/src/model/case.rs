@@ -28,6 +28,27 @@ pub struct Case {
     /// From its manifest.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub algorithm: Option<String>,
+    /// The source of a sweep's probes, which is not among the files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub generated: Option<Generated>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Generated {
+    pub text: String,
+    pub depth: Depth,
+}
+
+/// How much of the compiler a source goes through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Depth {
+    Preprocessor,
+    /// That of the device pass, which parses host code too.
+    FrontEnd,
+    /// On through ptxas.
+    DeviceCode,
+    Whole,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,6 +87,7 @@ impl Case {
             content: Some(Self::content_of(files)),
             config,
             measures,
+            generated: None,
         })
     }
 

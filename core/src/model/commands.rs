@@ -74,6 +74,10 @@ pub fn arguments(target: &Target, check: Check, report: Option<&str>) -> Vec<Str
         return config.time_args.clone();
     }
     let mut arguments = config.args.clone();
+    if check.is_sanitizer() && target.case.generated.is_some() {
+        // Gigabytes would take a sanitizer minutes.
+        arguments.push("--small".into());
+    }
     match config.framework {
         Some(Framework::Gtest) => {
             arguments.extend(config.filter.iter().map(|filter| format!("--gtest_filter={filter}")));

@@ -9,6 +9,7 @@ use super::{
     gap::Gap,
     gpu::GpuKind,
     report::KernelChange,
+    sweep::ProbeCount,
     timing::{Row, RowVerdict},
 };
 use std::{collections::BTreeMap, num::NonZeroUsize};
@@ -21,11 +22,13 @@ pub struct Cell {
     pub checks: Vec<Checked>,
     /// The changed files that it read.
     pub reach: Vec<CellReach>,
+    /// In the cell that sums up a sweep.
+    pub probes: Option<ProbeCount>,
 }
 
 impl Cell {
     pub fn new(case: &str, arch: Option<Arch>, checks: Vec<Checked>) -> Self {
-        Self { case: case.into(), arch, checks, reach: Vec::new() }
+        Self { case: case.into(), arch, checks, reach: Vec::new(), probes: None }
     }
 }
 
@@ -63,6 +66,9 @@ pub enum Evidence {
     SameProgram(Digest),
     /// Base and head are the same in every folder that the run reads.
     SameTree(Digest),
+    ProbesPassed(NonZeroUsize),
+    /// They read nothing that changed, or became the same program.
+    ProbesUnaffected(NonZeroUsize),
     /// A log that someone else made shows a sanitizer's last line, or ptxas at work.
     WholeLog,
 }
@@ -83,6 +89,11 @@ pub enum Note {
     },
     /// A kernel takes more of the GPU, which is not known to do harm.
     Resources(Finding),
+    /// The change stops a probe from compiling on purpose.
+    Refused {
+        probe: String,
+        error: Finding,
+    },
     /// An agent's remark on the rows that it timed.
     Remark(String),
     /// A log counts more errors than it shows.

@@ -40,7 +40,7 @@ impl Harm {
         match kind {
             _ if kind.stops_the_build() || kind == Kind::ForeignHeader => Harm::BrokenBuild,
             _ if kind.is_on_device() => Harm::DeviceFault,
-            Kind::Resources => Harm::Resources,
+            Kind::Resources | Kind::PerformanceWarning => Harm::Resources,
             _ => Harm::Failure,
         }
     }

@@ -16,6 +16,8 @@ pub enum Kind {
     /// The compiler took one of the project's headers from somewhere else.
     ForeignHeader,
     Resources,
+    /// ptxas says that it had to make slow code, such as serialized `wgmma`.
+    PerformanceWarning,
     /// The program said that it failed.
     Failure,
     Crash,

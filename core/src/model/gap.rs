@@ -17,6 +17,10 @@ pub enum Reason {
     GivenUp(String),
     /// The title of a finding that head showed in one try of three, and base never.
     Unconfirmed(String),
+    /// What a probe showed among others, and not by itself.
+    OnlyInABatch(String),
+    /// The change refuses every probe on purpose.
+    Refused,
     /// The title of a finding, such as a timeout, that ended the check early.
     CutShort(String),
     /// The sanitizer stopped printing, so it may have found more.
@@ -84,9 +88,9 @@ impl Reason {
         match self {
             FarmFault(_) => Cause::Farm,
             OverBudget | GivenUp(_) | Unconfirmed(_) | CutShort(_) | CutLog | NoSummary | NoMain => Cause::Unfinished,
-            LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
+            OnlyInABatch(_) | LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
             Skipped(_) | SkippedRow(_) | WantsGpu(_) => Cause::Skipped,
-            DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) => Cause::Blocked,
+            DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) | Refused => Cause::Blocked,
             NoGpu | SharedGpu => Cause::Hardware,
             OtherArchitecture | NothingToBuild => Cause::NotApplicable,
             Undecided(_) => Cause::Undecided,

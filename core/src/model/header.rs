@@ -56,6 +56,7 @@ impl Case {
             config,
             measures: false,
             algorithm: Some(format!("<{name}>")),
+            generated: None,
         }
     }
 

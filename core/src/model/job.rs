@@ -155,6 +155,7 @@ impl Job {
             {
                 Protocol::SECOND
             }
+            _ if self.target().case.generated.is_some() => Protocol::SECOND,
             _ => Protocol::FIRST,
         }
     }

@@ -48,6 +48,9 @@ pub struct Built {
     /// Of the compiler and the linker.
     #[serde(default)]
     pub cpu_seconds: Option<f64>,
+    /// In a batch of probes, the first error of each that has one, by its number.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub blamed_probes: BTreeMap<u32, Finding>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -76,6 +79,16 @@ pub struct Executed {
     /// The line in which a failing program that was given no GPU said that it found none.
     #[serde(default)]
     pub wants_gpu: Option<String>,
+    /// What each probe computed, by its name.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub results: BTreeMap<String, Vec<ProbeResult>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ProbeResult {
+    pub scenario: String,
+    /// Of all its buffers, and of what it returned.
+    pub hash: String,
 }
 
 impl Executed {

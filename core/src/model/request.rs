@@ -75,10 +75,16 @@ pub struct Options {
     pub threshold: Threshold,
     /// No GPU job starts once the run has used this many seconds. The controller's own when absent.
     pub gpu_budget: Option<u32>,
+    /// The run's wall time, in seconds. When absent, only a sweep is bounded.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub budget: Option<u32>,
 }
 
 impl Options {
     pub fn budget_spent(&self) -> String {
+        if let Some(budget) = self.budget.filter(|&budget| self.gpu_budget.is_none_or(|of_gpu| budget <= of_gpu)) {
+            return format!("the run hit its budget of {}; raise it with --budget", counted(budget, "second"));
+        }
         let seconds = counted(self.gpu_budget.unwrap_or_default(), "GPU second");
         format!("the run hit its budget of {seconds}; raise it with --gpu-budget")
     }

@@ -15,6 +15,7 @@ use super::{
     request::Options,
     rules::Rules,
     source::{Source, Tier},
+    sweep::Sweep,
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::Arc};
@@ -46,6 +47,9 @@ pub struct Review {
     pub change: Vec<ChangedFile>,
     /// Empty when cases are named.
     pub headers: Vec<HeaderCheck>,
+    /// Absent when cases are named, and for a project that has no entry points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
     pub rules: Rules,
     /// The number of the pull request that is checked.
     pub pull_request: Option<u64>,

@@ -52,6 +52,23 @@ impl<'a> IncludeGraph<'a> {
         nearest_first(&self.includers, [file]).split_off(1)
     }
 
+    /// How many `#include`s lead to a file, from each file that has a way there.
+    pub fn distances_to(&self, file: &'a str) -> HashMap<&'a str, u32> {
+        let mut distances = HashMap::from([(file, 0)]);
+        for nearer in nearest_first(&self.includers, [file]) {
+            let distance = distances[nearer] + 1;
+            for &includer in self.includers.get(nearer).into_iter().flatten() {
+                distances.entry(includer).or_insert(distance);
+            }
+        }
+        distances
+    }
+
+    /// The file that `#include <name>` finds.
+    pub fn path_of(&self, name: &str) -> Option<&'a str> {
+        self.project.include.iter().find_map(|folder| Some(self.files.get_key_value(&joined(folder, name))?.0.as_str()))
+    }
+
     pub fn is_included(&self, file: &str) -> bool {
         self.includers.contains_key(file)
     }

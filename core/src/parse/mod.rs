@@ -1,5 +1,6 @@
 //! Reads what compilers, sanitizers, programs and people write.
 
+pub mod blame;
 pub mod comment;
 pub mod compiler;
 pub mod dsl;
@@ -13,4 +14,5 @@ pub mod samples;
 pub mod sanitizer;
 mod sanitizer_xml;
 pub mod sass;
+pub mod sweep_file;
 pub mod triage;

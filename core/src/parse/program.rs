@@ -1,6 +1,10 @@
 //! Reads why a program failed from what it printed.
 
-use crate::model::{Distinct, Finding, Kind, text::without_numbers};
+use crate::model::{Distinct, Finding, Kind, ProbeResult, text::without_numbers};
+use std::collections::BTreeMap;
+
+/// Far more than a batch of probes prints.
+const MOST_RESULTS: usize = 2000;
 
 /// Whether it is a line with which a case reports a wrong result.
 pub fn is_fail_line(line: &str) -> bool {
@@ -19,6 +23,22 @@ pub fn failures(output: &str, status: i32) -> Vec<Finding> {
     }
     let title = format!("Exited with status {status}");
     vec![Finding::new(Kind::Failure, &title, &title).quoting(last_lines(output))]
+}
+
+/// The lines `RESULT PROBE SCENARIO HASH`, by probe.
+pub fn probe_results(output: &str) -> BTreeMap<String, Vec<ProbeResult>> {
+    // They end up on a command line.
+    let is_plain = |word: &str| word.len() <= 64 && word.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+    let mut results: BTreeMap<String, Vec<ProbeResult>> = BTreeMap::new();
+    for line in output.lines().filter(|line| line.starts_with("RESULT ")).take(MOST_RESULTS) {
+        if let [_, probe, scenario, hash] = line.split_whitespace().collect::<Vec<_>>()[..]
+            && is_plain(scenario)
+            && is_plain(hash)
+        {
+            results.entry(probe.into()).or_default().push(ProbeResult { scenario: scenario.into(), hash: hash.into() });
+        }
+    }
+    results
 }
 
 pub fn last_lines(output: &str) -> Vec<&str> {

@@ -1,6 +1,30 @@
-//! Reads each kernel's resources from `ptxas -v`.
+//! Reads each kernel's resources from `ptxas -v`, and its warnings of slow code.
 
-use crate::model::Kernel;
+use crate::model::{
+    Distinct, Finding, Kernel, Kind,
+    symbols::{bare_name, short_symbol},
+};
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Such as C7510, which says that `wgmma` instructions are serialized.
+pub fn performance_warning_in(line: &str) -> Option<Finding> {
+    static WARNING: LazyLock<Regex> = LazyLock::new(|| {
+        let function = r"(?: in (?:the )?function(?: '(?<symbol>[^']*)'?)?.*)?";
+        Regex::new(&format!(r"\((?<code>C[0-9]+)\) Potential Performance Loss: (?<message>.+?){function}\.?$")).unwrap()
+    });
+    let found = WARNING.captures(line.contains("Performance Loss").then_some(line.trim_end())?)?;
+    let function = found.name("symbol").map(|symbol| short_symbol(symbol.as_str())).unwrap_or_default();
+    let title = format!("{} ({})", &found["message"], &found["code"]);
+    let identity = format!("{} {}", &found["code"], bare_name(&function));
+    Some(Finding::new(Kind::PerformanceWarning, &title, &identity).in_function(&function).quoting([line]))
+}
+
+pub fn performance_warnings(log: &str) -> Vec<Finding> {
+    let mut distinct = Distinct::default();
+    log.lines().filter_map(performance_warning_in).for_each(|warning| distinct.add(warning));
+    distinct.into_findings()
+}
 
 pub fn kernels(log: &str) -> Vec<Kernel> {
     let mut kernels: Vec<Kernel> = Vec::new();
@@ -33,6 +57,19 @@ fn number_before(line: &str, unit: &str) -> u32 {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_warning_of_slow_code_is_known_by_its_code_and_kernel() {
+        let start = "ptxas info    : (C7510) Potential Performance Loss: wgmma.mma_async instructions are serialized";
+        let log = format!(
+            "{start} due to a call in the function '_Z4gemmILi64EEvv'\r\n{start} due to a call in the function '_Z4gemmILi8EEvv'
+ptxas info    : (C7508) Potential Performance Loss: 'setmaxnreg' ignored; unable to determine register count at entry."
+        );
+        let [wgmma, registers] = &performance_warnings(&log)[..] else { panic!("there are not two") };
+        assert_eq!(wgmma.title, "wgmma.mma_async instructions are serialized due to a call (C7510)");
+        assert_eq!((wgmma.function.as_str(), wgmma.count), ("gemm", 2));
+        assert_eq!(registers.title, "'setmaxnreg' ignored; unable to determine register count at entry (C7508)");
+    }
 
     #[test]
     fn a_callees_spills_are_not_the_kernels() {

@@ -1,6 +1,6 @@
 //! Finds the distinct faults in a log of any size and kind, fed to it a line at a time.
 
-use super::{compiler, dsl, sanitizer::SanitizerLog, sanitizer_xml};
+use super::{compiler, dsl, ptxas, sanitizer::SanitizerLog, sanitizer_xml};
 use crate::model::{Distinct, Finding, text::uncolored};
 use std::borrow::Cow;
 
@@ -47,7 +47,8 @@ impl Triage {
             return;
         }
         self.saw_compiler = self.saw_compiler || line.contains("ptxas info");
-        if let Some(finding) = compiler::error_in(&line).or_else(|| dsl::error_in(&line)) {
+        let error = compiler::error_in(&line).or_else(|| dsl::error_in(&line));
+        if let Some(finding) = error.or_else(|| ptxas::performance_warning_in(&line)) {
             self.errors.add(finding);
         }
     }

@@ -14,7 +14,7 @@ use crate::{
 use std::sync::Arc;
 
 #[derive(Clone, Copy)]
-pub(super) struct Revisions<'a> {
+pub(crate) struct Revisions<'a> {
     /// Absent when head is examined alone.
     pub base: Option<&'a Source>,
     pub head: &'a Source,
@@ -48,7 +48,7 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
         let own = case.arches(&run.options.arches);
         let is_for_other_arches = own.is_empty();
         for &arch in if is_for_other_arches { &run.options.arches } else { &own } {
-            cells.push(PlannedCell { case: case.clone(), arch, is_for_other_arches, alarm_rate: FALSE_ALARM_RATE });
+            cells.push(PlannedCell { is_for_other_arches, ..PlannedCell::new(case.clone(), arch) });
         }
     }
     cells.sort_by_key(|cell| !has_gpu(cell));
@@ -61,6 +61,10 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
 }
 
 impl PlannedCell {
+    pub fn new(case: Arc<Case>, arch: Arch) -> Self {
+        Self { case, arch, is_for_other_arches: false, alarm_rate: FALSE_ALARM_RATE }
+    }
+
     /// `None` while a check waits for a job.
     pub fn examine<'a>(&self, run: &'a Run, revisions: Revisions<'a>, ledger: &mut Ledger<'a>) -> Option<Cell> {
         let cell = |checks| Cell::new(&self.case.name, Some(self.arch), checks);

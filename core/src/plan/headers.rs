@@ -65,6 +65,13 @@ pub fn choose(library: &Library, wanted: &[Arch], case_files: &Digest) -> Vec<He
     changed.into_iter().map(|file| check(file, file.path.as_str())).collect()
 }
 
+/// The headers that are for users to include, by their names.
+pub(super) fn public_headers<'a>(graph: &IncludeGraph<'a>, files: &'a Files) -> Vec<&'a str> {
+    let headers = files.iter().filter(|(path, content)| is_header(path, content));
+    let names = headers.filter_map(|(path, _)| graph.name_of(path));
+    names.filter(|name| is_plain_header_name(name) && is_public(name)).collect()
+}
+
 fn is_header(path: &str, content: &[u8]) -> bool {
     static DIRECTIVE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m-u)^[ \t]*#(include|ifndef|pragma|define)\b").unwrap());

@@ -2,9 +2,11 @@
 //! restarts only has to tell a new planner what has been done.
 
 pub mod bisect;
+mod budget;
 mod cell;
 mod header_cell;
 pub mod headers;
 pub mod planner;
+pub mod sweep;
 
 pub use crate::released::planning::{Known, Step, failed, next};

@@ -2,24 +2,32 @@
 
 use super::{
     bisect::{self, result::BisectionResult},
+    budget::{Budget, Phase},
     cell::{PlannedCell, Revisions, cells_of},
     header_cell,
+    sweep::progress::Progress,
 };
 use crate::{
     checks::{
         coverage::file_in,
-        ledger::{Known, Ledger},
+        ledger::{Allowance, Known, Ledger},
     },
     model::{
-        Arch, Cell, Check, Checked, Cost, Digest, Evidence, Job, LineTable, Outcome, Product, Reads, Reason, Run,
-        Subject,
+        Arch, Cell, Check, Checked, Cost, Digest, Edit, Evidence, Job, LineTable, Outcome, Product, Reads, Reason, Run,
+        Subject, text::file_name,
     },
     parse::machine::wants_gpu,
 };
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet},
+    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
     sync::Arc,
+    time::Duration,
 };
+
+/// A sweep keeps this many jobs in the queue for each core. With few, the most promising batches end first.
+const JOBS_FOR_A_CORE: usize = 2;
+/// A cell takes about as much compiling as this many batches, so the cases and the sweep get equal shares.
+const BATCHES_FOR_A_CELL: usize = 5;
 
 /// What a run came to.
 pub enum Results {
@@ -41,7 +49,16 @@ enum Part {
         revision: usize,
         index: usize,
     },
+    /// Of a sweep's probes.
+    Batch(usize),
     Bisection,
+}
+
+/// A job that has been handed out, and has no outcome.
+struct Awaited {
+    /// Empty once the budget has cut all that waited for it.
+    by: Vec<Part>,
+    uses_gpu: bool,
 }
 
 pub struct Planner {
@@ -50,9 +67,19 @@ pub struct Planner {
     known: Known,
     /// The parts that have news since they were last planned.
     stale: BTreeSet<Part>,
-    /// The jobs that have been handed out and have no outcome, with the parts that wait for each.
-    waiting: HashMap<Digest, Vec<Part>>,
+    /// By job key.
+    waiting: HashMap<Digest, Awaited>,
+    /// How many of those need a core.
+    jobs_for_cores: usize,
+    /// The cells that take turns with a sweep's batches.
+    later_cells: VecDeque<Part>,
+    batches_since_a_cell: usize,
+    unfinished_cells: usize,
     finished: BTreeMap<Part, Cell>,
+    sweep: Progress,
+    budget: Budget,
+    /// It has been told of outcomes that an earlier planner asked for.
+    is_resumed: bool,
     /// The changed headers that wait to see whether a cell reads them.
     later_headers: Vec<usize>,
     /// How many jobs each unfinished part is still expected to ask for.
@@ -73,7 +100,14 @@ impl Planner {
             known: Known::default(),
             stale: BTreeSet::new(),
             waiting: HashMap::new(),
+            jobs_for_cores: 0,
+            later_cells: VecDeque::new(),
+            batches_since_a_cell: 0,
+            unfinished_cells: 0,
             finished: BTreeMap::new(),
+            sweep: Progress::new(&run),
+            budget: Budget::of(&run),
+            is_resumed: false,
             later_headers: Vec::new(),
             expected: HashMap::new(),
             total: 0,
@@ -103,7 +137,11 @@ impl Planner {
     }
 
     fn add(&mut self, part: Part, expected_jobs: usize) {
-        self.stale.insert(part);
+        match part {
+            Part::Cell { .. } if self.sweep.unopened() > 0 => self.later_cells.push_back(part),
+            _ => drop(self.stale.insert(part)),
+        }
+        self.unfinished_cells += usize::from(matches!(part, Part::Cell { .. } | Part::Header { .. }));
         self.expected.insert(part, expected_jobs);
         self.total += expected_jobs;
     }
@@ -124,8 +162,28 @@ impl Planner {
             complete_first_protocol(job, &mut outcome);
         }
         self.cost.add(job, &outcome);
-        self.stale.extend(self.waiting.remove(&key).unwrap_or_default());
+        match self.waiting.remove(&key) {
+            Some(awaited) => {
+                self.jobs_for_cores -= usize::from(!awaited.uses_gpu);
+                self.stale.extend(awaited.by);
+            }
+            None => self.is_resumed = true,
+        }
         self.known.outcomes.insert(key, outcome);
+    }
+
+    /// Tells how long ago the run began. What waits when the budget ends is planned again, without its jobs.
+    pub fn set_elapsed(&mut self, elapsed: Duration) {
+        let was_over = self.budget.phase() == Phase::Over;
+        self.budget.elapsed = elapsed.max(self.budget.elapsed);
+        if !was_over && self.budget.phase() == Phase::Over {
+            self.stale.extend(self.waiting.values_mut().flat_map(|awaited| std::mem::take(&mut awaited.by)));
+        }
+    }
+
+    /// Until the budget ends. [`Self::set_elapsed`] must be called then.
+    pub fn time_left(&self) -> Option<Duration> {
+        self.budget.time_left()
     }
 
     /// Whether builds must come with [`Self::record_reads`].
@@ -145,7 +203,9 @@ impl Planner {
                 return reads;
             }
             let files = reads.files.iter().filter(|path| file_in(change, path).is_some()).cloned().collect();
-            Arc::new(Reads { files, ..Reads::default() })
+            let may_shadow = change.iter().filter(|file| matches!(file.edit, Edit::Added | Edit::Removed));
+            let names = may_shadow.filter(|file| reads.looks_for(&file.path)).map(|file| file_name(&file.path).into());
+            Arc::new(Reads { files, names: names.collect(), folders: reads.folders.clone() })
         });
     }
 
@@ -161,11 +221,43 @@ impl Planner {
     /// The jobs that have become necessary since the last call, the most urgent first. Each is given once.
     pub fn new_jobs(&mut self) -> Vec<Job> {
         let mut jobs = self.plan_stale_parts();
-        if self.waiting.is_empty() && !self.later_headers.is_empty() {
-            self.add_unread_headers();
-            jobs = self.plan_stale_parts();
+        while self.open_more() {
+            jobs.extend(self.plan_stale_parts());
         }
         jobs
+    }
+
+    /// Gives parts that waited their turn. False if it is nobody's.
+    fn open_more(&mut self) -> bool {
+        if self.unfinished_cells == 0 && !self.later_headers.is_empty() {
+            self.add_unread_headers();
+            return true;
+        }
+        if self.budget.phase() > Phase::Starting {
+            self.end_the_sweep();
+        }
+        let has_room = self.jobs_for_cores < JOBS_FOR_A_CORE * self.run.fleet.build_slots.max(1) as usize;
+        if self.sweep.unopened() == 0 {
+            self.stale.extend(self.later_cells.drain(..));
+        } else if has_room {
+            let is_a_batchs_turn = self.batches_since_a_cell < BATCHES_FOR_A_CELL || self.later_cells.is_empty();
+            let batch = if is_a_batchs_turn { self.sweep.open_next() } else { None };
+            self.batches_since_a_cell = if batch.is_some() { self.batches_since_a_cell + 1 } else { 0 };
+            self.stale.extend(batch.map(Part::Batch).or_else(|| self.later_cells.pop_front()));
+        }
+        !self.stale.is_empty()
+    }
+
+    fn end_the_sweep(&mut self) {
+        if !self.is_resumed {
+            return self.sweep.leave_out_the_unopened(&self.run);
+        }
+        // Any of them may have been opened before the restart.
+        for index in self.sweep.open_all() {
+            let mut ledger = Ledger::new(&self.known, self.run.fleet.protocol).allowing(Allowance::None);
+            let swept = self.sweep.examine(index, &self.run, revisions_of(&self.run, 0), &mut ledger);
+            self.sweep.finish(index, swept);
+        }
     }
 
     fn add_unread_headers(&mut self) {
@@ -183,12 +275,14 @@ impl Planner {
         for part in std::mem::take(&mut self.stale) {
             let before = ranked.len();
             for (rank, (key, job)) in self.plan(part).into_iter().enumerate() {
-                let parts = self.waiting.entry(key).or_default();
-                if parts.is_empty() {
+                let awaited = self.waiting.entry(key).or_insert_with(|| {
+                    let uses_gpu = job.uses_gpu();
+                    self.jobs_for_cores += usize::from(!uses_gpu);
                     ranked.push((if let Part::Header { .. } = part { 0 } else { rank }, job));
-                }
-                if !parts.contains(&part) {
-                    parts.push(part);
+                    Awaited { by: Vec::new(), uses_gpu }
+                });
+                if !awaited.by.contains(&part) {
+                    awaited.by.push(part);
                 }
             }
             self.count(part, ranked.len() - before);
@@ -209,7 +303,8 @@ impl Planner {
     /// Gives the jobs that the part waits for. Once there are none, its result is kept.
     fn plan(&mut self, part: Part) -> Vec<(Digest, Job)> {
         let run = &*self.run;
-        let mut ledger = Ledger::new(&self.known, run.fleet.protocol);
+        let allowance = if let Part::Batch(_) = part { self.budget.for_batches() } else { self.budget.for_cases() };
+        let mut ledger = Ledger::new(&self.known, run.fleet.protocol).allowing(allowance);
         let cell = match (part, &run.subject) {
             (_, Subject::Bisect(bisection)) => {
                 let result = bisect::plan(run, bisection, &mut ledger);
@@ -223,22 +318,33 @@ impl Planner {
             (Part::Cell { revision, index }, _) => {
                 self.cells[index].examine(run, revisions_of(run, revision), &mut ledger)
             }
+            (Part::Batch(index), _) => {
+                let swept = self.sweep.examine(index, run, revisions_of(run, 0), &mut ledger);
+                let wanted = ledger.into_wanted();
+                if wanted.is_empty() {
+                    self.sweep.finish(index, swept);
+                }
+                return wanted;
+            }
             (Part::Bisection, _) => unreachable!("only a bisection has that part"),
         };
         let wanted = ledger.into_wanted();
         if part == Part::Bisection && wanted.is_empty() {
             // What it built on a guess need not be waited for.
             self.waiting.clear();
+            self.jobs_for_cores = 0;
         }
         if let Some(cell) = cell.filter(|_| wanted.is_empty()) {
-            self.finished.insert(part, cell);
+            self.unfinished_cells -= usize::from(self.finished.insert(part, cell).is_none());
         }
         wanted
     }
 
     /// How many jobs the run will have had. It falls as programs turn out the same, and rises with repeats.
     pub fn expected_jobs(&self) -> usize {
-        self.total
+        // A sweep goes on at its pace until its time is up, or its batches are.
+        let by_time = self.budget.time_left().map_or(0.0, |left| left.div_duration_f64(self.budget.elapsed));
+        self.total + self.sweep.unopened().min((by_time * self.known.outcomes.len() as f64) as usize)
     }
 
     /// How far the run has come, where counting its jobs does not say.
@@ -252,7 +358,8 @@ impl Planner {
 
     /// `None` until every job has an outcome, and [`Self::new_jobs`] has given no more.
     pub fn results(&self) -> Option<Results> {
-        if !self.stale.is_empty() || !self.waiting.is_empty() {
+        let waits = self.waiting.values().any(|awaited| !awaited.by.is_empty());
+        if waits || !self.stale.is_empty() || self.sweep.unopened() > 0 {
             return None;
         }
         let cells_at = |wanted| {
@@ -273,7 +380,7 @@ impl Planner {
         // Several headers may have been compiled through the same one.
         let mut seen = HashSet::new();
         let cells = self.finished.values().filter(|cell| seen.insert((&cell.case, cell.arch)));
-        let mut cells: Vec<_> = cells.cloned().collect();
+        let mut cells: Vec<_> = cells.cloned().chain(self.sweep.cells()).collect();
         if cells.is_empty() {
             let revisions = revisions_of(&self.run, 0);
             let is_same = revisions.are_the_same(&self.run);

@@ -145,6 +145,7 @@ fn what_is_wrong(found: &Reported) -> &'static str {
         _ if is_first_spill(&found.finding) => "new register spill in",
         Kind::CompileError | Kind::PtxasError | Kind::LinkError | Kind::ForeignHeader => "broken build of",
         Kind::Resources => "more GPU resources for",
+        Kind::PerformanceWarning => "performance warning for",
         Kind::Failure => "failure of",
         Kind::Crash => "crash in",
         Kind::Timeout => "timeout in",

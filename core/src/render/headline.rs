@@ -53,6 +53,7 @@ impl Report {
         if self.verdict != Verdict::Regressed {
             let left_out = self.checks_left_out();
             parts.extend(self.coverage_caveat());
+            parts.extend(self.sweep_caveat());
             parts.extend((left_out > 0).then(|| format!("{} left out", counted(left_out, "check"))));
         }
         parts.join(", ")

@@ -18,5 +18,6 @@ mod release_notes;
 pub(crate) mod reproduce;
 pub mod results;
 mod survey;
+mod sweep;
 mod text;
 pub mod wording;

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 /// How many kernels get a note on their resources.
 const KERNELS: usize = 8;
+const REFUSALS: usize = 5;
 
-/// `None` for those that [`on_resources`] sums up.
+/// `None` for those that [`on_resources`] and [`on_refusals`] sum up.
 pub(super) fn describe(note: &Note, cell: &Cell) -> Option<String> {
     let case = &cell.case;
     let arch = Arch::name_or_empty(cell.arch);
     Some(match note {
-        Note::Resources(_) => return None,
+        Note::Resources(_) | Note::Refused { .. } => return None,
         Note::CompileTime { base_seconds, head_seconds } => format!(
             "{case} for {arch} takes {head_seconds:.0} CPU seconds to compile, against {base_seconds:.0} at base. A repeat \
              showed the same."
@@ -53,4 +54,18 @@ pub(super) fn on_resources(cells: &[Cell]) -> Vec<String> {
         lines.push(format!("Resources rose in {} too.", counted(by_kernel.len() - KERNELS, "more kernel")));
     }
     lines
+}
+
+/// One line for each new `static_assert` or deprecation, however many probes meet it.
+pub(super) fn on_refusals(cells: &[Cell]) -> Vec<String> {
+    let mut lines = BTreeMap::new();
+    for note in cells.iter().flat_map(|cell| &cell.checks).flat_map(|checked| &checked.notes) {
+        if let Note::Refused { probe, error } = note {
+            let line = format!("The change refuses {probe} on purpose, at {}: {}.", error.place(), error.title);
+            lines.entry(&error.signature).or_insert(line);
+        }
+    }
+    let more =
+        (lines.len() > REFUSALS).then(|| format!("It refuses {} too.", counted(lines.len() - REFUSALS, "more use")));
+    lines.into_values().take(REFUSALS).chain(more).collect()
 }

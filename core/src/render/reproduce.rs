@@ -66,8 +66,12 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
     let tree = fetch(target, source, &mut lines);
     let folder = match &selected.path {
         Some(path) => path.strip_suffix(&format!("/{}", config.source)).unwrap_or(path).to_owned(),
+        None if selected.case.generated.is_some() => ".".into(),
         None => format!("kernels/{}", selected.case.name),
     };
+    if let Some(generated) = &selected.case.generated {
+        lines.push(format!("cat > {} <<'END_OF_PROBE'\n{}END_OF_PROBE", config.source, generated.text));
+    }
     let is_header = selected.case.is_for_a_header();
     if !config.is_in_tree() && !is_header && (selected.path.is_none() || selected.case.measures) {
         lines.push("# kernels/ is Kernelfarm's: farmctl cases --export kernels".into());
@@ -85,6 +89,9 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
             let mut compile = vec![target.toolchain.compiler_name().to_owned()];
             compile.extend(compile_flags(target, &includes(target, source, &tree), &folder));
             compile.push("-Ikernels/include".into());
+            if selected.case.generated.is_some() {
+                compile.extend(["-Ikernels/sweeps".into(), format!("-Ikernels/{}/sweeps", target.project.name)]);
+            }
             compile.extend(config.units().map(|unit| format!("{folder}/{unit}")));
             let output = match check {
                 Check::Build => [resource_flags(target), words("-c")],

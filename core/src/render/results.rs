@@ -6,7 +6,7 @@ use crate::{
     model::{
         Acceptance, Attribution, Case, Cause, Cell, Check, Checked, Commands, Cost, Covered, Evidence, Kind, NotRun,
         Options, Reason, Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject, Timing, Verdict,
-        header::HEADER_CASE,
+        header::HEADER_CASE, probe_case::PROBE_CASE,
     },
     plan::planner::Results,
     verdict,
@@ -73,7 +73,7 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
     }
     let cases: HashMap<_, _> = run.cases.iter().map(|selected| (&selected.case.name, selected)).collect();
     for cell in &cells {
-        let selected = cases.get(&cell.case).map(|&selected| selected.clone()).or_else(|| header_case(run, cell));
+        let selected = cases.get(&cell.case).map(|&selected| selected.clone()).or_else(|| made_case(run, cell));
         let commands = |what: ToRepeat| -> Option<Commands> {
             let selected = selected.as_ref()?;
             let target = run.target(&selected.case, cell.arch?);
@@ -86,8 +86,12 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
         let algorithm = selected.as_ref().and_then(|selected| selected.case.algorithm.as_deref());
         add_cell(&mut report, cell, &run.options, algorithm, commands);
         report.covered.extend(covered(cell));
+        if let Some(probes) = cell.probes {
+            *report.probes.get_or_insert_default() += probes;
+        }
     }
     report.notes.extend(notes::on_resources(&cells));
+    report.notes.extend(notes::on_refusals(&cells));
     expectations::apply(run, &cells, &mut report);
     sort(&mut report);
     coverage::sum_up(&run.review.change, &cells, &mut report);
@@ -106,9 +110,16 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
     report
 }
 
-fn header_case(run: &Run, cell: &Cell) -> Option<Selected> {
-    let name = cell.case.strip_prefix(HEADER_CASE)?;
-    let case = Case::for_header(&run.project.name, name, vec![cell.arch?], run.review.headers.first()?.files.clone());
+/// The case of a header or a probe, which the run made for itself.
+fn made_case(run: &Run, cell: &Cell) -> Option<Selected> {
+    let project = &run.project.name;
+    let case = match cell.case.strip_prefix(PROBE_CASE) {
+        Some(name) => run.review.sweep.as_ref()?.case_named(project, name, &[cell.arch?]).ok()?,
+        None => {
+            let name = cell.case.strip_prefix(HEADER_CASE)?;
+            Case::for_header(project, name, vec![cell.arch?], run.review.headers.first()?.files.clone())
+        }
+    };
     Some(Selected { case: case.into(), path: None })
 }
 

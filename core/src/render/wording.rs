@@ -21,7 +21,7 @@ impl Report {
 
     /// How much of the change was looked at, and by what.
     pub fn coverage(&self) -> Option<String> {
-        let sentences: Vec<_> = self.looked_at().into_iter().chain(self.work_done()).collect();
+        let sentences: Vec<_> = [self.looked_at(), self.work_done(), self.swept()].into_iter().flatten().collect();
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }
 
@@ -45,9 +45,13 @@ impl Report {
         let names =
             |arches: &BTreeSet<Capability>| arches.iter().map(ToString::to_string).collect::<Vec<_>>().join(" ");
         let headers = cases.iter().filter(|case| case.starts_with(HEADER_CASE)).count();
-        let counts = [(cases.len() - headers, "case"), (headers, "header")];
-        let cases: Vec<_> =
+        let of_the_sweep = cases.iter().filter(|case| self.is_of_the_sweep(case)).count();
+        let counts = [(cases.len() - headers - of_the_sweep, "case"), (headers, "header")];
+        let mut cases: Vec<_> =
             counts.into_iter().filter(|(count, _)| *count > 0).map(|(count, noun)| counted(count, noun)).collect();
+        if cases.is_empty() {
+            cases.push("Probes".into());
+        }
         let cases = cases.join(" and ");
         let targets = counted(arches.len(), "target");
         let mut sentence = format!("{cases} compiled for {targets} ({}) with CUDA {cuda}, {gpus}.", names(&arches));
@@ -70,7 +74,7 @@ impl Report {
     /// "31 cases unchanged, 12 timings the same".
     pub fn uneventful(&self) -> Option<String> {
         let mut unchanged = BTreeMap::new();
-        for covered in &self.covered {
+        for covered in self.covered.iter().filter(|covered| !self.is_of_the_sweep(&covered.case)) {
             *unchanged.entry(&covered.case).or_insert(true) &= covered.state == State::Unchanged;
         }
         let counts = [

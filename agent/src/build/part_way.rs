@@ -1,0 +1,52 @@
+//! Takes a batch of probes through only the first steps of nvcc.
+
+use super::{
+    compile::{Compiled, Made, compile},
+    dependencies,
+};
+use crate::workspace::Workspace;
+use anyhow::Context;
+use farm_core::{
+    model::{
+        Code, Depth, Dialect, Digest, Kind, LineTable, Target,
+        commands::{compile_flags, tree_includes, words},
+        folders::CASE,
+    },
+    parse::ptxas,
+};
+use std::path::Path;
+
+const RULE: &str = "probe.d";
+const OUTPUT: &str = "probe.out";
+
+/// Other compilers go the whole way.
+pub(super) fn depth_of(target: &Target) -> Depth {
+    let generated = target.case.generated.as_ref().filter(|_| target.toolchain.dialect() == Dialect::Nvcc);
+    generated.map_or(Depth::Whole, |generated| generated.depth)
+}
+
+pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Depth) -> anyhow::Result<Made> {
+    let target = workspace.target;
+    let mut command = workspace.toolkit.compiler();
+    command.extend(compile_flags(target, &tree_includes(target), CASE));
+    command.push(workspace.source(&target.case.config.source));
+    let can_stop_after_parsing = target.toolchain.version()[..] >= [12, 9][..];
+    command.extend(words(&match depth {
+        Depth::Preprocessor => format!("-M -MF {RULE}"),
+        Depth::FrontEnd if can_stop_after_parsing => format!("-MD -MF {RULE} -ptx -fdevice-syntax-only -o {OUTPUT}"),
+        Depth::FrontEnd => format!("-MD -MF {RULE} -ptx -o {OUTPUT}"),
+        Depth::DeviceCode | Depth::Whole => format!("-MD -MF {RULE} -cubin -Xptxas -v -o {OUTPUT}"),
+    }));
+    let spec = workspace.spec(command, target.case.config.limits.build_seconds);
+    let compiled = compile(workspace, &spec, Kind::CompileError).await?;
+    let (reads, foreign_header) = dependencies::examine(workspace, tree, workspace.read_text(RULE).as_deref());
+    let log = match (foreign_header, compiled) {
+        (Some(finding), _) => return Ok(Made { reads, ..Made::failed(vec![finding]) }),
+        (None, Compiled::Failed(findings)) => return Ok(Made { reads, ..Made::failed(findings) }),
+        (None, Compiled::Succeeded { log }) => log,
+    };
+    let output = workspace.read(if depth == Depth::Preprocessor { RULE } else { OUTPUT });
+    let fingerprint = Digest::of(&output.context("the compiler succeeded and wrote nothing")?);
+    let code = Code { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() };
+    Ok(Made { findings: ptxas::performance_warnings(&log), code: Some(code), reads, lines: LineTable::new() })
+}

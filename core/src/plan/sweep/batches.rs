@@ -1,0 +1,200 @@
+//! Divides a sweep's probes into batches, and puts the most promising first.
+//! What a batch holds does not depend on the change, so its builds can be reused.
+
+use crate::model::{
+    Arch, Check, Depth, Digest, Probe, Run,
+    probe::Choice,
+    sweep::{Entry, Sweep, Trial},
+};
+use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+
+/// More would save little, since the headers are then a small part of the time.
+const PROBES_IN_A_BATCH: usize = 32;
+/// Each takes seconds in the whole compiler, and on the GPU.
+const PROBES_IN_A_PROGRAM: usize = 8;
+const PAIRS_FOR_AN_ENTRY: usize = 8;
+
+/// What is done with a batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Stage {
+    /// They include nothing but their entry point's headers, which must then declare all that they use.
+    OwnHeaders,
+    MoreHeaders,
+    Pairs,
+    Surroundings,
+    Ptxas,
+    Program(Check),
+}
+
+pub(crate) struct Batch {
+    members: Arc<[Member]>,
+    pub stage: Stage,
+    pub arch: Arch,
+}
+
+/// A probe, by its numbers in the sweep.
+#[derive(Clone)]
+struct Member {
+    entry: usize,
+    /// Each slot, and which of its values.
+    choices: Vec<(String, usize)>,
+}
+
+/// What the probes of one batch have in common.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Shared<'a> {
+    stage: Stage,
+    include: &'a [String],
+    flags: Vec<&'a String>,
+    before: Vec<&'a String>,
+    arch: &'a [Arch],
+    is_a_header: bool,
+    /// A program holds one entry point, so that a change to another leaves it the same.
+    entry: Option<usize>,
+}
+
+impl Stage {
+    pub fn check(self) -> Check {
+        if let Stage::Program(check) = self { check } else { Check::Build }
+    }
+
+    pub fn depth(self) -> Depth {
+        match self {
+            Stage::Program(_) => Depth::Whole,
+            Stage::Ptxas => Depth::DeviceCode,
+            _ => Depth::FrontEnd,
+        }
+    }
+
+    /// A guess at what it finds for its cost.
+    fn worth(self) -> f64 {
+        match self {
+            Stage::OwnHeaders | Stage::MoreHeaders => 1.0,
+            Stage::Program(Check::Run | Check::HostRun) => 0.8,
+            Stage::Program(Check::Time) => 0.5,
+            Stage::Ptxas => 0.3,
+            Stage::Program(Check::Memcheck) => 0.2,
+            Stage::Program(_) | Stage::Pairs => 0.1,
+            Stage::Surroundings => 0.05,
+        }
+    }
+}
+
+impl Batch {
+    pub fn probes<'a>(&self, sweep: &'a Sweep) -> Vec<Probe<'a>> {
+        let probe = |member: &Member| {
+            let entry = &sweep.entries[member.entry];
+            let choice = |(slot, value): &(String, usize)| Choice {
+                slot: slot.clone(),
+                value: &sweep.values(entry, slot).expect("the member was made from it")[*value],
+            };
+            Probe { sweep, entry, choices: member.choices.iter().map(choice).collect() }
+        };
+        self.members.iter().map(probe).collect()
+    }
+}
+
+/// The most promising first.
+pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
+    let mut groups: BTreeMap<Shared, Vec<Member>> = BTreeMap::new();
+    for (index, entry) in sweep.entries.iter().enumerate() {
+        for (stage, probe) in probes_of(sweep, entry) {
+            let shared = Shared {
+                stage,
+                include: &entry.include,
+                flags: probe.flags(),
+                before: probe.before(),
+                arch: &entry.arch,
+                is_a_header: entry.is_a_header(),
+                entry: matches!(stage, Stage::Program(_) | Stage::Ptxas).then_some(index),
+            };
+            groups.entry(shared).or_default().push(member(index, &probe));
+        }
+    }
+    let mut ranked = Vec::new();
+    for (shared, members) in groups {
+        // Of equal sizes, so that no small rest pays for the headers alone.
+        let usual = if shared.entry.is_some() { PROBES_IN_A_PROGRAM } else { PROBES_IN_A_BATCH };
+        let asked = members.iter().filter_map(|member| sweep.entries[member.entry].batch_size).min();
+        let most = asked.map_or(usual, usize::from);
+        let size = members.len().div_ceil(members.len().div_ceil(most));
+        for members in members.chunks(size).map(Arc::<[Member]>::from) {
+            let nearness = members.iter().map(|member| sweep.entries[member.entry].nearness).fold(0.0, f64::max);
+            for (arch, share) in arches(run, sweep, &shared) {
+                let batch = Batch { members: members.clone(), stage: shared.stage, arch };
+                ranked.push((nearness * shared.stage.worth() * share, batch));
+            }
+        }
+    }
+    ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+    ranked.into_iter().map(|(_, batch)| batch).collect()
+}
+
+fn member(entry: usize, probe: &Probe) -> Member {
+    let numbered = |choice: &Choice| {
+        let mut values = probe.sweep.values(probe.entry, &choice.slot).into_iter().flatten();
+        (choice.slot.clone(), values.position(|value| value.name == choice.value.name).expect("it is one of them"))
+    };
+    Member { entry, choices: probe.choices.iter().map(numbered).collect() }
+}
+
+/// The usual probe, one for each unusual value, and some for pairs of them.
+fn probes_of<'a>(sweep: &'a Sweep, entry: &'a Entry) -> Vec<(Stage, Probe<'a>)> {
+    let usual = Probe::usual(sweep, entry);
+    let own_headers = usual.includes().len();
+    let singles: Vec<_> = usual.variations().into_iter().map(|choice| usual.with(choice)).collect();
+    let mut probes: Vec<_> = pairs(&singles).into_iter().map(|probe| (Stage::Pairs, probe)).collect();
+    for probe in [usual].into_iter().chain(singles) {
+        let mut stages = vec![match probe.includes().len() {
+            _ if probe.has_unusual_surroundings() => Stage::Surroundings,
+            count if count > own_headers => Stage::MoreHeaders,
+            _ => Stage::OwnHeaders,
+        }];
+        match probe.trial() {
+            Trial::Compile => {}
+            Trial::Ptxas => stages.push(Stage::Ptxas),
+            Trial::HostRun => stages.push(Stage::Program(Check::HostRun)),
+            Trial::Run | Trial::Time => {
+                // All three are one program, which times only the probes that are meant for it.
+                let timed = (entry.trial == Trial::Time).then_some(Check::Time);
+                stages.extend([Check::Run].into_iter().chain(Check::SANITIZERS).chain(timed).map(Stage::Program));
+            }
+        }
+        probes.extend(stages.into_iter().map(|stage| (stage, probe.clone())));
+    }
+    probes
+}
+
+/// The same for an entry point in every run. A value that needs a batch of its own is left out.
+fn pairs<'a>(singles: &[Probe<'a>]) -> Vec<Probe<'a>> {
+    let fits = |probe: &&Probe| {
+        let value = probe.choices[0].value;
+        !probe.has_unusual_surroundings() && value.flags.is_empty() && value.before.is_empty()
+    };
+    let mut shuffled: Vec<_> = singles.iter().filter(fits).collect();
+    shuffled.sort_by_cached_key(|probe| Digest::of(probe.name().as_bytes()));
+    let pairs = shuffled.chunks_exact(2).filter(|pair| pair[0].choices[0].slot != pair[1].choices[0].slot);
+    let joined = pairs.filter_map(|pair| pair[0].with_named(&pair[1].choices[0].name()).ok());
+    joined.take(PAIRS_FOR_AN_ENTRY).collect()
+}
+
+/// Each with its share of the batch's worth. The first is one with a GPU, and the newest follow: their code is young.
+fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
+    let wanted = &run.options.arches;
+    let is_wanted = |own: &&Arch| wanted.is_empty() || wanted.iter().any(|it| it.capability() == own.capability());
+    let mut arches = match shared.arch {
+        [] if wanted.is_empty() => Arch::DEFAULT.to_vec(),
+        [] => wanted.clone(),
+        own => own.iter().filter(is_wanted).copied().collect(),
+    };
+    let has_gpu = |arch: &Arch| run.fleet.gpu_for(arch.capability()).is_some();
+    arches.sort_by_key(|arch| (!has_gpu(arch), arch.capability().0 != 90, Reverse(*arch)));
+    let count = match shared.stage {
+        Stage::Program(check) if check.needs_gpu() => arches.iter().filter(|arch| has_gpu(arch)).count().max(1),
+        Stage::Program(_) | Stage::Pairs | Stage::Surroundings => 1,
+        _ if sweep.is_python && shared.arch.is_empty() => 1,
+        _ => arches.len(),
+    };
+    let falling = if shared.stage == Stage::Ptxas { 0.7_f64 } else { 0.25 };
+    arches.into_iter().take(count).zip(0..).map(|(arch, place)| (arch, falling.powi(place.min(2)))).collect()
+}

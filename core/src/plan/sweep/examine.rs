@@ -1,0 +1,122 @@
+//! Carries one batch to its result.
+
+use super::{
+    batches::{Batch, Stage},
+    confirm::Confirmer,
+    programs,
+    screen::Screen,
+    summary::Swept,
+};
+use crate::{
+    checks::{
+        coverage,
+        ledger::{Ledger, Missing},
+    },
+    model::{Case, Check, Dialect, Equipment, Probe, Reads, Reason, Run, Sweep, sweep::Trial},
+    plan::cell::Revisions,
+};
+
+/// The result holds once the ledger wants no job.
+pub(crate) fn examine<'a>(
+    run: &'a Run,
+    sweep: &'a Sweep,
+    batch: &Batch,
+    revisions: Revisions<'a>,
+    ledger: &mut Ledger<'a>,
+) -> Swept {
+    let check = batch.stage.check();
+    let mut swept = Swept::new(batch.arch, check);
+    let (absent, probes): (Vec<_>, Vec<_>) = batch.probes(sweep).into_iter().partition(Probe::is_absent);
+    swept.count.unsupported = absent.len();
+    if probes.is_empty() || lack(run, batch).is_some() {
+        return left_out(run, sweep, batch);
+    }
+    let head = Screen { run, source: revisions.head, arch: batch.arch, depth: batch.stage.depth() };
+    let confirmer = Confirmer { run, revisions };
+    match is_affected(head, &probes, revisions, ledger) {
+        Err(missing) => swept.leave_open(missing, probes.len()),
+        Ok(false) => swept.count.unaffected = probes.len(),
+        Ok(true) if let Stage::Program(_) = batch.stage => {
+            programs::examine(head, confirmer, &probes, ledger, &mut swept)
+        }
+        Ok(true) => compile(head, confirmer, &probes, ledger, &mut swept),
+    }
+    swept
+}
+
+/// For a batch that is not tried.
+pub(super) fn left_out(run: &Run, sweep: &Sweep, batch: &Batch) -> Swept {
+    let mut swept = Swept::new(batch.arch, batch.stage.check());
+    let mut probes = batch.probes(sweep);
+    probes.retain(|probe| swept.check != Check::Time || probe.trial() == Trial::Time);
+    let present = probes.iter().filter(|probe| !probe.is_absent()).count();
+    swept.count.unsupported = probes.len() - present;
+    match lack(run, batch) {
+        Some(reason) if present > 0 => {
+            swept.count.without_gpu = present;
+            swept.gaps.push(reason.into());
+        }
+        _ => swept.count.cut = present,
+    }
+    swept
+}
+
+fn lack(run: &Run, batch: &Batch) -> Option<Reason> {
+    match (batch.stage.check().equipment(), run.fleet.gpu_for(batch.arch.capability())) {
+        (Equipment::Gpu | Equipment::WholeGpu, None) => Some(Reason::NoGpu),
+        (Equipment::WholeGpu, Some(gpu)) if gpu.shared => Some(Reason::SharedGpu),
+        _ => None,
+    }
+}
+
+/// Where the text of the headers does not lead to the change, the preprocessor has the last word.
+fn is_affected<'a>(
+    head: Screen<'a>,
+    probes: &[Probe<'a>],
+    revisions: Revisions,
+    ledger: &mut Ledger<'a>,
+) -> Result<bool, Missing<'a>> {
+    let run = head.run;
+    if revisions.are_the_same(run) {
+        return Ok(false);
+    }
+    let can_tell = run.fleet.toolchain.dialect() == Dialect::Nvcc && !probes[0].sweep.is_python;
+    let may_skip = can_tell && !run.options.no_skip && !run.review.change.is_empty();
+    if !may_skip || probes.iter().any(|probe| probe.entry.reaches_the_change) {
+        return Ok(true);
+    }
+    let built = head.build(Case::for_all_includes(&run.project.name, probes), ledger)?;
+    let reads = built.reads.as_ref().and_then(|blob| ledger.reads(blob)).filter(|_| built.code.is_some());
+    Ok(reads.is_none_or(|reads| *reads != Reads::default()))
+}
+
+/// Head goes first, and base compiles only what failed there. That halves the work.
+fn compile<'a>(
+    head: Screen<'a>,
+    confirmer: Confirmer<'a>,
+    probes: &[Probe<'a>],
+    ledger: &mut Ledger<'a>,
+    swept: &mut Swept,
+) {
+    let at_head = head.compile(probes, ledger);
+    swept.count.compiled = at_head.passed.len();
+    at_head.open.iter().for_each(|&(missing, count)| swept.leave_open(missing, count));
+    for built in &at_head.builds {
+        swept.reach.extend(coverage::read_by(built, &head.run.review.change, ledger));
+    }
+    ledger.go_on_to_confirm();
+    let mut regressions = Vec::new();
+    for mut failures in at_head.failed {
+        let Some(source) = confirmer.revisions.base else {
+            swept.count.unsupported += failures.len();
+            continue;
+        };
+        let probes: Vec<_> = failures.iter().map(|failure| failure.probe.clone()).collect();
+        let at_base = Screen { source, ..head }.compile(&probes, ledger);
+        at_base.open.iter().for_each(|&(missing, count)| swept.leave_open(missing, count));
+        swept.count.unsupported += at_base.failed.iter().map(Vec::len).sum::<usize>();
+        failures.retain(|failure| at_base.has_passed(&failure.probe));
+        regressions.extend(failures);
+    }
+    confirmer.build_failures(regressions, ledger, swept);
+}

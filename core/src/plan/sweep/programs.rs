@@ -1,0 +1,195 @@
+//! Builds a batch into a program at base and head, and runs or times each once to find suspects.
+
+use super::{
+    confirm::{Answer, Confirmer, EXAMINED, Suspect},
+    screen::Screen,
+    summary::Swept,
+};
+use crate::{
+    checks::{
+        context::{Context, Programs, Start},
+        coverage,
+        ledger::{Ledger, Missing},
+    },
+    model::{
+        Case, Check, Depth, Execute, Executed, Finding, Probe, ProbeResult, Program, RowVerdict, Status, Time,
+        finding::difference, sweep::Trial, timing::FALSE_ALARM_RATE,
+    },
+    plan::cell::build,
+};
+use std::sync::Arc;
+
+pub(super) fn examine<'a>(
+    head: Screen<'a>,
+    confirmer: Confirmer<'a>,
+    probes: &[Probe<'a>],
+    ledger: &mut Ledger<'a>,
+    swept: &mut Swept,
+) {
+    let Some(mut probes) = those_that_build(head, confirmer, probes, ledger, swept) else { return };
+    let run = head.run;
+    let case = Arc::new(Case::for_batch(&run.project.name, &probes, Depth::Whole));
+    probes.retain(|probe| swept.check != Check::Time || probe.trial() == Trial::Time);
+    if probes.is_empty() {
+        return;
+    }
+    let tried = build(run, &case, head.arch, confirmer.revisions, FALSE_ALARM_RATE, ledger).and_then(|cell| {
+        let Start::With(programs) = cell.start(swept.check) else {
+            let is_same = cell.same_program().is_some();
+            *(if is_same { &mut swept.count.unaffected } else { &mut swept.count.unsupported }) += probes.len();
+            swept.reach = coverage::reach_of(&cell, ledger);
+            return Ok(());
+        };
+        let trier = Trier { cell: &cell, programs: &programs, probes: &probes, confirmer };
+        if swept.check == Check::Time {
+            trier.time(ledger, swept)?
+        } else {
+            trier.execute(ledger, swept)?
+        };
+        swept.reach = coverage::reach_of(&cell, ledger);
+        swept.gpu = programs.gpu;
+        Ok(())
+    });
+    if let Err(missing) = tried {
+        swept.leave_open(missing, probes.len());
+    }
+}
+
+/// On both sides. `None` if there are none, or if that is not known yet.
+fn those_that_build<'a>(
+    head: Screen<'a>,
+    confirmer: Confirmer<'a>,
+    probes: &[Probe<'a>],
+    ledger: &mut Ledger<'a>,
+    swept: &mut Swept,
+) -> Option<Vec<Probe<'a>>> {
+    let at_head = head.compile(probes, ledger);
+    let at_base = confirmer.revisions.base.map(|source| Screen { source, ..head }.compile(probes, ledger));
+    if let Some(&(missing, _)) = at_head.open.iter().chain(at_base.iter().flat_map(|base| &base.open)).next() {
+        swept.leave_open(missing, probes.len());
+        return None;
+    }
+    let mut regressions = at_head.failed.concat();
+    regressions.retain(|failure| at_base.as_ref().is_some_and(|base| base.has_passed(&failure.probe)));
+    let mut both = at_head.passed;
+    both.retain(|probe| at_base.as_ref().is_none_or(|base| base.has_passed(probe)));
+    swept.count.unsupported += probes.len() - both.len() - regressions.len();
+    confirmer.build_failures(regressions, ledger, swept);
+    (!both.is_empty()).then_some(both)
+}
+
+struct Trier<'a, 'b> {
+    cell: &'b Context<'a>,
+    programs: &'b Programs,
+    probes: &'b [Probe<'a>],
+    confirmer: Confirmer<'a>,
+}
+
+impl<'a> Trier<'a, '_> {
+    fn execute(&self, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Result<(), Missing<'a>> {
+        let check = swept.check;
+        let job = |program: &Program| Execute {
+            target: self.cell.target.clone(),
+            program: program.clone(),
+            check,
+            gpu: self.programs.gpu.clone(),
+            round: 0,
+        };
+        let sides = ledger.ask_all(self.programs.base.iter().chain([&self.programs.head]).map(job))?;
+        let nothing = Executed::default();
+        let head = sides[sides.len() - 1];
+        let base = if sides.len() > 1 { sides[0] } else { &nothing };
+        let new = difference(&base.findings, &head.findings).into_iter().filter(|(status, _)| *status == Status::New);
+        let new: Vec<_> = new.map(|(_, finding)| finding).collect();
+        let mut examined = 0;
+        for probe in self.probes {
+            let name = probe.name();
+            let suspect =
+                |title: &str, expected| Suspect { probe: probe.clone(), check, title: title.into(), expected };
+            let failure = new.iter().find(|finding| is_about(finding, &name)).map(|it| suspect(&it.title, None));
+            let other_result = changed_result(base, head, &name).map(|hash| suspect("another result", Some(hash)));
+            let Some(suspect) = failure.or(other_result) else {
+                let has_run = head.results.contains_key(&name);
+                *(if has_run { &mut swept.count.run } else { &mut swept.count.unsupported }) += 1;
+                continue;
+            };
+            examined += 1;
+            let answer = (examined <= EXAMINED).then(|| self.confirmer.insist_on(&suspect, ledger, swept));
+            let is_unsupported = answer == Some(Answer::Unsupported);
+            *(if is_unsupported { &mut swept.count.unsupported } else { &mut swept.count.failed }) += 1;
+        }
+        let is_nameless = |finding: &&Finding| !self.probes.iter().any(|probe| is_about(finding, &probe.name()));
+        if let Some(finding) = new.iter().find(is_nameless).filter(|_| examined == 0) {
+            self.find_the_probe_of(finding, ledger, swept);
+        }
+        Ok(())
+    }
+
+    /// A sanitizer names no probe. The usual one is likeliest, so the others wait for it.
+    fn find_the_probe_of(&self, finding: &Finding, ledger: &mut Ledger<'a>, swept: &mut Swept) {
+        let check = swept.check;
+        let suspect =
+            |probe: &Probe<'a>| Suspect { probe: probe.clone(), check, title: finding.title.clone(), expected: None };
+        let known_before = swept.cells.len();
+        for probes in self.probes.chunks(1).take(1).chain(self.probes.get(1..)) {
+            let answers: Vec<_> = probes.iter().map(|it| self.confirmer.examine(&suspect(it), ledger, swept)).collect();
+            if answers.contains(&Answer::Confirmed) {
+                swept.cells.truncate(known_before + 1);
+                swept.count.failed += 1;
+                swept.count.run = swept.count.run.saturating_sub(1);
+                return;
+            } else if answers.contains(&Answer::Pending) {
+                return;
+            }
+        }
+        self.confirmer.insist_on(&suspect(&self.probes[0]), ledger, swept);
+    }
+
+    fn time(&self, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Result<(), Missing<'a>> {
+        let timed = ledger.ask(Time {
+            target: self.cell.target.clone(),
+            base: self.programs.base.clone(),
+            head: self.programs.head.clone(),
+            gpu: self.programs.gpu.clone().expect("timing starts only with a GPU"),
+            policy: self.cell.policy,
+            budget: self.cell.run.options.gpu_budget,
+            only: None,
+            quick: None,
+            round: 0,
+        })?;
+        let mut slower = Vec::new();
+        for probe in self.probes {
+            let name = probe.name();
+            let rows: Vec<_> = timed.rows.iter().filter(|row| row.name.split('/').next() == Some(&name)).collect();
+            let changes = rows.iter().filter(|row| row.verdict == RowVerdict::Slower).map(|row| row.change);
+            match changes.reduce(f64::max) {
+                Some(change) => slower.push((change, probe)),
+                None if rows.is_empty() => swept.count.unsupported += 1,
+                None if rows.iter().any(|row| row.is_undecided()) => swept.count.cut += 1,
+                None => swept.count.timed += 1,
+            }
+        }
+        // A slowdown that a second, independent timing does not show was chance.
+        let worst = slower.iter().max_by(|(one, _), (other, _)| one.total_cmp(other));
+        if let Some(&(_, probe)) = worst {
+            let suspect = Suspect { probe: probe.clone(), check: Check::Time, title: "slower".into(), expected: None };
+            match self.confirmer.examine(&suspect, ledger, swept) {
+                Answer::Confirmed => swept.count.failed += slower.len(),
+                _ => swept.count.cut += slower.len(),
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A probe's own lines start with `FAIL: NAME`.
+fn is_about(finding: &Finding, probe: &str) -> bool {
+    finding.title.split(' ').nth(1) == Some(probe)
+}
+
+/// The first scenario in which the two differ, with what base gave.
+fn changed_result(base: &Executed, head: &Executed, probe: &str) -> Option<String> {
+    let at_head = head.results.get(probe)?;
+    let differs = |old: &&ProbeResult| at_head.iter().any(|new| new.scenario == old.scenario && new.hash != old.hash);
+    base.results.get(probe)?.iter().find(differs).map(|old| format!("{}:{}", old.scenario, old.hash))
+}

@@ -1,0 +1,38 @@
+//! Says what became of a sweep's probes.
+
+use crate::model::{Report, probe_case::PROBE_CASE, sweep::SWEEP, text::grouped};
+
+impl Report {
+    /// "Probes: 1,200 compiled, 64 run; 85 unsupported, 9,000 cut by the budget."
+    pub(super) fn swept(&self) -> Option<String> {
+        let probes = self.probes?;
+        let tried =
+            [(probes.compiled, "compiled"), (probes.run, "run"), (probes.timed, "timed"), (probes.failed, "failed")];
+        let others = [
+            (probes.unaffected, "not affected"),
+            (probes.unsupported, "unsupported"),
+            (probes.without_gpu, "without a GPU"),
+            (probes.cut, "cut by the budget"),
+        ];
+        let lists: Vec<_> = [tried, others].into_iter().filter_map(listed).collect();
+        (!lists.is_empty()).then(|| format!("Probes: {}.", lists.join("; ")))
+    }
+
+    pub(super) fn is_of_the_sweep(&self, case: &str) -> bool {
+        self.probes.is_some() && (case == SWEEP || case.starts_with(PROBE_CASE))
+    }
+
+    /// For the headline of a run that found nothing.
+    pub(super) fn sweep_caveat(&self) -> Option<String> {
+        self.probes.filter(|probes| probes.cut > 0).map(|_| "sweep cut by the budget".into())
+    }
+}
+
+fn listed(counts: [(usize, &str); 4]) -> Option<String> {
+    let parts: Vec<_> = counts
+        .into_iter()
+        .filter(|(count, _)| *count > 0)
+        .map(|(count, what)| format!("{} {what}", grouped(count)))
+        .collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}

@@ -1,8 +1,14 @@
 //! A library's entry points, and the values that their slots can take. Probes are made from them.
 
-use super::{arch::Arch, digest::Digest};
+use super::{
+    arch::{Arch, Capability},
+    digest::Digest,
+};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, num::NonZeroUsize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    num::NonZeroUsize,
+};
 
 /// Selects the probes, and names the cell that sums them up.
 pub const SWEEP: &str = "sweep";
@@ -19,6 +25,9 @@ pub struct Sweep {
     /// How to find the library's entry points in its headers.
     #[serde(default)]
     pub public: Vec<PublicNames>,
+    /// The GPUs that the changed lines name.
+    #[serde(default)]
+    pub chips_in_the_change: BTreeSet<Capability>,
 }
 
 /// The values of each kind of slot, the usual one first.

@@ -1,6 +1,9 @@
 //! Which of a library's files include which, going by their text. Every `#if` is taken as true.
 
-use crate::model::{Files, Project, text::is_within};
+use crate::model::{
+    Files, Project,
+    text::{file_name, is_within},
+};
 use regex::bytes::Regex;
 use std::{
     collections::{BTreeSet, HashMap, VecDeque},
@@ -52,13 +55,22 @@ impl<'a> IncludeGraph<'a> {
         nearest_first(&self.includers, [file]).split_off(1)
     }
 
-    /// How many `#include`s lead to a file, from each file that has a way there.
+    /// How many `#include`s lead to a file, from each file that has a way there. One between files of the same name,
+    /// as from `sort.h` to `detail/sort.inl`, stays within one subject and is not counted.
     pub fn distances_to(&self, file: &'a str) -> HashMap<&'a str, u32> {
-        let mut distances = HashMap::from([(file, 0)]);
-        for nearer in nearest_first(&self.includers, [file]) {
-            let distance = distances[nearer] + 1;
+        let stem = |path: &'a str| file_name(path).split('.').next();
+        let mut distances = HashMap::new();
+        let mut queue = VecDeque::from([(file, 0)]);
+        while let Some((nearer, distance)) = queue.pop_front() {
+            if distances.contains_key(nearer) {
+                continue;
+            }
+            distances.insert(nearer, distance);
             for &includer in self.includers.get(nearer).into_iter().flatten() {
-                distances.entry(includer).or_insert(distance);
+                match stem(includer) == stem(nearer) {
+                    true => queue.push_front((includer, distance)),
+                    false => queue.push_back((includer, distance + 1)),
+                }
             }
         }
         distances

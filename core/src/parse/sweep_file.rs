@@ -65,7 +65,14 @@ impl SweepFile {
 
 /// Joins the files of one project, which come with their paths. `headers` is the archive of what probes can include.
 pub fn join(files: Vec<(String, SweepFile)>, is_python: bool, headers: Digest) -> Result<Sweep, String> {
-    let mut sweep = Sweep { entries: Vec::new(), kinds: Kinds::new(), is_python, files: headers, public: Vec::new() };
+    let mut sweep = Sweep {
+        entries: Vec::new(),
+        kinds: Kinds::new(),
+        is_python,
+        files: headers,
+        public: Vec::new(),
+        chips_in_the_change: BTreeSet::new(),
+    };
     let mut paths = Vec::new();
     for (path, file) in files {
         add_file(&mut sweep, file).map_err(|problem| format!("in {path}, {problem}"))?;

@@ -11,7 +11,7 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 /// More would save little, since the headers are then a small part of the time.
 const PROBES_IN_A_BATCH: usize = 32;
 /// Each takes seconds in the whole compiler, and on the GPU.
-const PROBES_IN_A_PROGRAM: usize = 8;
+const PROBES_TO_MAKE_CODE_OF: usize = 8;
 const PAIRS_FOR_AN_ENTRY: usize = 8;
 
 /// What is done with a batch.
@@ -82,15 +82,18 @@ impl Stage {
 
 impl Batch {
     pub fn probes<'a>(&self, sweep: &'a Sweep) -> Vec<Probe<'a>> {
-        let probe = |member: &Member| {
-            let entry = &sweep.entries[member.entry];
-            let choice = |(slot, value): &(String, usize)| Choice {
-                slot: slot.clone(),
-                value: &sweep.values(entry, slot).expect("the member was made from it")[*value],
-            };
-            Probe { sweep, entry, choices: member.choices.iter().map(choice).collect() }
+        self.members.iter().map(|member| member.probe(sweep)).collect()
+    }
+}
+
+impl Member {
+    fn probe<'a>(&self, sweep: &'a Sweep) -> Probe<'a> {
+        let entry = &sweep.entries[self.entry];
+        let choice = |(slot, value): &(String, usize)| Choice {
+            slot: slot.clone(),
+            value: &sweep.values(entry, slot).expect("the member was made from it")[*value],
         };
-        self.members.iter().map(probe).collect()
+        Probe { sweep, entry, choices: self.choices.iter().map(choice).collect() }
     }
 }
 
@@ -106,7 +109,7 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
                 before: probe.before(),
                 arch: &entry.arch,
                 is_a_header: entry.is_a_header(),
-                entry: matches!(stage, Stage::Program(_) | Stage::Ptxas).then_some(index),
+                entry: matches!(stage, Stage::Program(_)).then_some(index),
             };
             groups.entry(shared).or_default().push(member(index, &probe));
         }
@@ -114,7 +117,7 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
     let mut ranked = Vec::new();
     for (shared, members) in groups {
         // Of equal sizes, so that no small rest pays for the headers alone.
-        let usual = if shared.entry.is_some() { PROBES_IN_A_PROGRAM } else { PROBES_IN_A_BATCH };
+        let usual = if shared.stage.depth() != Depth::FrontEnd { PROBES_TO_MAKE_CODE_OF } else { PROBES_IN_A_BATCH };
         let asked = members.iter().filter_map(|member| sweep.entries[member.entry].batch_size).min();
         let most = asked.map_or(usual, usize::from);
         let size = members.len().div_ceil(members.len().div_ceil(most));
@@ -125,6 +128,15 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
                 ranked.push((nearness * shared.stage.worth() * share, batch));
             }
         }
+    }
+    ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+    // Batches that do the same with one header share most of their code, so each finds less than the one before.
+    let mut earlier: BTreeMap<_, f64> = BTreeMap::new();
+    for (worth, batch) in &mut ranked {
+        let first = batch.members[0].probe(sweep);
+        let count = earlier.entry((&first.entry.include, first.flags(), batch.stage, batch.arch)).or_default();
+        *count += 1.0;
+        *worth /= if let Stage::Program(_) = batch.stage { *count } else { count.sqrt() };
     }
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     ranked.into_iter().map(|(_, batch)| batch).collect()
@@ -196,5 +208,9 @@ fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
         _ => arches.len(),
     };
     let falling = if shared.stage == Stage::Ptxas { 0.7_f64 } else { 0.25 };
-    arches.into_iter().take(count).zip(0..).map(|(arch, place)| (arch, falling.powi(place.min(2)))).collect()
+    let share = |arch: Arch, place: i32| match sweep.chips_in_the_change.contains(&arch.capability()) {
+        true => 1.0,
+        false => falling.powi(place.min(2)),
+    };
+    arches.into_iter().take(count).zip(0..).map(|(arch, place)| (arch, share(arch, place))).collect()
 }

@@ -4,7 +4,11 @@
 //! that have a rare word of their name in common with it.
 
 use crate::{
-    model::{ChangedFile, Files, Project, Sweep, sweep::Entry, text::is_within},
+    model::{
+        Capability, ChangedFile, Files, Project, Sweep,
+        sweep::Entry,
+        text::{file_name, is_within},
+    },
     parse::includes::IncludeGraph,
     plan::headers::public_headers,
 };
@@ -17,7 +21,9 @@ use std::{
 /// The way is taken to be this long where the text shows none. An `#include` of a macro may hide one.
 const FAR: i32 = 14;
 /// The most that common words can multiply a share by.
-const LIKEST: f64 = 1000.0;
+const LIKEST: f64 = 32.0;
+/// Shorter ones, such as `if` and `by`, name no subject.
+const SHORTEST_WORD: usize = 3;
 /// A header by itself shows less than a use of it.
 const SHARE_OF_HEADERS: f64 = 0.5;
 
@@ -35,6 +41,7 @@ pub fn fit(sweep: &mut Sweep, project: &Project, files: &Files, change: &[Change
     for entry in &mut sweep.entries {
         entry.is_absent = entry.include.iter().any(is_absent);
     }
+    sweep.chips_in_the_change = chips_in(change);
     share_out(&mut sweep.entries, &graph, change, 1.0);
     if !sweep.is_python {
         let mut headers: Vec<_> = public_headers(&graph, files).into_iter().map(Entry::for_header).collect();
@@ -44,7 +51,7 @@ pub fn fit(sweep: &mut Sweep, project: &Project, files: &Files, change: &[Change
 }
 
 fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile], total: f64) {
-    let words: Vec<_> = entries.iter().map(|entry| words_of(&entry.name)).collect();
+    let words: Vec<_> = entries.iter().map(|entry| words_of(file_name(&entry.name))).collect();
     let mut entries_with: HashMap<&String, f64> = HashMap::new();
     words.iter().flatten().for_each(|word| *entries_with.entry(word).or_default() += 1.0);
     let all = entries.len() as f64;
@@ -72,8 +79,21 @@ fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile]
     }
 }
 
+/// Those that the changed lines or their paths name, as in `SM_100`, `Policy900` or `__CUDA_ARCH__ >= 1200`.
+fn chips_in(change: &[ChangedFile]) -> BTreeSet<Capability> {
+    static CHIP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)sm_?([0-9]{2,3})(?:[^0-9]|$)|(?:policy|ARCH[_() <>=]*)([0-9]{2,3})0\b").unwrap()
+    });
+    let hunks = change.iter().flat_map(|file| &file.hunks).flat_map(|hunk| &hunk.text);
+    let texts =
+        hunks.flat_map(|text| text.added.iter().chain(&text.removed)).chain(change.iter().map(|file| &file.path));
+    let numbers = texts.flat_map(|text| CHIP.captures_iter(text)).filter_map(|found| found.get(1).or(found.get(2)));
+    numbers.filter_map(|number| number.as_str().parse().ok()).map(Capability).collect()
+}
+
 /// `DeviceMergeSort` and `merge_sort` have two in common.
 fn words_of(name: &str) -> BTreeSet<String> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Z]?[a-z]+[0-9]*|[A-Z]{2,}[0-9]*").unwrap());
-    WORD.find_iter(name).map(|word| word.as_str().to_lowercase()).collect()
+    let words = WORD.find_iter(name).map(|word| word.as_str().to_lowercase());
+    words.filter(|word| word.len() >= SHORTEST_WORD).collect()
 }

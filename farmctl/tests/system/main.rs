@@ -29,4 +29,5 @@ mod released;
 mod revisions;
 mod skipping;
 mod stage;
+mod sweeps;
 mod upheaval;

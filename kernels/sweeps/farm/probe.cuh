@@ -51,9 +51,10 @@ class Probe {
     return input<Offset>(Data::offsets, segments<long long>() + 1);
   }
 
+  // An empty input still has a sum.
   template <class T>
   T* output() {
-    return input<T>(Data::blank);
+    return output<T>(count() > 0 ? count() : 1);
   }
 
   template <class T>

@@ -19,6 +19,8 @@ pub enum Reason {
     Unconfirmed(String),
     /// What a probe showed among others, and not by itself.
     OnlyInABatch(String),
+    /// The same, where the budget ended before the probe was tried by itself.
+    NoTimeToConfirm(String),
     /// The change refuses every probe on purpose.
     Refused,
     /// The title of a finding, such as a timeout, that ended the check early.
@@ -88,7 +90,8 @@ impl Reason {
         match self {
             FarmFault(_) => Cause::Farm,
             OverBudget | GivenUp(_) | Unconfirmed(_) | CutShort(_) | CutLog | NoSummary | NoMain => Cause::Unfinished,
-            OnlyInABatch(_) | LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
+            OnlyInABatch(_) | NoTimeToConfirm(_) => Cause::Unfinished,
+            LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
             Skipped(_) | SkippedRow(_) | WantsGpu(_) => Cause::Skipped,
             DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) | Refused => Cause::Blocked,
             NoGpu | SharedGpu => Cause::Hardware,

@@ -24,8 +24,6 @@ use std::{
     time::Duration,
 };
 
-/// A sweep keeps this many jobs in the queue for each core. With few, the most promising batches end first.
-const JOBS_FOR_A_CORE: usize = 2;
 /// A cell takes about as much compiling as this many batches, so the cases and the sweep get equal shares.
 const BATCHES_FOR_A_CELL: usize = 5;
 
@@ -236,7 +234,7 @@ impl Planner {
         if self.budget.phase() > Phase::Starting {
             self.end_the_sweep();
         }
-        let has_room = self.jobs_for_cores < JOBS_FOR_A_CORE * self.run.fleet.build_slots.max(1) as usize;
+        let has_room = self.jobs_for_cores < self.sweep.most_jobs();
         if self.sweep.unopened() == 0 {
             self.stale.extend(self.later_cells.drain(..));
         } else if has_room {
@@ -321,8 +319,9 @@ impl Planner {
             (Part::Batch(index), _) => {
                 let swept = self.sweep.examine(index, run, revisions_of(run, 0), &mut ledger);
                 let wanted = ledger.into_wanted();
-                if wanted.is_empty() {
-                    self.sweep.finish(index, swept);
+                match wanted.is_empty() {
+                    true => self.sweep.finish(index, swept),
+                    false => self.sweep.wait(index, &swept),
                 }
                 return wanted;
             }

@@ -11,7 +11,10 @@ pub(super) fn describe(reason: &Reason, check: Check, options: &Options) -> Stri
         Reason::FarmFault(text) | Reason::GivenUp(text) => text.clone(),
         Reason::OverBudget => options.budget_spent(),
         Reason::Unconfirmed(title) => format!("seen in one try of three, and never at base: {title}"),
-        Reason::OnlyInABatch(what) => format!("seen in a batch of probes, and not confirmed alone: {what}"),
+        Reason::OnlyInABatch(what) => format!("seen in a batch of probes, and not by itself: {what}"),
+        Reason::NoTimeToConfirm(what) => {
+            format!("seen in a batch of probes, too late in the budget to confirm: {what}")
+        }
         Reason::Refused => "the change refuses the probes on purpose".into(),
         Reason::CutShort(title) => format!("cut short at both revisions: {title}"),
         Reason::CutLog => "the sanitizer stopped printing at its limit, which may hide a fault".into(),

@@ -20,6 +20,8 @@ pub(crate) enum Stage {
     /// They include nothing but their entry point's headers, which must then declare all that they use.
     OwnHeaders,
     MoreHeaders,
+    /// A header through the whole compiler. g++ finds errors in templates that nvcc's front end leaves unread.
+    WholeHeader,
     Pairs,
     Surroundings,
     Ptxas,
@@ -60,7 +62,7 @@ impl Stage {
 
     pub fn depth(self) -> Depth {
         match self {
-            Stage::Program(_) => Depth::Whole,
+            Stage::Program(_) | Stage::WholeHeader => Depth::Whole,
             Stage::Ptxas => Depth::DeviceCode,
             _ => Depth::FrontEnd,
         }
@@ -69,7 +71,7 @@ impl Stage {
     /// A guess at what it finds for its cost.
     fn worth(self) -> f64 {
         match self {
-            Stage::OwnHeaders | Stage::MoreHeaders => 1.0,
+            Stage::OwnHeaders | Stage::MoreHeaders | Stage::WholeHeader => 1.0,
             Stage::Program(Check::Run | Check::HostRun) => 0.8,
             Stage::Program(Check::Time) => 0.5,
             Stage::Ptxas => 0.3,
@@ -163,6 +165,7 @@ fn probes_of<'a>(sweep: &'a Sweep, entry: &'a Entry) -> Vec<(Stage, Probe<'a>)> 
             _ => Stage::OwnHeaders,
         }];
         match probe.trial() {
+            Trial::Compile if entry.is_a_header() && probe.choices.is_empty() => stages.push(Stage::WholeHeader),
             Trial::Compile => {}
             Trial::Ptxas => stages.push(Stage::Ptxas),
             Trial::HostRun => stages.push(Stage::Program(Check::HostRun)),
@@ -203,7 +206,7 @@ fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
     arches.sort_by_key(|arch| (!has_gpu(arch), arch.capability().0 != 90, Reverse(*arch)));
     let count = match shared.stage {
         Stage::Program(check) if check.needs_gpu() => arches.iter().filter(|arch| has_gpu(arch)).count().max(1),
-        Stage::Program(_) | Stage::Pairs | Stage::Surroundings => 1,
+        Stage::Program(_) | Stage::WholeHeader | Stage::Pairs | Stage::Surroundings => 1,
         _ if sweep.is_python && shared.arch.is_empty() => 1,
         _ => arches.len(),
     };
@@ -212,5 +215,6 @@ fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
         true => 1.0,
         false => falling.powi(place.min(2)),
     };
-    arches.into_iter().take(count).zip(0..).map(|(arch, place)| (arch, share(arch, place))).collect()
+    let done_whole = usize::from(shared.is_a_header && shared.stage == Stage::OwnHeaders);
+    arches.into_iter().zip(0..).take(count).skip(done_whole).map(|(arch, place)| (arch, share(arch, place))).collect()
 }

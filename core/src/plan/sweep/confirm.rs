@@ -3,7 +3,7 @@
 use super::{screen::Failure, summary::Swept};
 use crate::{
     checks::{coverage::file_in, ledger::Ledger},
-    model::{Case, Cell, ChangedFile, Check, Finding, Kind, Note, Probe, Reason, Run, Status},
+    model::{Case, Cell, ChangedFile, Check, Checked, Finding, Kind, Note, Probe, Reason, Run, Status},
     plan::cell::{PlannedCell, Revisions},
 };
 use std::{collections::BTreeSet, sync::Arc};
@@ -27,6 +27,7 @@ pub(super) enum Answer {
     /// By itself it fails at base too.
     Unsupported,
     NotShown,
+    OverBudget,
 }
 
 #[derive(Clone, Copy)]
@@ -60,8 +61,11 @@ impl<'a> Confirmer<'a> {
     /// What a batch showed is never dropped in silence.
     pub fn insist_on(self, suspect: &Suspect<'a>, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Answer {
         let answer = self.examine(suspect, ledger, swept);
-        if answer == Answer::NotShown {
-            swept.gaps.push(Reason::OnlyInABatch(format!("{}: {}", suspect.probe.name(), suspect.title)).into());
+        let seen = format!("{}: {}", suspect.probe.name(), suspect.title);
+        match answer {
+            Answer::NotShown => swept.gaps.push(Reason::OnlyInABatch(seen).into()),
+            Answer::OverBudget => swept.gaps.push(Reason::NoTimeToConfirm(seen).into()),
+            Answer::Pending | Answer::Confirmed | Answer::Unsupported => {}
         }
         answer
     }
@@ -72,6 +76,7 @@ impl<'a> Confirmer<'a> {
         ledger.go_on_to_confirm();
         let Some(mut cell) = PlannedCell::new(Arc::new(case), swept.arch).examine(self.run, self.revisions, ledger)
         else {
+            swept.awaits_a_confirmation = true;
             return Answer::Pending;
         };
         let failed_at_base = findings(&cell).any(|(status, _)| *status == Status::Existing);
@@ -79,6 +84,8 @@ impl<'a> Confirmer<'a> {
         if cell.checks.iter().any(|checked| checked.has_failed()) {
             swept.cells.push(cell);
             Answer::Confirmed
+        } else if cell.checks.iter().flat_map(Checked::gaps).any(|gap| gap.reason == Reason::OverBudget) {
+            Answer::OverBudget
         } else if failed_at_base {
             Answer::Unsupported
         } else {
@@ -96,6 +103,10 @@ fn keep_what_is_new(cell: &mut Cell) {
     for checked in &mut cell.checks {
         checked.findings.retain(|(status, finding)| *status == Status::New && finding.kind != Kind::Resources);
         checked.notes.clear();
+        if checked.check == Check::Build {
+            // A probe is one use, so its later errors follow from the first.
+            checked.findings.truncate(1);
+        }
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{
     },
     plan::cell::build,
 };
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 pub(super) fn examine<'a>(
     head: Screen<'a>,
@@ -101,25 +101,27 @@ impl<'a> Trier<'a, '_> {
         let base = if sides.len() > 1 { sides[0] } else { &nothing };
         let new = difference(&base.findings, &head.findings).into_iter().filter(|(status, _)| *status == Status::New);
         let new: Vec<_> = new.map(|(_, finding)| finding).collect();
-        let mut examined = 0;
+        // Probes that go wrong in the same way are taken to have one cause, and the first stands for them.
+        let mut answers: BTreeMap<String, Answer> = BTreeMap::new();
         for probe in self.probes {
             let name = probe.name();
-            let suspect =
-                |title: &str, expected| Suspect { probe: probe.clone(), check, title: title.into(), expected };
-            let failure = new.iter().find(|finding| is_about(finding, &name)).map(|it| suspect(&it.title, None));
-            let other_result = changed_result(base, head, &name).map(|hash| suspect("another result", Some(hash)));
-            let Some(suspect) = failure.or(other_result) else {
+            let failure = new.iter().find_map(|finding| what_went_wrong(finding, &name));
+            let expected = changed_result(base, head, &name).filter(|_| failure.is_none());
+            let Some(title) = failure.or(expected.is_some().then_some("gives another result than at base")) else {
                 let has_run = head.results.contains_key(&name);
                 *(if has_run { &mut swept.count.run } else { &mut swept.count.unsupported }) += 1;
                 continue;
             };
-            examined += 1;
-            let answer = (examined <= EXAMINED).then(|| self.confirmer.insist_on(&suspect, ledger, swept));
-            let is_unsupported = answer == Some(Answer::Unsupported);
+            if answers.get(title).is_none_or(|&answer| answer == Answer::Unsupported) && answers.len() < EXAMINED {
+                let suspect = Suspect { probe: probe.clone(), check, title: title.into(), expected };
+                answers.insert(title.into(), self.confirmer.insist_on(&suspect, ledger, swept));
+            }
+            let is_unsupported = answers.get(title) == Some(&Answer::Unsupported);
             *(if is_unsupported { &mut swept.count.unsupported } else { &mut swept.count.failed }) += 1;
         }
-        let is_nameless = |finding: &&Finding| !self.probes.iter().any(|probe| is_about(finding, &probe.name()));
-        if let Some(finding) = new.iter().find(is_nameless).filter(|_| examined == 0) {
+        let is_nameless =
+            |finding: &&Finding| self.probes.iter().all(|probe| what_went_wrong(finding, &probe.name()).is_none());
+        if let Some(finding) = new.iter().find(is_nameless).filter(|_| answers.is_empty()) {
             self.find_the_probe_of(finding, ledger, swept);
         }
         Ok(())
@@ -183,8 +185,8 @@ impl<'a> Trier<'a, '_> {
 }
 
 /// A probe's own lines start with `FAIL: NAME`.
-fn is_about(finding: &Finding, probe: &str) -> bool {
-    finding.title.split(' ').nth(1) == Some(probe)
+fn what_went_wrong<'a>(finding: &'a Finding, probe: &str) -> Option<&'a str> {
+    finding.title.strip_prefix("FAIL: ")?.strip_prefix(probe)?.strip_prefix(' ')
 }
 
 /// The first scenario in which the two differ, with what base gave.

@@ -21,7 +21,8 @@ pub(crate) struct Progress {
     batches: Vec<Batch>,
     unopened: VecDeque<usize>,
     open_for_gpus: BTreeSet<usize>,
-    most_open_for_gpus: usize,
+    confirming: BTreeSet<usize>,
+    cores: usize,
     finished: BTreeMap<usize, Swept>,
 }
 
@@ -29,18 +30,24 @@ impl Progress {
     pub fn new(run: &Run) -> Self {
         let Some(sweep) = &run.review.sweep else { return Self::default() };
         let batches = batches::of(run, sweep);
-        let most_open_for_gpus = LEAST_OPEN_FOR_GPUS.max(run.fleet.build_slots as usize / 2);
-        Self { unopened: (0..batches.len()).collect(), batches, most_open_for_gpus, ..Self::default() }
+        let cores = run.fleet.build_slots as usize;
+        Self { unopened: (0..batches.len()).collect(), batches, cores, ..Self::default() }
     }
 
     pub fn unopened(&self) -> usize {
         self.unopened.len()
     }
 
+    /// How many jobs for cores a run may have before it opens no more batches. Each step of a batch waits in the queue
+    /// anew, so that is kept short. While a suspect is examined, cores are kept free for it.
+    pub fn most_jobs(&self) -> usize {
+        1 + if self.confirming.is_empty() { self.cores + self.cores / 4 } else { self.cores / 2 }
+    }
+
     /// The number of the batch whose turn it is.
     pub fn open_next(&mut self) -> Option<usize> {
         let needs_gpu = |index: usize| self.batches[index].stage.check().needs_gpu();
-        let gpus_have_room = self.open_for_gpus.len() < self.most_open_for_gpus;
+        let gpus_have_room = self.open_for_gpus.len() < LEAST_OPEN_FOR_GPUS.max(self.cores / 2);
         let place = self.unopened.iter().position(|&index| gpus_have_room || !needs_gpu(index))?;
         let index = self.unopened.remove(place)?;
         if needs_gpu(index) {
@@ -66,7 +73,14 @@ impl Progress {
         examine(run, sweep, &self.batches[index], revisions, ledger)
     }
 
+    pub fn wait(&mut self, index: usize, so_far: &Swept) {
+        if so_far.awaits_a_confirmation {
+            self.confirming.insert(index);
+        }
+    }
+
     pub fn finish(&mut self, index: usize, swept: Swept) {
+        self.confirming.remove(&index);
         self.open_for_gpus.remove(&index);
         self.finished.insert(index, swept);
     }

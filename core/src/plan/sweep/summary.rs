@@ -19,12 +19,23 @@ pub(crate) struct Swept {
     pub gpu: Option<GpuKind>,
     /// The probes that showed something by themselves.
     pub cells: Vec<Cell>,
+    pub awaits_a_confirmation: bool,
 }
 
 impl Swept {
     pub(super) fn new(arch: Arch, check: Check) -> Self {
         let count = ProbeCount::default();
-        Self { arch, check, count, gaps: vec![], notes: vec![], reach: vec![], gpu: None, cells: vec![] }
+        Self {
+            arch,
+            check,
+            count,
+            gaps: vec![],
+            notes: vec![],
+            reach: vec![],
+            gpu: None,
+            cells: vec![],
+            awaits_a_confirmation: false,
+        }
     }
 
     /// For so many probes whose job has no outcome. A batch that waits for one is examined again.

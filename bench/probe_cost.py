@@ -35,7 +35,8 @@ def main() -> None:
     in_a_sweep = swept["cost"]["compile_seconds"] / compiled
     cost = farmctl("run", "--rev", options.commit, *(f"--case=probe:{name}" for name in options.alone))["cost"]
     alone = cost["compile_seconds"] / cost["compiles"]
-    print(f"{in_a_sweep:.2f} s for each of {compiled} probes, against {alone:.1f} s: {alone / in_a_sweep:.0f} times less")
+    print(f"In a sweep: {in_a_sweep:.2f} s for each of {compiled} probes.")
+    print(f"Alone: {alone:.1f} s, which is {alone / in_a_sweep:.1f} times as much.")
 
 
 main()

@@ -31,7 +31,7 @@ def farmctl(*arguments: str) -> Any:
 def main() -> None:
     revisions = ["--base", f"{options.commit}~1", "--head", options.commit]
     swept = farmctl("check", *revisions, "--tag", "sweep", "--budget", options.budget)
-    compiled = swept["probes"]["compiled"]
+    compiled = swept["sweep"]["compiled"]
     in_a_sweep = swept["cost"]["compile_seconds"] / compiled
     cost = farmctl("run", "--rev", options.commit, *(f"--case=probe:{name}" for name in options.alone))["cost"]
     alone = cost["compile_seconds"] / cost["compiles"]

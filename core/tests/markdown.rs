@@ -1,7 +1,7 @@
 //! Whatever a log or a PR says stays text in a comment.
 
 use farm_core::{
-    model::{Commands, Finding, Kind, Report, Reported, Status},
+    model::{Commands, Finding, Kind, Report, Reported, Status, Verdict},
     render::markdown::MAX_BYTES,
 };
 use proptest::{prelude::*, test_runner::RngSeed};
@@ -20,7 +20,8 @@ fn report(text: &str, findings: usize) -> Report {
             .quoting(["first", text]),
         reproduce: Some(Commands { farm: format!("{number} {text}"), plain: text.into() }),
     };
-    Report { findings: (0..findings).map(found).collect(), notes: vec![format!("n{text}")], ..Report::default() }
+    let (findings, notes) = ((0..findings).map(found).collect(), vec![format!("n{text}")]);
+    Report { verdict: Verdict::Regressed, findings, notes, ..Report::default() }
 }
 
 /// The elements and HTML of the rendered comment, and its text outside code.
@@ -58,4 +59,5 @@ proptest! {
 fn a_huge_report_fits_in_a_comment() {
     let markdown = report(&"<".repeat(5000), 10_000).to_markdown();
     assert!(markdown.len() <= MAX_BYTES && markdown.contains("10,000"), "{}", markdown.len());
+    assert!(markdown.contains("`farmctl show --format json` lists them all"), "{markdown}");
 }

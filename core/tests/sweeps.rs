@@ -76,7 +76,7 @@ fn only_a_probe_that_base_compiles_and_head_does_not_is_a_finding() {
         let expected: BTreeSet<_> = regressed.iter().map(|&value| format!("probe:{}", name_of(value))).collect();
         assert_eq!(new_cases(&report), expected, "seed {seed}");
         assert_eq!(report.verdict, if expected.is_empty() { Verdict::Clean } else { Verdict::Regressed });
-        let probes = report.probes.unwrap();
+        let probes = report.sweep.unwrap();
         let counts = [probes.compiled, probes.failed, probes.unsupported, probes.cut];
         assert_eq!(counts, [VALUES - at_head.len(), regressed.len(), (&at_head & &at_base).len(), 0], "seed {seed}");
     }
@@ -111,7 +111,7 @@ fn a_result_that_differs_from_bases_is_confirmed_against_it() {
     let (report, _) = drive(&sweep("host-run"), 0, farm);
     assert_eq!(Vec::from_iter(new_cases(&report)), ["probe:f,x=v11,expect=usual:11"]);
     assert!(report.findings[0].reproduce.as_ref().unwrap().plain.ends_with("--expect usual:11"));
-    assert_eq!(report.probes.map(|probes| [probes.run, probes.failed]), Some([VALUES - 1, 1]));
+    assert_eq!(report.sweep.map(|probes| [probes.run, probes.failed]), Some([VALUES - 1, 1]));
 }
 
 #[test]
@@ -183,7 +183,7 @@ fn drive_by_the_clock(run: &Run, earlier: &[(Job, Outcome)], mut minutes: u64) -
 fn the_default_budget_cuts_batches_and_lets_cases_and_confirmations_end() {
     let run = Run { cases: farm::run(3, "checks = ['build']").cases, ..sweep("host-run") };
     let (report, jobs) = drive_by_the_clock(&run, &[], 0);
-    assert!(report.probes.unwrap().cut > 0 && report.not_run.is_empty());
+    assert!(report.sweep.unwrap().cut > 0 && report.not_run.is_empty());
     assert_eq!(Vec::from_iter(new_cases(&report)), ["probe:f,x=v3"]);
     assert_eq!(report.covered.iter().filter(|covered| covered.case.starts_with("case")).count(), 3);
 

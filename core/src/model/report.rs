@@ -41,9 +41,9 @@ pub struct Report {
     pub coverage: Vec<FileCoverage>,
     /// By changed file, for those that were read.
     pub reach: BTreeMap<String, Reach>,
-    /// What became of the probes, if the run had a sweep.
+    /// What became of its probes, if the run had one.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub probes: Option<ProbeCount>,
+    pub sweep: Option<ProbeCount>,
     /// Where a reproducer fails. The other lists are then about `head` alone.
     pub survey: Vec<SurveyCell>,
     pub notes: Vec<String>,

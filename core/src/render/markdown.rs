@@ -52,7 +52,7 @@ impl Report {
         let new = self.faults(Status::New);
         let fixed = self.faults(Status::Fixed);
         let changed: Vec<_> = new.iter().chain(&fixed).collect();
-        let (shown, more) = changed.split_at(changed.len().min(SCREENFUL));
+        let (shown, more) = changed.split_at(changed.len().min(limit).min(SCREENFUL));
         let (shown_timings, more_timings) = self.split_timings(shown);
         blocks.extend(table(&shown_timings, SCREENFUL));
         blocks.extend(

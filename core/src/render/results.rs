@@ -87,7 +87,7 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
         add_cell(&mut report, cell, &run.options, algorithm, commands);
         report.covered.extend(covered(cell));
         if let Some(probes) = cell.probes {
-            *report.probes.get_or_insert_default() += probes;
+            *report.sweep.get_or_insert_default() += probes;
         }
     }
     report.notes.extend(notes::on_resources(&cells));

@@ -5,7 +5,7 @@ use crate::model::{Report, probe_case::PROBE_CASE, sweep::SWEEP, text::grouped};
 impl Report {
     /// "Probes: 1,200 compiled, 64 run; 85 unsupported, 9,000 cut by the budget."
     pub(super) fn swept(&self) -> Option<String> {
-        let probes = self.probes?;
+        let probes = self.sweep?;
         let tried =
             [(probes.compiled, "compiled"), (probes.run, "run"), (probes.timed, "timed"), (probes.failed, "failed")];
         let others = [
@@ -19,12 +19,12 @@ impl Report {
     }
 
     pub(super) fn is_of_the_sweep(&self, case: &str) -> bool {
-        self.probes.is_some() && (case == SWEEP || case.starts_with(PROBE_CASE))
+        self.sweep.is_some() && (case == SWEEP || case.starts_with(PROBE_CASE))
     }
 
     /// For the headline of a run that found nothing.
     pub(super) fn sweep_caveat(&self) -> Option<String> {
-        self.probes.filter(|probes| probes.cut > 0).map(|_| "sweep cut by the budget".into())
+        self.sweep.filter(|probes| probes.cut > 0).map(|_| "sweep cut by the budget".into())
     }
 }
 

@@ -112,7 +112,7 @@ fn a_write_past_the_end_and_a_crash_are_found_with_their_scenarios() {
 fn a_harmless_change_is_clean_and_one_that_refuses_a_type_on_purpose_is_a_note() {
     let world = world_with(MAP);
     let report = sweep_after(&world, "long long i = 0; i < n; ++i", "long long i = n - 1; i >= 0; --i", 0);
-    assert_eq!([&report["probes"]["run"], &report["probes"]["cut"], &report["probes"]["failed"]], [3, 0, 0]);
+    assert_eq!([&report["sweep"]["run"], &report["sweep"]["cut"], &report["sweep"]["failed"]], [3, 0, 0]);
     assert_eq!(listed(&report, "coverage", "state"), ["exercised"]);
 
     let report = sweep_after(&world, "  for (", "  static_assert(sizeof(T) > 1, \"bytes are no items\");\n  for (", 0);

@@ -184,15 +184,27 @@ fn the_built_in_entry_points_cover_a_release_of_cccl_and_run_against_it() {
         let missing = family["without_entry_point"].as_array().unwrap().len() as u64;
         assert!(20 * missing < family["declared"].as_u64().unwrap(), "{family}");
     }
-    let probes = "--case probe:thrust::unique,exec=cpp --arch sm_90";
-    let report = world.json(&format!("check --project cccl --base pypi:13.0.85 --head pypi:13.3.5.0.6 {probes}"), 0);
+    let probe = "--case probe:thrust::unique,exec=cpp --arch sm_90";
+    let report = world.json(&format!("run --project cccl --rev pypi:13.0.85 {probe}"), 0);
     assert_eq!(listed(&report, "covered", "checks"), [r#"["build","host-run"]"#]);
+}
+
+/// The built-in project under the name `dsl`, with only its first entry points. All of them take minutes.
+fn world_with_a_part_of_the_dsl() -> World {
+    let world = World::new();
+    let projects = include_str!("../../../kernels/projects.toml");
+    let dsl = &projects[projects.find("[projects.cute-dsl]").unwrap()..];
+    world.configure(&format!("catalogues = ['../cases']\n{}", dsl.replace("projects.cute-dsl", "projects.dsl")));
+    let entry_points = include_str!("../../../kernels/cute-dsl/sweeps/functions.toml");
+    let first: Vec<_> = entry_points.split("[[entry]]").take(3).collect();
+    world.write("cases/sweeps/dsl.toml", &first.join("[[entry]]").replace("\"cute-dsl\"", "\"dsl\""));
+    world
 }
 
 #[test]
 fn a_sweep_of_two_releases_of_the_dsl_finds_ceil_div_with_a_wide_divisor() {
-    let sweep = "check --project cute-dsl --base pypi:4.9.0 --head pypi:4.8.1 --tag sweep --budget 1h";
-    let findings = listed(&World::new().json(sweep, 1), "findings", "case title");
+    let sweep = "check --project dsl --base pypi:4.9.0 --head pypi:4.8.1 --tag sweep --budget 1h";
+    let findings = listed(&world_with_a_part_of_the_dsl().json(sweep, 1), "findings", "case title");
     let is_it = |finding: &String| finding.starts_with("probe:cute.ceil_div,n2=int64 'cute.make_tile' op");
     assert!(findings.iter().any(is_it), "{findings:?}");
 }

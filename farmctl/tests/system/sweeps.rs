@@ -25,7 +25,7 @@ pattern = '(?:void|size_t) (?<function>\\w+)\\('
 
 [[entry]]
 names = ['toy::map']
-include = ['toy/toy.h']
+include = ['toy/detail/toy.h']
 code = '$name(p.input<$T>(), p.output<$T>(), p.count(), $transform)'
 trial = 'host-run'
 except = ['surroundings=*', 'transform=lambda', 'functor=*-registers']
@@ -33,24 +33,28 @@ except = ['surroundings=*', 'transform=lambda', 'functor=*-registers']
 const APPLY: &str = "project = 'toy'
 [[entry]]
 names = ['toy::apply']
-include = ['toy/toy.h']
+include = ['toy/detail/toy.h']
 code = '$name<<<1, 128>>>(p.input<int>(), $functor(farm::Next<int>{}))'
 trial = 'ptxas'
 except = ['surroundings=*']
 ";
 
+/// A public header would be probed in all surroundings in every test.
+const HEADER: &str = "include/toy/detail/toy.h";
+
 fn world_with(entry_points: &str) -> World {
     let world = World::new();
     world.configure("catalogues = ['../cases']");
     world.write("cases/sweeps/toy.toml", entry_points);
-    world.header(LIBRARY);
+    world.git("-C toy rm -q include/toy/toy.h");
+    world.commit(&[(HEADER, LIBRARY)]);
     world
 }
 
 /// Sweeps a commit that makes one replacement. The budget is so large that a slow machine cuts nothing.
 fn sweep_after(world: &World, from: &str, to: &str, status: i32) -> Value {
     assert!(LIBRARY.contains(from));
-    world.header(&LIBRARY.replace(from, to));
+    world.commit(&[(HEADER, &LIBRARY.replace(from, to))]);
     world.check("--tag sweep --arch sm_90 --budget 1h", status)
 }
 
@@ -71,7 +75,7 @@ fn a_use_that_stops_compiling_is_found_repeated_and_bisected() {
     let report = sweep_after(&world, "long long n, Op op", "long long n, const Op& op", 1);
     assert_eq!(
         listed(&report, "findings", "case file line")[0],
-        "probe:toy::map,functor=non-const include/toy/toy.h 5"
+        "probe:toy::map,functor=non-const include/toy/detail/toy.h 5"
     );
     assert_eq!(BTreeSet::from_iter(listed(&report, "findings", "id")).len(), 1);
     assert_has(&world.farmctl("show").stdout, "Kernelfarm: broken build of toy::map on sm_90");
@@ -121,7 +125,10 @@ fn a_harmless_change_is_clean_and_one_that_refuses_a_type_on_purpose_is_a_note()
 
 #[test]
 fn a_header_is_tried_after_common_macros() {
-    let report = sweep_after(&world_with(APPLY), "width) { return 2 * width;", "B0) { return 2 * B0;", 1);
+    let world = world_with(APPLY);
+    world.header("inline int halved(int width) { return width / 2; }\n");
+    world.header("inline int halved(int B0) { return B0 / 2; }\n");
+    let report = world.check("--tag sweep --arch sm_90 --budget 1h", 1);
     assert_eq!(listed(&report, "findings", "case")[0], "probe:toy/toy.h,surroundings=posix-macros");
 }
 
@@ -148,6 +155,7 @@ __global__ BOUNDS void kernel() { asm volatile("setmaxnreg.dec.sync.aligned.u32 
 #[test]
 fn functions_without_an_entry_point_are_listed_by_the_command_and_on_the_dashboard() {
     let mut world = world_with(&format!("\u{feff}# Saved on Windows\n\n{MAP}").replace('\n', "\r\n"));
+    world.header(LIBRARY);
     let controller = world.controller();
     let _agent = world.agent("");
     let listing = world.farmctl("entry-points --project toy --rev main").stdout;

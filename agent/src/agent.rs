@@ -8,14 +8,14 @@ use crate::{
     health,
     settings::{Settings, build_slots},
     time,
-    toolkit::{self, Toolkit},
+    toolkit::{self, Toolkit, others::OtherToolchains},
     workspace::{Machine, Workspace},
 };
 use anyhow::{Context, bail};
-use farm_core::model::{Digest, Job, Offer, Outcome, Product, Protocol};
+use farm_core::model::{Built, CudaCompiler, Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
 use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use farm_sandbox::Support;
-use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf};
+use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -27,6 +27,7 @@ pub struct Agent {
     toolkits: Vec<Toolkit>,
     /// The stamp of each toolkit's files.
     installations: Vec<Digest>,
+    others: Arc<OtherToolchains>,
     gpus: Vec<Device>,
     machine: Machine,
 }
@@ -68,8 +69,9 @@ impl Agent {
         secret
             .extend(["agents", "blobs", "sources", "farm.db", "farm.db-wal", "config.toml"].map(|own| home.join(own)));
         let machine = Machine { cache, toolkit_folder: toolkit::folder(&home), secret, sandboxed: offer.sandboxed };
+        let others = Arc::new(OtherToolchains::new(&machine.toolkit_folder, !options.no_install));
         let offer = watch::Sender::new(offer);
-        Ok(Self { name, offer, ready_file: duty.ready_file, client, toolkits, installations, gpus, machine })
+        Ok(Self { name, offer, ready_file: duty.ready_file, client, toolkits, installations, others, gpus, machine })
     }
 
     /// An error is a fault of the farm. Whatever the revision did wrong is in the outcome.
@@ -82,7 +84,20 @@ impl Agent {
         };
         let which =
             self.toolkits.iter().position(fits).with_context(|| format!("this agent has no CUDA {}", wanted.cuda))?;
-        let toolkit = &self.toolkits[which];
+        let installation = self.installations[which].clone();
+        let mut other = None;
+        if let (Job::Build(_), Some(asked_for)) = (&job, job.target().case.other_toolchain()) {
+            let provided = self.other_toolkit(job.target(), asked_for, &self.toolkits[which], &stop);
+            match stop.run_until_cancelled(provided).await.context("the job was stopped")? {
+                Ok(toolkit) => other = Some(toolkit),
+                Err(error) => {
+                    let lack = Some(format!("{asked_for} cannot be had: {error:#}"));
+                    let nothing = Product::Built(Built { lack, ..Built::default() });
+                    return Ok(Outcome { installation: Some(installation), ..Outcome::undone(nothing) });
+                }
+            }
+        }
+        let toolkit = other.as_ref().unwrap_or(&self.toolkits[which]);
         let device = assignment.gpu.and_then(|index| self.gpus.get(index as usize));
         let mut workspace = Workspace::new(&self.machine, job.target(), toolkit, device, stop.clone()).await?;
         let product = produce(&mut workspace, &job, assignment).await;
@@ -101,7 +116,26 @@ impl Agent {
                 Err(error) => tracing::warn!("cannot try the canary: {error:#}"),
             }
         }
-        workspace.into_outcome(product?, self.installations[which].clone()).await
+        workspace.into_outcome(product?, installation).await
+    }
+
+    /// Installs it if need be, and makes sure that it can build for the target's architecture.
+    async fn other_toolkit(
+        &self,
+        target: &Target,
+        asked_for: &OtherToolchain,
+        own: &Toolkit,
+        stop: &CancellationToken,
+    ) -> anyhow::Result<Toolkit> {
+        let (others, asked_for, own) = (self.others.clone(), asked_for.clone(), own.clone());
+        let is_nvrtc = asked_for.compiler == CudaCompiler::Nvrtc;
+        let provided = tokio::task::spawn_blocking(move || others.provide(&asked_for, &own)).await?;
+        let toolkit = provided.map_err(anyhow::Error::msg)?;
+        if !is_nvrtc {
+            let mut workspace = Workspace::new(&self.machine, target, &toolkit, None, stop.clone()).await?;
+            build::toolchain_check::ensure_sound(&mut workspace).await?;
+        }
+        Ok(toolkit)
     }
 }
 

@@ -21,7 +21,7 @@ const OUTPUT: &str = "probe.out";
 
 /// Other compilers go the whole way.
 pub(super) fn depth_of(target: &Target) -> Depth {
-    let generated = target.case.generated.as_ref().filter(|_| target.toolchain.dialect() == Dialect::Nvcc);
+    let generated = target.case.generated.as_ref().filter(|_| target.dialect() == Dialect::Nvcc);
     generated.map_or(Depth::Whole, |generated| generated.depth)
 }
 
@@ -30,7 +30,7 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Dep
     let mut command = workspace.toolkit.compiler();
     command.extend(compile_flags(target, &tree_includes(target), CASE));
     command.push(workspace.source(&target.case.config.source));
-    let can_stop_after_parsing = target.toolchain.version()[..] >= [12, 9][..];
+    let can_stop_after_parsing = workspace.toolkit.toolchain.version()[..] >= [12, 9][..];
     command.extend(words(&match depth {
         Depth::Preprocessor => format!("-M -MF {RULE}"),
         Depth::FrontEnd if can_stop_after_parsing => format!("-MD -MF {RULE} -ptx -fdevice-syntax-only -o {OUTPUT}"),

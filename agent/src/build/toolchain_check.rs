@@ -1,4 +1,4 @@
-//! After a failed build, finds out whether the toolchain can build anything at all.
+//! Finds out whether the toolchain can build anything at all.
 
 use crate::workspace::Workspace;
 use anyhow::ensure;
@@ -13,19 +13,20 @@ const SOURCE: &str = "__global__ void kernel(int* out) { *out = 1; }\nint main()
 const PASSED: &str = ".passed";
 
 /// Fails if the toolchain is broken. It empties the job's folder.
-pub(super) async fn ensure_sound(workspace: &mut Workspace<'_>) -> anyhow::Result<()> {
+pub(crate) async fn ensure_sound(workspace: &mut Workspace<'_>) -> anyhow::Result<()> {
     let toolkit = workspace.toolkit;
     // Another compiler may have been chosen just because nvcc does not work here.
     if toolkit.toolchain.dialect() != Dialect::Nvcc {
         return Ok(());
     }
-    let marker = workspace.toolkits().join(PASSED).join(toolkit.stamp().state.as_str());
+    let capability = workspace.target.arch.capability();
+    let marker = workspace.toolkits().join(PASSED).join(format!("{}-{capability}", toolkit.stamp().state));
     if marker.exists() {
         return Ok(());
     }
     workspace.start_over()?;
     std::fs::write(workspace.path("check.cu"), SOURCE)?;
-    let flags = words(&format!("-arch={} check.cu -o check", workspace.target.arch.capability()));
+    let flags = words(&format!("-arch={capability} check.cu -o check"));
     let mut spec = workspace.spec([toolkit.nvcc(), flags, toolkit.library_flags().into()].concat(), 300);
     spec.limits.memory_bytes = 4 << 30;
     let finished = workspace.run_unjudged(&spec).await?;

@@ -1,7 +1,10 @@
 //! Installs a toolkit: CUDA 13 and later from NVIDIA's wheels, CUDA 12 from conda-forge, whose wheels have no nvcc.
 
 use anyhow::{Context, bail, ensure};
-use farm_core::parse::program::last_lines;
+use farm_core::{
+    model::{commands::words, other_toolchain::{Environment, cuda_files}},
+    parse::program::last_lines,
+};
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{
     fs::{self, File},
@@ -20,7 +23,7 @@ pub(super) fn is_complete(root: &Path) -> bool {
 }
 
 /// Fills `root` once, however many processes ask.
-fn once(root: &Path, what: &str, fill: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
+fn once(root: &Path, what: &str, size: &str, fill: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
     if is_complete(root) {
         return Ok(());
     }
@@ -30,7 +33,7 @@ fn once(root: &Path, what: &str, fill: impl FnOnce() -> anyhow::Result<()>) -> a
     turn.lock()?;
     if !is_complete(root) {
         fs::remove_dir_all(root).ok();
-        eprintln!("Installing {what} into {} (once, about 350 MB)", root.display());
+        eprintln!("Installing {what} into {} (once, about {size})", root.display());
         fill()?;
         fs::write(root.join(COMPLETE), "")?;
     }
@@ -39,12 +42,9 @@ fn once(root: &Path, what: &str, fill: impl FnOnce() -> anyhow::Result<()>) -> a
 
 pub(super) fn toolkit(root: &Path, version: &str, host_compiler: &Path) -> anyhow::Result<()> {
     let release = version.split('.').take(2).collect::<Vec<_>>().join(".");
-    once(root, &format!("CUDA {version}"), || {
+    once(root, &format!("CUDA {version}"), "350 MB", || {
         if version.starts_with("12.") {
-            from_conda(root, version, &release)?;
-            // clang knows a toolkit by this folder.
-            symlink(format!("targets/{}-linux/include", std::env::consts::ARCH), root.join("include")).ok();
-            return Ok(());
+            return from_conda(root, version, &release);
         }
         from_wheels(root, version, &release)?;
         complete_sanitizer(root, host_compiler)
@@ -53,7 +53,7 @@ pub(super) fn toolkit(root: &Path, version: &str, host_compiler: &Path) -> anyho
 
 /// Installs a Python package and what it needs. Only wheels are taken, since they run no code when installed.
 pub(crate) fn package(root: &Path, requirement: &str) -> anyhow::Result<()> {
-    once(root, requirement, || run(pip(root).arg(requirement), ProgressBar::hidden(), PIP_ADVICE))
+    once(root, requirement, "350 MB", || run(pip(root).arg(requirement), ProgressBar::hidden(), PIP_ADVICE))
 }
 
 const PIP_ADVICE: &str = "install Python with pip";
@@ -102,16 +102,31 @@ fn complete_sanitizer(root: &Path, host_compiler: &Path) -> anyhow::Result<()> {
 }
 
 fn from_conda(root: &Path, version: &str, release: &str) -> anyhow::Result<()> {
-    let conda = ["micromamba", "mamba", "conda"].into_iter().find(|name| which::which(name).is_ok());
-    let mut create = Command::new(conda.unwrap_or("micromamba"));
-    create.args(["create", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix"]).arg(root);
-    create.args([format!("cuda-version={release}"), format!("cuda-nvcc-impl={version}")]);
-    create.args(["cuda-cudart-dev", "cuda-cudart-static", "cuda-cuobjdump", "cuda-nvdisasm", "cuda-sanitizer-api"]);
-    run(
-        &mut create,
-        ProgressBar::new(1),
-        "CUDA 12 comes from conda-forge, so install micromamba, or point CUDA_HOME at a toolkit",
-    )
+    let compiler = format!("cuda-version={release} cuda-nvcc-impl={version} cuda-cudart-dev cuda-cudart-static");
+    let packages = words(&format!("{compiler} cuda-cuobjdump cuda-nvdisasm cuda-sanitizer-api"));
+    let advice = "CUDA 12 comes from conda-forge, so install micromamba, or point CUDA_HOME at a toolkit";
+    create(root, &Environment { name: version.into(), packages }, ProgressBar::new(1), advice)
+}
+
+/// Installs a part of a toolchain that a probe asks for.
+pub(super) fn environment(root: &Path, environment: &Environment) -> anyhow::Result<()> {
+    let advice = "install micromamba";
+    ensure!(is_complete(root) || conda().is_some(), "it comes from conda-forge, so {advice}");
+    once(root, &environment.name, "1 GB", || create(root, environment, ProgressBar::hidden(), advice))
+}
+
+fn conda() -> Option<&'static str> {
+    ["micromamba", "mamba", "conda"].into_iter().find(|name| which::which(name).is_ok())
+}
+
+fn create(root: &Path, environment: &Environment, bar: ProgressBar, advice: &str) -> anyhow::Result<()> {
+    let mut create = Command::new(conda().unwrap_or("micromamba"));
+    run(create.args(environment.arguments(&root.to_string_lossy())), bar, advice)?;
+    if root.join(cuda_files()).exists() {
+        // clang knows a toolkit by this folder.
+        symlink(format!("{}/include", cuda_files()), root.join("include")).ok();
+    }
+    Ok(())
 }
 
 fn run(command: &mut Command, bar: ProgressBar, advice: &str) -> anyhow::Result<()> {

@@ -2,6 +2,7 @@
 
 pub(crate) mod install;
 mod options;
+pub(crate) mod others;
 mod stamp;
 
 pub use options::{Options, version};
@@ -24,7 +25,7 @@ const OLDEST_DEFAULT: [u32; 2] = [12, 8];
 pub struct Toolkit {
     pub toolchain: Toolchain,
     pub root: PathBuf,
-    host_compiler: PathBuf,
+    pub(crate) host_compiler: PathBuf,
     /// What compiles CUDA, if not nvcc.
     compiler: Option<PathBuf>,
 }

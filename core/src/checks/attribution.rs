@@ -7,6 +7,7 @@ use super::{changed_lines, coverage::file_in};
 use crate::model::{
     Arch, Attribution, Cell, ChangedFile, Digest, Harm, Kind, Relation, Report, Reported, RowVerdict, Status, Timing,
     kernel::is_first_spill,
+    probe_case::PROBE_CASE,
 };
 use std::collections::{BTreeSet, HashMap};
 
@@ -86,6 +87,11 @@ fn of_finding(found: &Reported, errors: &mut Errors, change: &[ChangedFile]) -> 
                 blamed.clone_from(&finding.file);
             }
             clues.push(format!("errors of {case} from {blamed}"));
+            // Each compiler has its own words for a mistake, and each unusual value meets it in its own way.
+            clues.extend((finding.line > 0).then(|| format!("error at {}:{}", finding.file, finding.line)));
+            if let Some(probe) = case.strip_prefix(PROBE_CASE) {
+                clues.push(format!("errors of probes of {}", probe.split(',').next().unwrap_or_default()));
+            }
             // Many mistakes give `expected a ";"`.
             identity += &finding.file;
         }

@@ -26,6 +26,7 @@ pub struct Known {
 pub(crate) enum Missing<'a> {
     Pending,
     Fault(&'a str),
+    NoToolchain(&'a str),
     OverBudget,
 }
 
@@ -107,6 +108,7 @@ impl<'a> Ledger<'a> {
         };
         match &outcome.product {
             Product::Fault(reason) => Err(Missing::Fault(reason)),
+            Product::Built(Built { lack: Some(why), .. }) => Err(Missing::NoToolchain(why)),
             Product::OverBudget => Err(Missing::OverBudget),
             product => {
                 Q::product(product).ok_or(Missing::Fault("the agent answered with the outcome of another kind of job"))

@@ -5,6 +5,7 @@ use super::{
     case_config::{Config, Files},
     check::Check,
     digest::Digest,
+    other_toolchain::OtherToolchain,
 };
 use serde::{Deserialize, Serialize};
 
@@ -37,6 +38,8 @@ pub struct Case {
 pub struct Generated {
     pub text: String,
     pub depth: Depth,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub toolchain: Option<OtherToolchain>,
 }
 
 /// How much of the compiler a source goes through.
@@ -94,6 +97,11 @@ impl Case {
     pub fn content_of(files: &Files) -> Digest {
         let others = files.iter().filter(|(path, _)| *path != MANIFEST);
         Digest::of_value(&others.map(|(path, content)| (path, Digest::of(content))).collect::<Vec<_>>())
+    }
+
+    /// What builds it in place of the run's toolchain.
+    pub fn other_toolchain(&self) -> Option<&OtherToolchain> {
+        self.generated.as_ref()?.toolchain.as_ref().filter(|other| !other.is_the_runs_own())
     }
 
     /// What to do after building. `uses_gpu` is `None` when there is no program to run.

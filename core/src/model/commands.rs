@@ -12,7 +12,7 @@ pub fn words(line: &str) -> Vec<String> {
 /// The flags that decide what is compiled, without input and output.
 pub fn compile_flags(target: &Target, includes: &[String], case_folder: &str) -> Vec<String> {
     let mut flags = code_flags(target);
-    flags.extend(words(match target.toolchain.dialect() {
+    flags.extend(words(match target.dialect() {
         Dialect::Nvcc => "-lineinfo",
         Dialect::Clang => "-gline-tables-only",
         Dialect::Nvcxx => "-gpu=lineinfo",
@@ -23,7 +23,7 @@ pub fn compile_flags(target: &Target, includes: &[String], case_folder: &str) ->
 
 /// What makes ptxas tell each kernel's resources.
 pub fn resource_flags(target: &Target) -> Vec<String> {
-    words(match target.toolchain.dialect() {
+    words(match target.dialect() {
         Dialect::Nvcc => "-Xptxas -v",
         Dialect::Clang => "-Xcuda-ptxas -v",
         Dialect::Nvcxx => "-gpu=ptxinfo",
@@ -34,7 +34,7 @@ pub fn resource_flags(target: &Target) -> Vec<String> {
 pub fn code_flags(target: &Target) -> Vec<String> {
     let own = &target.case.config.flags;
     let code = target.arch.code();
-    let dialect = target.toolchain.dialect();
+    let dialect = target.dialect();
     let replaced =
         |flag: &&String| ["-std", "-O"].iter().any(|p| flag.starts_with(p) && own.iter().any(|f| f.starts_with(p)));
     let mut flags = words(&match dialect {
@@ -51,7 +51,24 @@ pub fn code_flags(target: &Target) -> Vec<String> {
 
 /// What nvcc and nvc++ link by themselves.
 pub fn libraries(target: &Target) -> Vec<String> {
-    words(if target.toolchain.dialect() == Dialect::Clang { "-lcudart_static -ldl -lrt -pthread" } else { "" })
+    words(if target.dialect() == Dialect::Clang { "-lcudart_static -ldl -lrt -pthread" } else { "" })
+}
+
+/// Among a sweep's files, the source of a program that gives a file to NVRTC.
+pub const NVRTC_DRIVER: &str = "farm/nvrtc.cpp";
+
+/// The arguments with which a host compiler builds that program as `nvrtc`. `cuda` has NVRTC's `include` and `lib`.
+pub fn nvrtc_driver_flags(sweep_folder: &str, cuda: &str) -> Vec<String> {
+    let paths = [format!("-I{cuda}/include"), format!("-L{cuda}/lib"), format!("-Wl,-rpath,{cuda}/lib")];
+    [vec![format!("{sweep_folder}/{NVRTC_DRIVER}")], paths.into(), words("-lnvrtc -o nvrtc")].concat()
+}
+
+/// The call of that program. NVRTC knows few of nvcc's flags.
+pub fn nvrtc_command(target: &Target, includes: &[String], cuda: &str) -> Vec<String> {
+    let mut command = vec!["./nvrtc".into(), target.case.config.source.clone(), format!("-arch={}", target.arch)];
+    command.extend(code_flags(target).into_iter().filter(|flag| flag.starts_with("-std") || flag.starts_with("-D")));
+    command.extend(includes.iter().chain([&format!("{cuda}/include")]).map(|folder| format!("-I{folder}")));
+    command
 }
 
 pub fn tree_includes(target: &Target) -> Vec<String> {

@@ -94,6 +94,11 @@ pub enum Note {
         probe: String,
         error: Finding,
     },
+    /// A probe's result was wrong at base, going by its reference, and is right at head.
+    Corrected {
+        probe: String,
+        scenario: String,
+    },
     /// An agent's remark on the rows that it timed.
     Remark(String),
     /// A log counts more errors than it shows.

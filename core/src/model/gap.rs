@@ -55,6 +55,8 @@ pub enum Reason {
     Fails(String),
     NoGpu,
     SharedGpu,
+    /// Why agents cannot have the toolchain that a probe asks for.
+    NoToolchain(String),
     OtherArchitecture,
     /// The case is a command of the tree.
     NothingToBuild,
@@ -73,6 +75,8 @@ pub enum Cause {
     Blocked,
     /// The farm has no fit GPU. This makes a run narrower, not incomplete.
     Hardware,
+    /// A compiler that only probes ask for cannot be had. This too makes a run narrower.
+    Toolchain,
     NotApplicable,
     /// A timing is neither the same nor changed, and is not much slower.
     Undecided,
@@ -95,6 +99,7 @@ impl Reason {
             Skipped(_) | SkippedRow(_) | WantsGpu(_) => Cause::Skipped,
             DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) | Refused => Cause::Blocked,
             NoGpu | SharedGpu => Cause::Hardware,
+            NoToolchain(_) => Cause::Toolchain,
             OtherArchitecture | NothingToBuild => Cause::NotApplicable,
             Undecided(_) => Cause::Undecided,
         }

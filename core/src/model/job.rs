@@ -9,11 +9,12 @@ use super::{
     folders::TREE,
     gpu::GpuKind,
     project::Project,
+    other_toolchain::CudaCompiler,
     protocol::Protocol,
     queue::Need,
     source::{Source, Tier},
     timing::Policy,
-    toolchain::Toolchain,
+    toolchain::{Dialect, Toolchain},
 };
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::Arc};
@@ -37,6 +38,14 @@ pub struct Target {
 }
 
 impl Target {
+    pub fn dialect(&self) -> Dialect {
+        match self.case.other_toolchain().map(|other| other.compiler) {
+            None => self.toolchain.dialect(),
+            Some(CudaCompiler::Clang) => Dialect::Clang,
+            Some(CudaCompiler::Nvcc | CudaCompiler::Nvrtc) => Dialect::Nvcc,
+        }
+    }
+
     /// Files and folders of the tree that the flags name, such as `lib` for `-Ltree/lib`. The linker and other tools
     /// read them, and the compiler's dependency list does not say so.
     pub fn tree_paths_in_flags(&self) -> Vec<String> {

@@ -51,6 +51,9 @@ pub struct Built {
     /// In a batch of probes, the first error of each that has one, by its number.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub blamed_probes: BTreeMap<u32, Finding>,
+    /// Why the agent cannot have the toolchain that a probe asks for. Nothing was built then.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lack: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 //! A probe: an entry point with a value in each slot.
 
 use super::{
+    other_toolchain::{CudaCompiler, OtherToolchain},
     sweep::{Entry, SURROUNDINGS, Sweep, Trial, Value},
     text::suggestion,
 };
@@ -68,6 +69,9 @@ impl<'a> Probe<'a> {
                 all.extend(unusual.map(|value| Choice { slot: slot.clone(), value }));
             }
         }
+        // NVRTC compiles no host code, and every use has some.
+        let is_for_nvrtc = |value: &Value| value.toolchain.as_ref().is_some_and(|it| it.compiler == CudaCompiler::Nvrtc);
+        all.retain(|choice| self.entry.is_a_header() || !is_for_nvrtc(choice.value));
         all.retain(|choice| !except.iter().any(|pattern| pattern.matches(&choice.name())));
         all
     }
@@ -100,6 +104,10 @@ impl<'a> Probe<'a> {
 
     pub fn has_unusual_surroundings(&self) -> bool {
         self.choices.iter().any(|choice| choice.slot == SURROUNDINGS)
+    }
+
+    pub fn toolchain(&self) -> Option<&'a OtherToolchain> {
+        self.choices.iter().find_map(|choice| choice.value.toolchain.as_ref())
     }
 
     pub fn is_absent(&self) -> bool {

@@ -73,6 +73,14 @@ impl Case {
         generated(project, probes, source(probes, depth, Purpose::Batch), depth)
     }
 
+    /// `probe` is of an entry point's reference. It runs only in these scenarios.
+    pub fn for_reference(project: &str, probe: &Probe, scenarios: &[&str]) -> Self {
+        let mut case = Self::for_batch(project, std::slice::from_ref(probe), Depth::Whole);
+        case.config.args = vec!["--only".into(), scenarios.join(",")];
+        case.name += &format!(",only={}", scenarios.join("+"));
+        case
+    }
+
     /// Those includes of a batch that all its probes have, and nothing else.
     pub fn for_shared_includes(project: &str, probes: &[Probe], depth: Depth) -> Self {
         let mut shared = probes[0].includes();
@@ -102,7 +110,9 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
     };
     config.limits.run_seconds = RUN_SECONDS;
     let files = first.sweep.files.clone();
-    let content = Digest::of_value(&(&files, &text, depth));
+    // What a batch would read is asked of the run's own preprocessor.
+    let toolchain = first.toolchain().filter(|_| depth != Depth::Preprocessor).cloned();
+    let content = Digest::of_value(&(&files, &text, depth, &toolchain));
     // A job is known by the name of its case.
     let identity = Digest::of_value(&(&content, &config.flags));
     let about = first.entry.include.first().unwrap_or(&first.entry.name);
@@ -113,7 +123,7 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
         measures: probes.iter().any(|probe| probe.trial() == Trial::Time),
         algorithm: None,
         config,
-        generated: Some(Generated { text, depth }),
+        generated: Some(Generated { text, depth, toolchain }),
     }
 }
 

@@ -3,6 +3,7 @@
 use super::{
     arch::{Arch, Capability},
     digest::Digest,
+    other_toolchain::OtherToolchain,
 };
 use serde::{Deserialize, Serialize};
 use std::{
@@ -14,6 +15,9 @@ use std::{
 pub const SWEEP: &str = "sweep";
 /// The kind that every entry point has a slot of, without naming it.
 pub const SURROUNDINGS: &str = "surroundings";
+/// The place of an entry point's code in its frame.
+pub(crate) const CODE: &str = "$code";
+pub(crate) const CPP_FRAME: &str = "void run(farm::Probe& p) {\n  $code;\n}";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sweep {
@@ -52,6 +56,7 @@ pub struct Entry {
     pub except: Vec<String>,
     /// They replace the sweep's kinds of the same name.
     pub kinds: Kinds,
+    pub reference: Option<Reference>,
     /// Its share of the change.
     pub nearness: f64,
     /// Its headers name a changed file, themselves or through others.
@@ -70,8 +75,21 @@ pub struct Value {
     pub before: String,
     pub flags: Vec<String>,
     pub trial: Trial,
+    /// Its probes go through this whole toolchain, the host compiler included, and are not run.
+    pub toolchain: Option<OtherToolchain>,
     /// Neither revision has one of its headers.
     pub is_absent: bool,
+}
+
+/// A way to compute an entry point's results on the host. Both texts may hold slots.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Reference {
+    /// What `$name` stands for instead.
+    pub name: Option<String>,
+    /// The body of `run`, in place of the entry point's code and frame.
+    pub code: Option<String>,
+    pub include: Vec<String>,
 }
 
 /// The most that is done with a probe. Its entry point and each of its values can hold it back.
@@ -154,6 +172,7 @@ pub struct ProbeCount {
     /// They read nothing that changed, or became the same program.
     pub unaffected: usize,
     pub without_gpu: usize,
+    pub without_toolchain: usize,
     /// The budget ended before they had a result.
     pub cut: usize,
 }
@@ -167,6 +186,7 @@ impl std::ops::AddAssign for ProbeCount {
         self.unsupported += other.unsupported;
         self.unaffected += other.unaffected;
         self.without_gpu += other.without_gpu;
+        self.without_toolchain += other.without_toolchain;
         self.cut += other.cut;
     }
 }
@@ -179,6 +199,23 @@ impl Entry {
 
     pub fn is_a_header(&self) -> bool {
         self.code.is_empty()
+    }
+
+    /// The entry point that computes the same on the host, if it has a reference.
+    pub fn on_the_host(&self) -> Option<Self> {
+        let reference = self.reference.as_ref()?;
+        let code = match (&reference.code, &reference.name) {
+            (Some(body), _) => CPP_FRAME.replace(CODE, body.trim()),
+            (None, name) => self.code.replace("$name", name.as_ref()?),
+        };
+        Some(Self {
+            code,
+            include: [&self.include[..], &reference.include].concat(),
+            // It may have gigabytes to go through.
+            flags: [self.flags.clone(), vec!["-O2".into()]].concat(),
+            trial: Trial::HostRun,
+            ..self.clone()
+        })
     }
 
     /// The function or type that it uses.

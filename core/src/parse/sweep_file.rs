@@ -1,9 +1,9 @@
 //! Reads the TOML files of a `sweeps` folder.
 
 use crate::model::{
-    Arch, Digest, Probe,
+    Arch, Digest, OtherToolchain, Probe,
     header::is_plain_header_name,
-    sweep::{Entry, Kinds, PublicNames, Sweep, Trial, Value},
+    sweep::{CODE, CPP_FRAME, Entry, Kinds, PublicNames, Reference, SURROUNDINGS, Sweep, Trial, Value},
 };
 use serde::Deserialize;
 use std::{
@@ -13,8 +13,6 @@ use std::{
 
 /// The name of the value that a slot has while others vary.
 const USUAL: &str = "usual";
-const CODE: &str = "$code";
-const CPP_FRAME: &str = "void run(farm::Probe& p) {\n  $code;\n}";
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -43,6 +41,7 @@ struct EntryKeys {
     batch_size: Option<NonZeroUsize>,
     arch: Option<Vec<Arch>>,
     except: Vec<String>,
+    reference: Option<Reference>,
     kinds: BTreeMap<String, toml::Value>,
 }
 
@@ -54,6 +53,7 @@ struct ValueKeys {
     before: String,
     flags: Vec<String>,
     trial: Trial,
+    toolchain: Option<OtherToolchain>,
 }
 
 impl SweepFile {
@@ -112,6 +112,7 @@ fn add_file(sweep: &mut Sweep, file: SweepFile) -> Result<(), String> {
             arch: own.arch.clone().or(shared.arch.clone()).unwrap_or_default(),
             except: [&shared.except[..], &own.except].concat(),
             kinds,
+            reference: own.reference.clone().or(shared.reference.clone()),
             ..Entry::default()
         };
         sweep.entries.extend(own.names.iter().map(|name| Entry { name: name.trim().into(), ..entry.clone() }));
@@ -156,6 +157,8 @@ fn add_kinds(kinds: &mut Kinds, tables: &BTreeMap<String, toml::Value>) -> Resul
         let mut names = BTreeSet::new();
         if let Some(twice) = values.iter().find(|value| !names.insert(value.name.to_lowercase())) {
             return Err(bad(format!("it has two values named `{}`", twice.name)));
+        } else if kind != SURROUNDINGS && values.iter().any(|value| value.toolchain.is_some()) {
+            return Err(bad(format!("only a value of `{SURROUNDINGS}` can have a `toolchain`")));
         } else if values.is_empty() {
             return Err(bad("it has no values".into()));
         }
@@ -164,7 +167,7 @@ fn add_kinds(kinds: &mut Kinds, tables: &BTreeMap<String, toml::Value>) -> Resul
 }
 
 fn value(name: &str, written: &toml::Value) -> Result<Value, String> {
-    let ValueKeys { code, include, before, flags, trial } = match written {
+    let ValueKeys { code, include, before, flags, trial, toolchain } = match written {
         toml::Value::String(code) => ValueKeys { code: code.clone(), ..ValueKeys::default() },
         table => table.clone().try_into().map_err(|error: toml::de::Error| error.message().to_owned())?,
     };
@@ -172,7 +175,11 @@ fn value(name: &str, written: &toml::Value) -> Result<Value, String> {
         return Err("a value's name is made of letters, digits, `_`, `-`, `.` and `:`".into());
     }
     let [code, before] = [code, before].map(|text| text.replace('\r', ""));
-    Ok(Value { name: name.into(), code, include, before, flags, trial, is_absent: false })
+    let toolchain = toolchain.map(OtherToolchain::checked).transpose()?;
+    if toolchain.is_some() && trial != Trial::Compile {
+        return Err("a value with a `toolchain` is only compiled, so it takes no `trial`".into());
+    }
+    Ok(Value { name: name.into(), code, include, before, flags, trial, toolchain, is_absent: false })
 }
 
 /// `long long` becomes `long-long`.
@@ -191,6 +198,10 @@ fn check_entry(sweep: &Sweep, entry: &Entry) -> Result<(), String> {
         return Err(format!("`{odd}` is no header: write it as between the brackets of an #include"));
     }
     usual.code("")?;
+    if let Some(reference) = &entry.reference {
+        let on_the_host = entry.on_the_host().filter(|_| reference.name.is_none() || reference.code.is_none());
+        Probe::usual(sweep, &on_the_host.ok_or("its `reference` needs either `name` or `code`")?).code("")?;
+    }
     // Only a value that holds a slot can bring an unknown one.
     let with_slots = usual.variations().into_iter().filter(|choice| choice.value.code.contains('$'));
     with_slots.map(|choice| usual.with(choice)).try_for_each(|probe| probe.code("").map(drop))

@@ -130,6 +130,7 @@ pub(super) fn without_outcome(check: Check, missing: Missing) -> Option<Checked>
     let reason = match missing {
         Missing::Pending => return None,
         Missing::Fault(reason) => Reason::FarmFault(reason.into()),
+        Missing::NoToolchain(why) => Reason::NoToolchain(why.into()),
         Missing::OverBudget => Reason::OverBudget,
     };
     Some(Checked::inconclusive(check, reason))

@@ -235,7 +235,9 @@ impl Planner {
             self.end_the_sweep();
         }
         let has_room = self.jobs_for_cores < self.sweep.most_jobs();
-        if self.sweep.unopened() == 0 {
+        if let Some(index) = self.sweep.open_follow_up() {
+            self.stale.insert(Part::Batch(index));
+        } else if self.sweep.unopened() == 0 {
             self.stale.extend(self.later_cells.drain(..));
         } else if has_room {
             let is_a_batchs_turn = self.batches_since_a_cell < BATCHES_FOR_A_CELL || self.later_cells.is_empty();

@@ -8,7 +8,7 @@ use std::collections::{BTreeSet, HashMap};
 
 pub(super) fn describe(reason: &Reason, check: Check, options: &Options) -> String {
     let text = match reason {
-        Reason::FarmFault(text) | Reason::GivenUp(text) => text.clone(),
+        Reason::FarmFault(text) | Reason::GivenUp(text) | Reason::NoToolchain(text) => text.clone(),
         Reason::OverBudget => options.budget_spent(),
         Reason::Unconfirmed(title) => format!("seen in one try of three, and never at base: {title}"),
         Reason::OnlyInABatch(what) => format!("seen in a batch of probes, and not by itself: {what}"),

@@ -7,12 +7,12 @@ use std::collections::BTreeMap;
 const KERNELS: usize = 8;
 const REFUSALS: usize = 5;
 
-/// `None` for those that [`on_resources`] and [`on_refusals`] sum up.
+/// `None` for those that [`on_resources`], [`on_refusals`] and [`on_corrections`] sum up.
 pub(super) fn describe(note: &Note, cell: &Cell) -> Option<String> {
     let case = &cell.case;
     let arch = Arch::name_or_empty(cell.arch);
     Some(match note {
-        Note::Resources(_) | Note::Refused { .. } => return None,
+        Note::Resources(_) | Note::Refused { .. } | Note::Corrected { .. } => return None,
         Note::CompileTime { base_seconds, head_seconds } => format!(
             "{case} for {arch} takes {head_seconds:.0} CPU seconds to compile, against {base_seconds:.0} at base. A repeat \
              showed the same."
@@ -68,4 +68,20 @@ pub(super) fn on_refusals(cells: &[Cell]) -> Vec<String> {
     let more =
         (lines.len() > REFUSALS).then(|| format!("It refuses {} too.", counted(lines.len() - REFUSALS, "more use")));
     lines.into_values().take(REFUSALS).chain(more).collect()
+}
+
+/// One line, however many results the change has put right.
+pub(super) fn on_corrections(cells: &[Cell]) -> Option<String> {
+    let notes = cells.iter().flat_map(|cell| &cell.checks).flat_map(|checked| &checked.notes);
+    let corrected = notes.filter_map(|note| match note {
+        Note::Corrected { probe, scenario } => Some((probe, scenario)),
+        _ => None,
+    });
+    let corrected = BTreeMap::from_iter(corrected);
+    let (probe, scenario) = corrected.first_key_value()?;
+    let others = match corrected.len() - 1 {
+        0 => String::new(),
+        count => format!(", and of {}", counted(count, "more probe")),
+    };
+    Some(format!("The change corrects the result of {probe} ({scenario}){others}: head agrees with the host's reference."))
 }

@@ -1,11 +1,12 @@
 //! The commands that repeat a result: through the farm, and without it.
 
 use crate::model::{
-    Check, Commands, Form, Origin, Run, Selected, Source, Target,
+    Check, Commands, CudaCompiler, Form, Origin, OtherToolchain, Run, Selected, Source, Target,
     commands::{
-        arguments, cmake_commands, compile_flags, libraries, resource_flags, sanitizer_flags, shell_line, words,
+        arguments, cmake_commands, compile_flags, libraries, nvrtc_command, nvrtc_driver_flags, resource_flags, sanitizer_flags, shell_line, words,
     },
     folders::{PROGRAM, TREE},
+    other_toolchain::{Environment, cuda_files},
 };
 
 /// For what one revision shows by itself.
@@ -56,6 +57,10 @@ fn farmctl(run: &Run, selected: &Selected, target: &Target, action: &str, revisi
 fn heading(run: &Run, target: &Target, check: Check) -> String {
     let gpu = run.fleet.gpu_for(target.arch.capability()).filter(|_| check.needs_gpu());
     let gpu = gpu.map_or("no GPU needed".into(), |gpu| format!("{}, driver {}", gpu.kind.model, gpu.kind.driver));
+    if let Some(other) = target.case.other_toolchain() {
+        let own_cuda = if other.cuda.is_none() { format!("CUDA {}, ", target.toolchain.cuda) } else { String::new() };
+        return format!("# {own_cuda}{other}, {gpu}");
+    }
     let compiler = target.toolchain.compiler.as_ref().unwrap_or(&target.toolchain.host);
     format!("# CUDA {}, {}, {gpu}", target.toolchain.cuda, compiler.version)
 }
@@ -76,6 +81,8 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
     if !config.is_in_tree() && !is_header && (selected.path.is_none() || selected.case.measures) {
         lines.push("# kernels/ is Kernelfarm's: farmctl cases --export kernels".into());
     }
+    let other = selected.case.other_toolchain();
+    lines.extend(other.into_iter().flat_map(install));
     let program = match config.form() {
         Form::Source if is_header => {
             let flags = compile_flags(target, &includes(target, source, &tree), ".");
@@ -85,8 +92,14 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
             ));
             Vec::new()
         }
+        Form::Source if let Some(other) = other.filter(|other| other.compiler == CudaCompiler::Nvrtc) => {
+            let cuda = other.cuda_environment().map(|it| format!("./{}/{}", it.name, cuda_files())).unwrap_or_default();
+            lines.push(shell_line([words("g++"), nvrtc_driver_flags("kernels/sweeps", &cuda)].concat()));
+            lines.push(shell_line(nvrtc_command(target, &includes(target, source, &tree), &cuda)));
+            Vec::new()
+        }
         Form::Source => {
-            let mut compile = vec![target.toolchain.compiler_name().to_owned()];
+            let mut compile = other.map_or_else(|| vec![target.toolchain.compiler_name().into()], other_compiler);
             compile.extend(compile_flags(target, &includes(target, source, &tree), &folder));
             compile.push("-Ikernels/include".into());
             if selected.case.generated.is_some() {
@@ -120,6 +133,29 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
         lines.push(shell_line([tool.unwrap_or_default(), program, arguments(target, check, None)].concat()));
     }
     lines.join("\n")
+}
+
+fn install(other: &OtherToolchain) -> Vec<String> {
+    let create = |it: &Environment| shell_line([words("micromamba"), it.arguments(&format!("./{}", it.name))].concat());
+    let mut lines: Vec<_> = other.cuda_environment().iter().chain(&other.host_environment()).map(create).collect();
+    if let Some(cuda) = other.cuda_environment().filter(|_| other.compiler == CudaCompiler::Clang) {
+        // clang knows a toolkit by this folder, and includes a header of cuRAND that it does not need.
+        let include = format!("{}/include", cuda.name);
+        lines.push(format!("ln -sfn {}/include {include} && touch {include}/curand_mtgp32_kernel.h", cuda_files()));
+    }
+    lines
+}
+
+fn other_compiler(other: &OtherToolchain) -> Vec<String> {
+    let cuda = other.cuda_environment().map(|it| format!("./{}", it.name));
+    let host = other.host_environment().map_or("g++".into(), |it| format!("./{}/{}", it.name, other.host_compiler()));
+    words(&match cuda {
+        Some(cuda) if other.compiler == CudaCompiler::Clang => {
+            format!("{host} --cuda-path={cuda} -Wno-unknown-cuda-version")
+        }
+        Some(cuda) => format!("{cuda}/bin/nvcc -ccbin {host}"),
+        None => format!("nvcc -ccbin {host}"),
+    })
 }
 
 /// Adds the lines that install the wheel and lay a commit over it, and returns the script's command.

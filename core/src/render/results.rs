@@ -92,6 +92,7 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
     }
     report.notes.extend(notes::on_resources(&cells));
     report.notes.extend(notes::on_refusals(&cells));
+    report.notes.extend(notes::on_corrections(&cells));
     expectations::apply(run, &cells, &mut report);
     sort(&mut report);
     coverage::sum_up(&run.review.change, &cells, &mut report);
@@ -205,7 +206,7 @@ fn was_carried_out(checked: &Checked) -> bool {
         Ok(Evidence::SameProgram(_)) | Err(Reason::DoesNotBuild) => checked.check == Check::Build,
         Ok(_) => true,
         Err(Reason::OverBudget | Reason::NoMain) => false,
-        Err(reason) => !matches!(reason.cause(), Cause::Farm | Cause::Skipped | Cause::Hardware),
+        Err(reason) => !matches!(reason.cause(), Cause::Farm | Cause::Skipped | Cause::Hardware | Cause::Toolchain),
     }
 }
 

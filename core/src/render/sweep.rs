@@ -12,9 +12,10 @@ impl Report {
             (probes.unaffected, "not affected"),
             (probes.unsupported, "unsupported"),
             (probes.without_gpu, "without a GPU"),
+            (probes.without_toolchain, "without their compiler"),
             (probes.cut, "cut by the budget"),
         ];
-        let lists: Vec<_> = [tried, others].into_iter().filter_map(listed).collect();
+        let lists: Vec<_> = [&tried[..], &others].into_iter().filter_map(listed).collect();
         (!lists.is_empty()).then(|| format!("Probes: {}.", lists.join("; ")))
     }
 
@@ -28,11 +29,11 @@ impl Report {
     }
 }
 
-fn listed(counts: [(usize, &str); 4]) -> Option<String> {
+fn listed(counts: &[(usize, &str)]) -> Option<String> {
     let parts: Vec<_> = counts
-        .into_iter()
+        .iter()
         .filter(|(count, _)| *count > 0)
-        .map(|(count, what)| format!("{} {what}", grouped(count)))
+        .map(|(count, what)| format!("{} {what}", grouped(*count)))
         .collect();
     (!parts.is_empty()).then(|| parts.join(", "))
 }

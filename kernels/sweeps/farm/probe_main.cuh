@@ -4,6 +4,7 @@
 //   FAIL: PROBE WHAT (SCENARIO)
 //
 // --expect SCENARIO:HASH   fail unless that scenario gives this hash
+// --only SCENARIO,...      run no others than these and the usual one, with no limit on their time
 // --small                  few and small scenarios in one process, for a sanitizer
 // --time                   time the probes that are meant for it
 #pragma once
@@ -48,6 +49,7 @@ class Runner {
     is_small = find("--small") != arguments.end();
     is_timing = find("--time") != arguments.end();
     if (arguments.end() - find("--expect") > 1) expected = find("--expect")[1];
+    if (arguments.end() - find("--only") > 1) only = "," + find("--only")[1] + ",";
     void* shared = mmap(nullptr, sizeof(Place), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (shared == MAP_FAILED) skip("there is no memory to share");
     place = new (shared) Place{};
@@ -101,7 +103,7 @@ class Runner {
     if (habits.allows_unaligned) twisted("unaligned", Twist::unaligned);
     if (is_small) return void(std::for_each(std::begin(small_counts), std::end(small_counts), with_count));
     std::for_each(std::begin(other_counts), std::end(other_counts), with_count);
-    if (is_on_host()) return;
+    if (is_on_host() && only.empty()) return;
     if (habits.takes_a_stream) twisted("busy-stream", Twist::busy_stream);
     if (habits.takes_a_stream && habits.queues) twisted("graph", Twist::graph);
     try_past(2, habits);
@@ -112,8 +114,8 @@ class Runner {
   void try_past(long long gibibytes, const Habits& habits) {
     if (habits.width() == 0 || habits.has_reals || is_device_lost) return;
     const long long items = (gibibytes << 30) / habits.width() + usual_items;
-    std::size_t free = 0, total = 0;
-    FARM_CUDA(cudaMemGetInfo(&free, &total));
+    std::size_t free = sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE), total = 0;
+    if (!is_on_host()) FARM_CUDA(cudaMemGetInfo(&free, &total));
     const bool leaves_room_for_scratch = items * habits.bytes_for_an_item < free / 3;
     if (items <= habits.most_items && leaves_room_for_scratch) {
       attempt({"past-" + std::to_string(gibibytes) + "-GiB", items});
@@ -121,9 +123,10 @@ class Runner {
   }
 
   Ending attempt(const Scenario& scenario) {
-    if (is_device_lost) return {};
+    const bool is_wanted = only.empty() || scenario.name == "usual" || only.find("," + scenario.name + ",") != only.npos;
+    if (is_device_lost || !is_wanted) return {};
     std::snprintf(place->scenario, sizeof place->scenario, "%s", scenario.name.c_str());
-    if (!is_small) alarm(seconds_for_a_scenario);
+    if (!is_small && only.empty()) alarm(seconds_for_a_scenario);
     const Ending ending = Attempt(scenario, {is_on_host(), is_small}).run(current().run);
     if (ending.failure) {
       fail(*ending.failure);
@@ -158,6 +161,7 @@ class Runner {
   const std::vector<NamedProbe> probes;
   Place* place;
   std::string expected;
+  std::string only;
   bool is_small;
   bool is_timing;
   bool is_device_lost = false;

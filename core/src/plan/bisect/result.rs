@@ -171,7 +171,7 @@ impl From<Missing<'_>> for Stop {
     fn from(missing: Missing) -> Self {
         match missing {
             Missing::Pending => Self::Waiting,
-            Missing::Fault(reason) => Self::FarmFault(reason.into()),
+            Missing::Fault(reason) | Missing::NoToolchain(reason) => Self::FarmFault(reason.into()),
             Missing::OverBudget => Self::OverBudget,
         }
     }

@@ -2,14 +2,14 @@
 //! What a batch holds does not depend on the change, so its builds can be reused.
 
 use crate::model::{
-    Arch, Check, Depth, Digest, Probe, Run,
+    Arch, Check, Depth, Digest, OtherToolchain, Probe, Run,
     probe::Choice,
     sweep::{Entry, Sweep, Trial},
 };
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
-/// More would save little, since the headers are then a small part of the time.
-const PROBES_IN_A_BATCH: usize = 32;
+/// CUB's headers take as long as 70 probes. Above 100 errors the compiler stops.
+const PROBES_IN_A_BATCH: usize = 96;
 /// Each takes seconds in the whole compiler, and on the GPU.
 const PROBES_TO_MAKE_CODE_OF: usize = 8;
 const PAIRS_FOR_AN_ENTRY: usize = 8;
@@ -24,6 +24,7 @@ pub(crate) enum Stage {
     WholeHeader,
     Pairs,
     Surroundings,
+    Toolchain,
     Ptxas,
     Program(Check),
 }
@@ -35,7 +36,7 @@ pub(crate) struct Batch {
 }
 
 /// A probe, by its numbers in the sweep.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 struct Member {
     entry: usize,
     /// Each slot, and which of its values.
@@ -49,6 +50,7 @@ struct Shared<'a> {
     include: &'a [String],
     flags: Vec<&'a String>,
     before: Vec<&'a String>,
+    toolchain: Option<&'a OtherToolchain>,
     arch: &'a [Arch],
     is_a_header: bool,
     /// A program holds one entry point, so that a change to another leaves it the same.
@@ -62,7 +64,7 @@ impl Stage {
 
     pub fn depth(self) -> Depth {
         match self {
-            Stage::Program(_) | Stage::WholeHeader => Depth::Whole,
+            Stage::Program(_) | Stage::WholeHeader | Stage::Toolchain => Depth::Whole,
             Stage::Ptxas => Depth::DeviceCode,
             _ => Depth::FrontEnd,
         }
@@ -76,7 +78,7 @@ impl Stage {
             Stage::Program(Check::Time) => 0.5,
             Stage::Ptxas => 0.3,
             Stage::Program(Check::Memcheck) => 0.2,
-            Stage::Program(_) | Stage::Pairs => 0.1,
+            Stage::Program(_) | Stage::Pairs | Stage::Toolchain => 0.1,
             Stage::Surroundings => 0.05,
         }
     }
@@ -85,6 +87,12 @@ impl Stage {
 impl Batch {
     pub fn probes<'a>(&self, sweep: &'a Sweep) -> Vec<Probe<'a>> {
         self.members.iter().map(|member| member.probe(sweep)).collect()
+    }
+
+    /// Whether the two do different things with one program.
+    pub fn shares_its_program_with(&self, other: &Self) -> bool {
+        let both_need_a_gpu = self.stage.check().needs_gpu() && other.stage.check().needs_gpu();
+        both_need_a_gpu && self.arch == other.arch && self.members == other.members
     }
 }
 
@@ -109,6 +117,7 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
                 include: &entry.include,
                 flags: probe.flags(),
                 before: probe.before(),
+                toolchain: probe.toolchain(),
                 arch: &entry.arch,
                 is_a_header: entry.is_a_header(),
                 entry: matches!(stage, Stage::Program(_)).then_some(index),
@@ -125,9 +134,11 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
         let size = members.len().div_ceil(members.len().div_ceil(most));
         for members in members.chunks(size).map(Arc::<[Member]>::from) {
             let nearness = members.iter().map(|member| sweep.entries[member.entry].nearness).fold(0.0, f64::max);
+            // A program of few probes costs nearly as much as a full one.
+            let fullness = if shared.entry.is_some() { (members.len() as f64 / most as f64).sqrt() } else { 1.0 };
             for (arch, share) in arches(run, sweep, &shared) {
                 let batch = Batch { members: members.clone(), stage: shared.stage, arch };
-                ranked.push((nearness * shared.stage.worth() * share, batch));
+                ranked.push((nearness * shared.stage.worth() * fullness * share, batch));
             }
         }
     }
@@ -160,6 +171,7 @@ fn probes_of<'a>(sweep: &'a Sweep, entry: &'a Entry) -> Vec<(Stage, Probe<'a>)> 
     let mut probes: Vec<_> = pairs(&singles).into_iter().map(|probe| (Stage::Pairs, probe)).collect();
     for probe in [usual].into_iter().chain(singles) {
         let mut stages = vec![match probe.includes().len() {
+            _ if probe.toolchain().is_some() => Stage::Toolchain,
             _ if probe.has_unusual_surroundings() => Stage::Surroundings,
             count if count > own_headers => Stage::MoreHeaders,
             _ => Stage::OwnHeaders,
@@ -206,7 +218,7 @@ fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
     arches.sort_by_key(|arch| (!has_gpu(arch), arch.capability().0 != 90, Reverse(*arch)));
     let count = match shared.stage {
         Stage::Program(check) if check.needs_gpu() => arches.iter().filter(|arch| has_gpu(arch)).count().max(1),
-        Stage::Program(_) | Stage::WholeHeader | Stage::Pairs | Stage::Surroundings => 1,
+        Stage::Program(_) | Stage::WholeHeader | Stage::Pairs | Stage::Surroundings | Stage::Toolchain => 1,
         _ if sweep.is_python && shared.arch.is_empty() => 1,
         _ => arches.len(),
     };

@@ -9,5 +9,6 @@ mod examine;
 pub mod nearness;
 mod programs;
 pub(super) mod progress;
+mod reference;
 mod screen;
 mod summary;

@@ -2,6 +2,7 @@
 
 use super::{
     confirm::{Answer, Confirmer, EXAMINED, Suspect},
+    reference::{self, Judgement},
     screen::Screen,
     summary::Swept,
 };
@@ -12,7 +13,7 @@ use crate::{
         ledger::{Ledger, Missing},
     },
     model::{
-        Case, Check, Depth, Execute, Executed, Finding, Probe, ProbeResult, Program, RowVerdict, Status, Time,
+        Case, Check, Depth, Execute, Executed, Finding, Note, Probe, Program, RowVerdict, Status, Time,
         finding::difference, sweep::Trial, timing::FALSE_ALARM_RATE,
     },
     plan::cell::build,
@@ -106,7 +107,16 @@ impl<'a> Trier<'a, '_> {
         for probe in self.probes {
             let name = probe.name();
             let failure = new.iter().find_map(|finding| what_went_wrong(finding, &name));
-            let expected = changed_result(base, head, &name).filter(|_| failure.is_none());
+            let changes = if failure.is_none() { reference::changes(base, head, &name) } else { Vec::new() };
+            let expected = match reference::judge(self.confirmer, probe, &changes, swept.arch, ledger) {
+                Judgement::Unchanged => None,
+                Judgement::Pending => continue,
+                Judgement::Corrected => {
+                    swept.notes.push(Note::Corrected { probe: name.clone(), scenario: changes[0].scenario.into() });
+                    None
+                }
+                Judgement::Unexplained(change) => Some(format!("{}:{}", change.scenario, change.at_base)),
+            };
             let Some(title) = failure.or(expected.is_some().then_some("gives another result than at base")) else {
                 let has_run = head.results.contains_key(&name);
                 *(if has_run { &mut swept.count.run } else { &mut swept.count.unsupported }) += 1;
@@ -187,11 +197,4 @@ impl<'a> Trier<'a, '_> {
 /// A probe's own lines start with `FAIL: NAME`.
 fn what_went_wrong<'a>(finding: &'a Finding, probe: &str) -> Option<&'a str> {
     finding.title.strip_prefix("FAIL: ")?.strip_prefix(probe)?.strip_prefix(' ')
-}
-
-/// The first scenario in which the two differ, with what base gave.
-fn changed_result(base: &Executed, head: &Executed, probe: &str) -> Option<String> {
-    let at_head = head.results.get(probe)?;
-    let differs = |old: &&ProbeResult| at_head.iter().any(|new| new.scenario == old.scenario && new.hash != old.hash);
-    base.results.get(probe)?.iter().find(differs).map(|old| format!("{}:{}", old.scenario, old.hash))
 }

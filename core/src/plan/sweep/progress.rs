@@ -7,22 +7,29 @@ use super::{
 };
 use crate::{
     checks::ledger::Ledger,
-    model::{Cell, Run},
+    model::{Cell, Check, Run},
     plan::cell::Revisions,
 };
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Batches that wait for a GPU leave their cores to others, so without a limit they would pile up.
 const LEAST_OPEN_FOR_GPUS: usize = 4;
+/// One at work and one waiting keep a GPU busy, and leave a new program only a short wait for its first run.
+const FOLLOW_UPS_AT_ONCE: usize = 2;
 
 #[derive(Default)]
 pub(crate) struct Progress {
     /// The most promising first.
     batches: Vec<Batch>,
     unopened: VecDeque<usize>,
+    /// The batches that time or sanitize a program which has been built and run. They need no core, so they take
+    /// whatever time the GPUs have left.
+    follow_ups: BTreeSet<usize>,
+    open_follow_ups: BTreeSet<usize>,
     open_for_gpus: BTreeSet<usize>,
     confirming: BTreeSet<usize>,
     cores: usize,
+    gpus: usize,
     finished: BTreeMap<usize, Swept>,
 }
 
@@ -31,11 +38,12 @@ impl Progress {
         let Some(sweep) = &run.review.sweep else { return Self::default() };
         let batches = batches::of(run, sweep);
         let cores = run.fleet.build_slots as usize;
-        Self { unopened: (0..batches.len()).collect(), batches, cores, ..Self::default() }
+        let gpus = run.fleet.gpus.len().max(1);
+        Self { unopened: (0..batches.len()).collect(), batches, cores, gpus, ..Self::default() }
     }
 
     pub fn unopened(&self) -> usize {
-        self.unopened.len()
+        self.unopened.len() + self.follow_ups.len()
     }
 
     /// How many jobs for cores a run may have before it opens no more batches. Each step of a batch waits in the queue
@@ -44,25 +52,38 @@ impl Progress {
         1 + if self.confirming.is_empty() { self.cores + self.cores / 4 } else { self.cores / 2 }
     }
 
-    /// The number of the batch whose turn it is.
+    /// The number of the batch whose turn on the cores it is.
     pub fn open_next(&mut self) -> Option<usize> {
-        let needs_gpu = |index: usize| self.batches[index].stage.check().needs_gpu();
         let gpus_have_room = self.open_for_gpus.len() < LEAST_OPEN_FOR_GPUS.max(self.cores / 2);
-        let place = self.unopened.iter().position(|&index| gpus_have_room || !needs_gpu(index))?;
-        let index = self.unopened.remove(place)?;
-        if needs_gpu(index) {
+        let may_open = |&index: &usize| match self.batches[index].stage.check() {
+            Check::Run => gpus_have_room,
+            check => !check.needs_gpu(),
+        };
+        let index = self.unopened.remove(self.unopened.iter().position(may_open)?)?;
+        if self.batches[index].stage.check().needs_gpu() {
             self.open_for_gpus.insert(index);
         }
         Some(index)
     }
 
+    pub fn open_follow_up(&mut self) -> Option<usize> {
+        if self.open_follow_ups.len() >= FOLLOW_UPS_AT_ONCE * self.gpus {
+            return None;
+        }
+        let index = self.follow_ups.pop_first()?;
+        self.open_follow_ups.insert(index);
+        Some(index)
+    }
+
     pub fn open_all(&mut self) -> VecDeque<usize> {
-        std::mem::take(&mut self.unopened)
+        let mut all = std::mem::take(&mut self.unopened);
+        all.extend(std::mem::take(&mut self.follow_ups));
+        all
     }
 
     pub fn leave_out_the_unopened(&mut self, run: &Run) {
         let Some(sweep) = &run.review.sweep else { return };
-        for index in std::mem::take(&mut self.unopened) {
+        for index in self.open_all() {
             self.finished.insert(index, left_out(run, sweep, &self.batches[index]));
         }
     }
@@ -81,7 +102,12 @@ impl Progress {
 
     pub fn finish(&mut self, index: usize, swept: Swept) {
         self.confirming.remove(&index);
-        self.open_for_gpus.remove(&index);
+        self.open_follow_ups.remove(&index);
+        if self.open_for_gpus.remove(&index) {
+            let follows = |other: &usize| self.batches[*other].shares_its_program_with(&self.batches[index]);
+            self.follow_ups.extend(self.unopened.iter().copied().filter(follows));
+            self.unopened.retain(|other| !self.follow_ups.contains(other));
+        }
         self.finished.insert(index, swept);
     }
 

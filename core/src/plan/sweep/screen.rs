@@ -7,7 +7,7 @@ use crate::{
 use std::sync::Arc;
 
 /// How often a batch is made smaller. A compiler tells of an error that many probes share only once each time.
-const DEEPEST_SPLIT: usize = 7;
+const DEEPEST_SPLIT: usize = 9;
 
 #[derive(Clone, Copy)]
 pub(super) struct Screen<'a> {
@@ -85,10 +85,11 @@ impl<'a> Screen<'a> {
         }
         // A fault of a header itself is traced to no probe, or to the first that includes it.
         let is_traced_to_uses = built.blamed_probes.keys().any(|&number| number > 0);
+        let least_depth = if probes[0].toolchain().is_some() { self.depth } else { Depth::FrontEnd };
         let shared_error = match probes {
             [_] => Some(error),
             _ if is_traced_to_uses => None,
-            _ => self.error_of(self.build(Case::for_shared_includes(project, probes, Depth::FrontEnd), ledger)?),
+            _ => self.error_of(self.build(Case::for_shared_includes(project, probes, least_depth), ledger)?),
         };
         Ok(match shared_error {
             Some(error) => {

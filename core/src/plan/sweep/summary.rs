@@ -43,6 +43,10 @@ impl Swept {
         match missing {
             Missing::Pending => {}
             Missing::OverBudget => self.count.cut += probes,
+            Missing::NoToolchain(why) => {
+                self.count.without_toolchain += probes;
+                self.gaps.push(Reason::NoToolchain(why.into()).into());
+            }
             Missing::Fault(reason) => self.gaps.push(Reason::FarmFault(reason.into()).into()),
         }
     }

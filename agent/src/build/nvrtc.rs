@@ -1,0 +1,37 @@
+//! Gives a probe to NVRTC, through a small program among the sweep's files.
+
+use super::compile::{Compiled, Made, compile};
+use crate::workspace::Workspace;
+use anyhow::ensure;
+use farm_core::{
+    model::{
+        Code, Digest, Kind,
+        commands::{nvrtc_command, nvrtc_driver_flags, tree_includes},
+        folders::CASE,
+        other_toolchain::cuda_files,
+    },
+    parse::program::last_lines,
+};
+use farm_sandbox::End;
+
+pub(super) async fn build(workspace: &mut Workspace<'_>) -> anyhow::Result<Made> {
+    let (target, toolkit) = (workspace.target, workspace.toolkit);
+    let seconds = target.case.config.limits.build_seconds;
+    let cuda = toolkit.root.join(cuda_files()).display().to_string();
+    let host_compiler = toolkit.host_compiler.display().to_string();
+    let mut spec = workspace.spec([vec![host_compiler], nvrtc_driver_flags(CASE, &cuda)].concat(), seconds);
+    spec.may_make_executable = true;
+    let driver = workspace.run_unjudged(&spec).await?;
+    ensure!(driver.end == End::Exited(0), "NVRTC's driver does not build: {}", last_lines(&driver.output).join(" "));
+
+    let spec = workspace.spec(nvrtc_command(target, &tree_includes(target), &cuda), seconds);
+    // NVRTC does not tell what it read.
+    Ok(match compile(workspace, &spec, Kind::CompileError).await? {
+        Compiled::Failed(findings) => Made::failed(findings),
+        Compiled::Succeeded { log } => {
+            let fingerprint = Digest::of(log.as_bytes());
+            let code = Code { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() };
+            Made { code: Some(code), ..Made::failed(Vec::new()) }
+        }
+    })
+}

@@ -1,0 +1,70 @@
+//! The toolchains that probes ask for in place of their run's.
+
+use super::{Toolkit, find_compiler, install};
+use anyhow::{Context, ensure};
+use farm_core::model::{CudaCompiler, OtherToolchain, other_toolchain::Environment};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+    sync::Mutex,
+    time::{Duration, Instant},
+};
+
+/// A sweep asks for a toolchain hundreds of times, and a package index may take minutes to refuse.
+const RETRY_AFTER: Duration = Duration::from_secs(3600);
+
+pub(crate) struct OtherToolchains {
+    folder: PathBuf,
+    may_install: bool,
+    failures: Mutex<BTreeMap<OtherToolchain, Failure>>,
+}
+
+struct Failure {
+    why: String,
+    at: Instant,
+}
+
+impl OtherToolchains {
+    pub fn new(toolkit_folder: &Path, may_install: bool) -> Self {
+        Self { folder: toolkit_folder.join("others"), may_install, failures: Mutex::default() }
+    }
+
+    /// `own` is the run's toolkit. Installing can take minutes. The error says why the toolchain cannot be had.
+    pub fn provide(&self, other: &OtherToolchain, own: &Toolkit) -> Result<Toolkit, String> {
+        let failures = || self.failures.lock().expect("nothing panics while it is held");
+        if let Some(failure) = failures().get(other).filter(|failure| failure.at.elapsed() < RETRY_AFTER) {
+            return Err(failure.why.clone());
+        }
+        self.toolkit(other, own).map_err(|error| {
+            let why = format!("{error:#}");
+            failures().insert(other.clone(), Failure { why: why.clone(), at: Instant::now() });
+            why
+        })
+    }
+
+    fn toolkit(&self, other: &OtherToolchain, own: &Toolkit) -> anyhow::Result<Toolkit> {
+        let mut toolkit = own.clone();
+        toolkit.compiler = None;
+        toolkit.toolchain.compiler = None;
+        if let Some((environment, version)) = other.cuda_environment().zip(other.cuda.as_ref()) {
+            toolkit.root = self.installed(&environment)?;
+            toolkit.toolchain.cuda = version.to_string();
+        }
+        if let Some(environment) = other.host_environment() {
+            let program = self.installed(&environment)?.join(other.host_compiler());
+            (toolkit.host_compiler, toolkit.toolchain.host) = find_compiler(&program.to_string_lossy())?;
+        }
+        if other.compiler == CudaCompiler::Clang {
+            toolkit.compiler = Some(toolkit.host_compiler.clone());
+            toolkit.toolchain.compiler = Some(toolkit.toolchain.host.clone());
+        }
+        Ok(toolkit)
+    }
+
+    fn installed(&self, environment: &Environment) -> anyhow::Result<PathBuf> {
+        let root = self.folder.join(&environment.name);
+        ensure!(self.may_install || install::is_complete(&root), "the agent was started with --no-install");
+        install::environment(&root, environment)?;
+        root.canonicalize().with_context(|| format!("cannot read {}", root.display()))
+    }
+}

@@ -10,8 +10,10 @@ use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
 
 /// CUB's headers take as long as 70 probes. Above 100 errors the compiler stops.
 const PROBES_IN_A_BATCH: usize = 96;
-/// Each takes seconds in the whole compiler, and on the GPU.
-const PROBES_TO_MAKE_CODE_OF: usize = 8;
+/// Each takes about a second in the whole compiler, and the headers nine.
+const PROBES_TO_MAKE_CODE_OF: usize = 16;
+/// A smaller batch is worth less, and costs nearly as much.
+const WELL_FILLED: f64 = 1.0 / 3.0;
 const PAIRS_FOR_AN_ENTRY: usize = 8;
 
 /// What is done with a batch.
@@ -78,8 +80,8 @@ impl Stage {
             Stage::Program(Check::Time) => 0.5,
             Stage::Ptxas => 0.3,
             Stage::Program(Check::Memcheck) => 0.2,
-            Stage::Program(_) | Stage::Pairs | Stage::Toolchain => 0.1,
-            Stage::Surroundings => 0.05,
+            Stage::Program(_) | Stage::Pairs => 0.1,
+            Stage::Surroundings | Stage::Toolchain => 0.05,
         }
     }
 }
@@ -134,22 +136,25 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
         let size = members.len().div_ceil(members.len().div_ceil(most));
         for members in members.chunks(size).map(Arc::<[Member]>::from) {
             let nearness = members.iter().map(|member| sweep.entries[member.entry].nearness).fold(0.0, f64::max);
-            // A program of few probes costs nearly as much as a full one.
-            let fullness = if shared.entry.is_some() { (members.len() as f64 / most as f64).sqrt() } else { 1.0 };
+            let enough = if shared.stage == Stage::WholeHeader { 1.0 } else { WELL_FILLED * most as f64 };
+            let filled = members.len() as f64 / enough;
+            let worth = shared.stage.worth() * filled.min(1.0).sqrt();
             for (arch, share) in arches(run, sweep, &shared) {
                 let batch = Batch { members: members.clone(), stage: shared.stage, arch };
-                ranked.push((nearness * shared.stage.worth() * fullness * share, batch));
+                ranked.push((nearness * worth * share, batch));
             }
         }
     }
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
-    // Batches that do the same with one header share most of their code, so each finds less than the one before.
+    // Batches that do the same with one header share most of their code, so each finds less than the one before. That
+    // holds for another architecture too, unless the change names it.
     let mut earlier: BTreeMap<_, f64> = BTreeMap::new();
     for (worth, batch) in &mut ranked {
         let first = batch.members[0].probe(sweep);
-        let count = earlier.entry((&first.entry.include, first.flags(), batch.stage, batch.arch)).or_default();
+        let named_arch = sweep.chips_in_the_change.contains(&batch.arch.capability()).then_some(batch.arch);
+        let count = earlier.entry((&first.entry.include, first.flags(), batch.stage, named_arch)).or_default();
         *count += 1.0;
-        *worth /= if let Stage::Program(_) = batch.stage { *count } else { count.sqrt() };
+        *worth /= count.sqrt();
     }
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     ranked.into_iter().map(|(_, batch)| batch).collect()
@@ -222,7 +227,7 @@ fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
         _ if sweep.is_python && shared.arch.is_empty() => 1,
         _ => arches.len(),
     };
-    let falling = if shared.stage == Stage::Ptxas { 0.7_f64 } else { 0.25 };
+    let falling = if shared.stage == Stage::Ptxas { 0.5_f64 } else { 0.15 };
     let share = |arch: Arch, place: i32| match sweep.chips_in_the_change.contains(&arch.capability()) {
         true => 1.0,
         false => falling.powi(place.min(2)),

@@ -34,7 +34,8 @@ pub fn proves_something(cell: &Cell) -> bool {
 pub fn ran_fully_on(cells: &[Cell], arch: Arch) -> bool {
     let own = || cells.iter().filter(|cell| cell.arch.is_some_and(|own| own.capability() == arch.capability()));
     let mut gaps = own().flat_map(|cell| &cell.checks).flat_map(Checked::gaps);
-    let is_harmless = |gap: &Gap| matches!(gap.reason.cause(), Cause::NotApplicable | Cause::Undecided | Cause::Toolchain);
+    let is_harmless =
+        |gap: &Gap| matches!(gap.reason.cause(), Cause::NotApplicable | Cause::Undecided | Cause::Toolchain);
     own().any(proves_something) && gaps.all(is_harmless)
 }
 

@@ -6,8 +6,8 @@ mod farm;
 use farm::{built, drive};
 use farm_core::{
     model::{
-        Built, Digest, Executed, Finding, Job, Kind, Outcome, ProbeResult, Product, Report, Row, RowVerdict, Run,
-        Status, Timed, Verdict,
+        Built, Depth, Digest, Executed, Finding, Job, Kind, Outcome, ProbeResult, Product, Report, Row, RowVerdict,
+        Run, Status, Timed, Verdict,
     },
     parse::sweep_file::{self, SweepFile},
     plan::planner::Planner,
@@ -145,6 +145,27 @@ fn a_slowdown_counts_only_if_its_probe_shows_it_alone_too() {
     let slower: Vec<_> = report(true).rows(RowVerdict::Slower).map(|timing| timing.case.clone()).collect();
     assert_eq!(slower, ["probe:f,x=v5"]);
     assert_eq!(report(false).verdict, Verdict::Clean);
+}
+
+#[test]
+fn a_program_is_timed_and_sanitized_once_it_has_run_and_is_built_only_once() {
+    let farm = |job: &Job| match job {
+        Job::Build(_) => built(&job.label()),
+        Job::Time(_) => Product::Timed(Timed::default()),
+        _ => execute(job, None),
+    };
+    for seed in 0..10 {
+        let (report, jobs) = drive(&sweep("time"), seed, farm);
+        assert_eq!(report.sweep.map(|probes| [probes.run, probes.cut]), Some([5 * VALUES, 0]));
+        let mut has_run = BTreeSet::new();
+        for (job, _) in jobs.iter().filter(|(job, _)| job.uses_gpu()) {
+            let program = &job.target().case.name;
+            has_run.extend(job.label().starts_with("run ").then_some(program));
+            assert!(has_run.contains(program), "{}", job.label());
+        }
+        let is_whole = |job: &Job| job.target().case.generated.as_ref().unwrap().depth == Depth::Whole;
+        assert_eq!(jobs.iter().filter(|(job, _)| !job.uses_gpu() && is_whole(job)).count(), 2 * has_run.len());
+    }
 }
 
 #[test]

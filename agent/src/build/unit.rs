@@ -67,7 +67,9 @@ pub(super) async fn build(
         // What is kept includes the cubin, which saves a call of cuobjdump.
         command.extend(words(&format!("--keep --keep-dir {folder}")));
         // In a file without an external symbol, nvcc otherwise makes names from the time and its process id.
-        command.extend((workspace.toolkit.toolchain.version()[..] >= [12, 9][..]).then(|| format!("-frandom-seed={folder}")));
+        command.extend(
+            (workspace.toolkit.toolchain.version()[..] >= [12, 9][..]).then(|| format!("-frandom-seed={folder}")),
+        );
     }
     let spec = workspace.spec(command, target.case.config.limits.build_seconds);
     let compiled = compile(workspace, &spec, Kind::CompileError).await?;

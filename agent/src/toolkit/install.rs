@@ -2,7 +2,10 @@
 
 use anyhow::{Context, bail, ensure};
 use farm_core::{
-    model::{commands::words, other_toolchain::{Environment, cuda_files}},
+    model::{
+        commands::words,
+        other_toolchain::{Environment, cuda_files},
+    },
     parse::program::last_lines,
 };
 use indicatif::{ProgressBar, ProgressStyle};

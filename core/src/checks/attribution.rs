@@ -6,8 +6,7 @@
 use super::{changed_lines, coverage::file_in};
 use crate::model::{
     Arch, Attribution, Cell, ChangedFile, Digest, Harm, Kind, Relation, Report, Reported, RowVerdict, Status, Timing,
-    kernel::is_first_spill,
-    probe_case::PROBE_CASE,
+    kernel::is_first_spill, probe_case::PROBE_CASE,
 };
 use std::collections::{BTreeSet, HashMap};
 

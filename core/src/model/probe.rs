@@ -70,7 +70,8 @@ impl<'a> Probe<'a> {
             }
         }
         // NVRTC compiles no host code, and every use has some.
-        let is_for_nvrtc = |value: &Value| value.toolchain.as_ref().is_some_and(|it| it.compiler == CudaCompiler::Nvrtc);
+        let is_for_nvrtc =
+            |value: &Value| value.toolchain.as_ref().is_some_and(|it| it.compiler == CudaCompiler::Nvrtc);
         all.retain(|choice| self.entry.is_a_header() || !is_for_nvrtc(choice.value));
         all.retain(|choice| !except.iter().any(|pattern| pattern.matches(&choice.name())));
         all

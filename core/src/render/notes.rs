@@ -83,5 +83,7 @@ pub(super) fn on_corrections(cells: &[Cell]) -> Option<String> {
         0 => String::new(),
         count => format!(", and of {}", counted(count, "more probe")),
     };
-    Some(format!("The change corrects the result of {probe} ({scenario}){others}: head agrees with the host's reference."))
+    Some(format!(
+        "The change corrects the result of {probe} ({scenario}){others}: head agrees with the host's reference."
+    ))
 }

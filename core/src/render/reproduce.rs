@@ -3,7 +3,8 @@
 use crate::model::{
     Check, Commands, CudaCompiler, Form, Origin, OtherToolchain, Run, Selected, Source, Target,
     commands::{
-        arguments, cmake_commands, compile_flags, libraries, nvrtc_command, nvrtc_driver_flags, resource_flags, sanitizer_flags, shell_line, words,
+        arguments, cmake_commands, compile_flags, libraries, nvrtc_command, nvrtc_driver_flags, resource_flags,
+        sanitizer_flags, shell_line, words,
     },
     folders::{PROGRAM, TREE},
     other_toolchain::{Environment, cuda_files},

@@ -102,6 +102,19 @@ fn a_wrong_result_at_one_size_is_found_with_the_base_as_oracle() {
 }
 
 #[test]
+fn a_result_that_the_change_puts_right_is_a_note_and_one_that_it_gets_wrong_in_a_new_way_a_finding() {
+    let reference =
+        "reference.name = '[](auto in, auto out, auto n, auto op) { std::transform(in, in + n, out, op); }'";
+    let world = world_with(&format!("{}{reference}", MAP.replace("$transform", "farm::Next<$T>{}")));
+    let short_by = |items: u32| format!("i < n - {items} * (n == 4097 && sizeof(T) == 1);");
+    world.commit(&[(HEADER, &LIBRARY.replace("i < n;", &short_by(1)))]);
+    let report = sweep_after(&world, "i < n;", &short_by(2), 1);
+    assert_has(&listed(&report, "findings", "title")[0], "toy::map,T=char gives another result");
+    let report = sweep_after(&world, "i < n;", &short_by(0), 0);
+    assert_has(&report["notes"].to_string(), "The change corrects the result of toy::map,T=char (4097-items):");
+}
+
+#[test]
 fn a_write_past_the_end_and_a_crash_are_found_with_their_scenarios() {
     let world = world_with(&MAP.replace("$transform", "farm::Next<$T>{}"));
     let faults = "if (sizeof(T) == 1 && n == 33) out[n] = 0;
@@ -130,6 +143,52 @@ fn a_header_is_tried_after_common_macros() {
     world.header("inline int halved(int B0) { return B0 / 2; }\n");
     let report = world.check("--tag sweep --arch sm_90 --budget 1h", 1);
     assert_eq!(listed(&report, "findings", "case")[0], "probe:toy/toy.h,surroundings=posix-macros");
+}
+
+/// Sweeps a change that adds lines to the header, in the usual surroundings and those whose names start with `other-`.
+fn sweep_with_toolchains(toolchains: &str, added: &str, flags: &str, status: i32) -> (World, Value) {
+    let others = "except = ['surroundings=c*', 'surroundings=w*', 'surroundings=p*', 'surroundings=u*', 'functor=*']";
+    let entry_points = APPLY.replace("except = ['surroundings=*']", others).replace("trial = 'ptxas'", "");
+    let world = world_with(&format!("{entry_points}[kinds.surroundings]\n{toolchains}"));
+    world.commit(&[(HEADER, &format!("{LIBRARY}{added}\n"))]);
+    let report = world.check(&format!("--tag sweep --arch sm_90 --budget 1h {flags}"), status);
+    (world, report)
+}
+
+#[test]
+fn a_new_warning_of_the_host_compiler_is_a_finding() {
+    let (_, report) = sweep_with_toolchains("", "inline int first(int kept, int dropped) { return kept; }", "", 1);
+    assert_eq!(listed(&report, "findings", "case"), ["probe:toy::apply,surroundings=host-warnings"]);
+}
+
+#[test]
+fn a_toolchain_that_cannot_be_had_is_listed_as_not_run() {
+    let (_, report) = sweep_with_toolchains("other-gcc.toolchain = { gcc = '6' }", "int more();", "--no-install", 0);
+    assert_eq!(report["sweep"]["without_toolchain"], 1);
+    let gap = "toolchain GCC 6 cannot be had: the agent was started with --no-install";
+    assert_eq!(listed(&report, "not_run", "cause reason"), [gap]);
+}
+
+#[test]
+#[ignore = "installs GCC 7 from conda-forge; .ci/run runs it"]
+fn what_only_an_old_compiler_refuses_is_found_with_the_commands_that_install_it() {
+    let (world, report) = sweep_with_toolchains("other-gcc.toolchain = { gcc = '7' }", "#include <charconv>", "", 1);
+    assert_eq!(listed(&report, "findings", "case"), ["probe:toy::apply,surroundings=other-gcc"]);
+    let script = run_script(&world, report["findings"][0]["reproduce"]["plain"].as_str().unwrap());
+    assert_has(&script.stderr, "charconv: No such file");
+}
+
+#[test]
+#[ignore = "installs NVRTC from conda-forge; .ci/run runs it"]
+fn a_header_that_nvrtc_no_longer_takes_is_found() {
+    let world =
+        world_with(&format!("{APPLY}[kinds.surroundings]\nnvrtc.toolchain = {{ compiler = 'NVRTC', cuda = '13.0' }}"));
+    world.header("__device__ inline int one() { return 1; }\n");
+    world.header("#include <cstdio>\n__device__ inline int one() { return 1; }\n");
+    let report = world.check("--case probe:toy/toy.h,surroundings=nvrtc --arch sm_90", 1);
+    assert_has(&listed(&report, "findings", "status title")[0], "cstdio");
+    let script = run_script(&world, report["findings"][0]["reproduce"]["plain"].as_str().unwrap());
+    assert_has(&script.stderr, "cstdio");
 }
 
 #[test]
@@ -180,6 +239,11 @@ fn mistakes_in_entry_points_and_their_names_are_explained() {
     assert_has(&refusal(&MAP.replace("host-run", "walk"), sweep), "unknown trial `walk`");
     assert_has(&refusal(&MAP.replace("names", "name"), sweep), "toy.toml");
     assert_has(&refusal(&MAP.replace("project = 'toy'", "project = 'cccl'"), sweep), "toy has no entry points");
+    let with_toolchain =
+        |keys: &str| refusal(&format!("{MAP}[kinds.surroundings]\nother.toolchain = {{ {keys} }}"), sweep);
+    assert_has(&with_toolchain("gcc = '../7'"), "`../7` is no version");
+    assert_has(&with_toolchain("clang = '14'"), "`clang` needs `gcc` too");
+    assert_has(&refusal(&format!("{MAP}reference.include = ['a.h']"), sweep), "needs either `name` or `code`");
     assert_has(&refusal(MAP, "--case probe:toy::mop"), "Did you mean `toy::map`?");
     assert_has(&refusal(MAP, "--case probe:toy::map,T=chair"), "Did you mean `T=char`?");
     assert_has(&refusal(MAP, "--tag sweep --budget 5"), "such as 90s, 5m or 1h");

@@ -2,10 +2,10 @@
 
 use super::confirm::Confirmer;
 use crate::{
+    checks::context::Start,
     checks::ledger::{Ledger, Missing},
     model::{Arch, Case, Check, Execute, Executed, Probe, ProbeResult, timing::FALSE_ALARM_RATE},
     plan::cell::{Revisions, build},
-    checks::context::Start,
 };
 use std::sync::Arc;
 

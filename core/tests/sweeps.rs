@@ -119,17 +119,12 @@ fn a_slowdown_counts_only_if_its_probe_shows_it_alone_too() {
     let report = |shows_alone: bool| {
         let farm = |job: &Job| {
             let row = |value: usize| {
-                let is_slower = value == 5 && (shows_alone || values_in(job).len() > 1);
+                let is_slower = value == 5 && is_head(job) && (shows_alone || values_in(job).len() > 1);
                 let (verdict, change) = if is_slower { (RowVerdict::Slower, 0.5) } else { (RowVerdict::Same, 0.0) };
-                let name = format!("{}/large", name_of(value));
-                Row {
-                    name,
-                    base_us: Some(10.0),
-                    head_us: 10.0 + 10.0 * change,
-                    change,
-                    interval: None,
-                    pairs: 6,
-                    verdict,
+                let alone = Row::alone(&format!("{}/large", name_of(value)), 10.0 + 10.0 * change);
+                match job {
+                    Job::Time(time) if time.base.is_none() => alone,
+                    _ => Row { base_us: Some(10.0), change, pairs: 6, verdict, ..alone },
                 }
             };
             match job {
@@ -210,6 +205,18 @@ fn the_default_budget_cuts_batches_and_lets_cases_and_confirmations_end() {
 
     let (after_a_restart, more_jobs) = drive_by_the_clock(&run, &jobs, 60);
     assert_eq!((new_cases(&after_a_restart), more_jobs.len()), (new_cases(&report), 0));
+}
+
+#[test]
+fn the_jobs_of_batches_are_given_up_with_the_default_budget_and_those_of_cases_are_not() {
+    let run = Run { cases: farm::run(3, "checks = ['build']").cases, ..sweep("compile") };
+    let mut planner = Planner::new(Arc::new(run));
+    let jobs = planner.new_jobs();
+    assert!(!jobs.iter().any(|job| planner.has_given_up(&job.key())));
+    planner.set_elapsed(Duration::from_secs(3600));
+    planner.new_jobs();
+    let kinds = jobs.iter().map(|job| (job.target().case.generated.is_some(), planner.has_given_up(&job.key())));
+    assert_eq!(BTreeSet::from_iter(kinds), [(false, false), (true, true)].into());
 }
 
 #[test]

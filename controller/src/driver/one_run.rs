@@ -13,7 +13,11 @@ use farm_core::{
     render::{consequences::consequences, results},
 };
 use farm_store::{BATCH, Millis, NewJob, RunId, RunState, Signal, Trees};
-use std::{collections::HashSet, sync::Arc, time::Duration};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+    time::Duration,
+};
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Next {
@@ -34,6 +38,8 @@ pub(super) struct Driver<'a> {
     builds: Builds,
     /// The keys of the jobs that were under way when the driver was loaded. The planner will ask for them too.
     inherited: HashSet<Digest>,
+    /// The ids of the sweep's jobs that have no outcome, by key.
+    sweep_jobs: HashMap<Digest, i64>,
     /// The estimate of its jobs that the store has.
     stored_estimate: usize,
 }
@@ -51,6 +57,7 @@ impl<'a> Driver<'a> {
                 // Without skipping, no build can make another needless.
                 builds: Builds::new(if run.options.no_skip { usize::MAX } else { run.fleet.build_slots as usize }),
                 inherited: HashSet::new(),
+                sweep_jobs: HashMap::new(),
                 stored_estimate: 0,
             };
             if driver.read_jobs(repairs).await? != Next::LoadAgain {
@@ -93,12 +100,15 @@ impl<'a> Driver<'a> {
         for stored in finished {
             let outcome = stored.outcome.ok_or_else(|| Error::Failed("a job that is done has no outcome".into()))?;
             self.builds.ended(&stored.job);
+            if stored.job.target().case.generated.is_some() {
+                self.sweep_jobs.remove(&stored.job.key());
+            }
             self.parts.metrics.finished(&stored.job, &outcome);
             self.record(&stored.job, outcome).await?;
         }
         let Some(row) = row else { return Ok(Next::Stop) };
         if self.is_over_budget() {
-            self.settle_gpu_jobs().await?;
+            self.settle(&self.outstanding.gpu_jobs()).await?;
         }
         self.store_estimate().await?;
         if self.queue_new_jobs(row.created).await? == Next::Stop {
@@ -108,6 +118,9 @@ impl<'a> Driver<'a> {
             finish(self.parts, self.id, self.run, &results::report(self.run, results, self.planner.cost())).await?;
             return Ok(Next::Stop);
         }
+        let given_up = self.sweep_jobs.extract_if(|key, _| self.planner.has_given_up(key));
+        let given_up: Vec<_> = given_up.map(|(_, id)| id).collect();
+        self.settle(&given_up).await?;
         self.store_estimate().await?;
         if row.summary != self.planner.progress() {
             store.set_progress(self.id, self.planner.progress()).await?;
@@ -150,10 +163,9 @@ impl<'a> Driver<'a> {
         self.run.options.gpu_budget.is_some_and(|budget| self.planner.cost().gpu_seconds >= budget.into())
     }
 
-    /// Ends those that have not started.
-    async fn settle_gpu_jobs(&self) -> Result<()> {
-        let over_budget = Outcome::undone(Product::OverBudget);
-        if self.parts.store.settle_jobs(&self.outstanding.gpu_jobs(), &over_budget).await? > 0 {
+    /// Ends those that have not started, as over the budget.
+    async fn settle(&self, jobs: &[i64]) -> Result<()> {
+        if self.parts.store.settle_jobs(jobs, &Outcome::undone(Product::OverBudget)).await? > 0 {
             self.parts.signals.send_here(Signal::Outcome(self.id.0));
         }
         Ok(())
@@ -214,6 +226,7 @@ impl<'a> Driver<'a> {
                 ids.get(&new.job.key()).ok_or_else(|| Error::Failed("another controller adds to the run".into()))?;
             let Some(outcome) = new.outcome else {
                 self.outstanding.add(new.queue, *id);
+                self.sweep_jobs.extend(new.job.target().case.generated.is_some().then(|| (new.job.key(), *id)));
                 continue;
             };
             // Its tree could not be had.

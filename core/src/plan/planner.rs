@@ -184,6 +184,11 @@ impl Planner {
         self.budget.time_left()
     }
 
+    /// Whether the job was handed out, and the budget has since cut all that waited for it.
+    pub fn has_given_up(&self, key: &Digest) -> bool {
+        self.waiting.get(key).is_some_and(|awaited| awaited.by.is_empty())
+    }
+
     /// Whether builds must come with [`Self::record_reads`].
     pub fn needs_reads(&self) -> bool {
         matches!(self.run.subject, Subject::Bisect(_)) || self.needs_lines()

@@ -51,8 +51,9 @@ inline bool wanted(const std::string& name) {
 }
 
 // Times `work`, which must queue its kernels on the default stream and not wait for them.
+// Once it has three samples and has spent `enough_ms`, it takes no more.
 template <class Work>
-void measure(const std::string& name, Work work) {
+void measure(const std::string& name, Work work, float enough_ms = 1e9f) {
   if (!wanted(name)) return;
   constexpr int warmups = 3, samples = 30;
   int device = 0, l2_bytes = 0;
@@ -66,7 +67,9 @@ void measure(const std::string& name, Work work) {
   FARM_CUDA(cudaEventCreate(&stop));
   std::set<std::string> kernels;
   float ms[warmups + samples];
-  for (float& sample : ms) {
+  int taken = 0;
+  for (float spent_ms = 0; taken < warmups + (spent_ms < enough_ms ? samples : 3); spent_ms += ms[taken++]) {
+    float& sample = ms[taken];
     FARM_CUDA(cudaMemsetAsync(filler, 0, filler_bytes));
     detail::hold<<<1, 1>>>(200000);
     FARM_CUDA(cudaEventRecord(start));
@@ -81,7 +84,7 @@ void measure(const std::string& name, Work work) {
   FARM_CUDA(cudaEventDestroy(start));
   FARM_CUDA(cudaEventDestroy(stop));
   FARM_CUDA(cudaFree(filler));
-  detail::write_row(name, ms + warmups, samples, kernels);
+  detail::write_row(name, ms + warmups, taken - warmups, kernels);
 }
 
 }  // namespace farm

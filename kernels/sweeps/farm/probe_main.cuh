@@ -30,7 +30,7 @@ namespace detail {
 
 constexpr long long usual_items = 100'003;
 // Tiles are mostly a power of two, or 128 or 384 threads with an odd number of items each.
-constexpr long long other_counts[] = {0, 1, 33, 1023, 1024, 1025, 1920, 1921, 4095, 4096, 4097, 8448, 8449, 1'000'003};
+constexpr long long other_counts[] = {1, 33, 1023, 1024, 1025, 1920, 1921, 4095, 4096, 4097, 8448, 8449, 1'000'003};
 constexpr long long small_counts[] = {1, 4097};
 constexpr long long usual_small_items = 20'011;
 constexpr unsigned seconds_for_a_scenario = 20;
@@ -103,11 +103,14 @@ class Runner {
     if (habits.allows_unaligned) twisted("unaligned", Twist::unaligned);
     if (is_small) return void(std::for_each(std::begin(small_counts), std::end(small_counts), with_count));
     std::for_each(std::begin(other_counts), std::end(other_counts), with_count);
-    if (is_on_host() && only.empty()) return;
-    if (habits.takes_a_stream) twisted("busy-stream", Twist::busy_stream);
-    if (habits.takes_a_stream && habits.queues) twisted("graph", Twist::graph);
-    try_past(2, habits);
-    try_past(4, habits);
+    if (!is_on_host() || !only.empty()) {
+      if (habits.takes_a_stream) twisted("busy-stream", Twist::busy_stream);
+      if (habits.takes_a_stream && habits.queues) twisted("graph", Twist::graph);
+      try_past(2, habits);
+      try_past(4, habits);
+    }
+    // Last, since it is the likeliest to crash on both sides and so hide the others.
+    with_count(0);
   }
 
   // A long sum of reals depends on its order.

@@ -102,6 +102,7 @@ class Attempt final : public Probe {
   };
 
   static constexpr std::size_t guard_bytes = 4096;
+  static constexpr float milliseconds_for_a_row = 20;
   // About 15 ms, which is far longer than a call takes to return.
   static constexpr long long busy_cycles = 30'000'000;
 
@@ -157,7 +158,7 @@ class Attempt final : public Probe {
     require(call(work));
     if (scenario.twist == Twist::timed) {
       require(cudaDeviceSynchronize());
-      measure(scenario.name, [&] { call(work); });
+      measure(scenario.name, [&] { call(work); }, milliseconds_for_a_row);
     }
   }
 

@@ -13,12 +13,16 @@ use crate::{
         ledger::{Ledger, Missing},
     },
     model::{
-        Case, Check, Depth, Execute, Executed, Finding, Note, Probe, Program, RowVerdict, Status, Time,
-        finding::difference, sweep::Trial, timing::FALSE_ALARM_RATE,
+        Case, Check, Depth, Execute, Executed, Finding, Note, Probe, Program, Row, Status, Time, finding::difference,
+        sweep::Trial, timing::FALSE_ALARM_RATE,
     },
     plan::cell::build,
 };
 use std::{collections::BTreeMap, sync::Arc};
+
+const PROCESSES_FOR_A_SIDE: u32 = 2;
+/// So few processes differ by up to one threshold by chance.
+const THRESHOLDS_OF_A_SUSPECT: f64 = 1.5;
 
 pub(super) fn examine<'a>(
     head: Screen<'a>,
@@ -157,31 +161,36 @@ impl<'a> Trier<'a, '_> {
         self.confirmer.insist_on(&suspect(&self.probes[0]), ledger, swept);
     }
 
+    /// A rough timing, which only names a suspect. Deciding every row could hold the GPU for minutes.
     fn time(&self, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Result<(), Missing<'a>> {
-        let timed = ledger.ask(Time {
+        let job = |program: &Program| Time {
             target: self.cell.target.clone(),
-            base: self.programs.base.clone(),
-            head: self.programs.head.clone(),
+            base: None,
+            head: program.clone(),
             gpu: self.programs.gpu.clone().expect("timing starts only with a GPU"),
             policy: self.cell.policy,
-            budget: self.cell.run.options.gpu_budget,
+            budget: None,
             only: None,
-            quick: None,
+            quick: Some(PROCESSES_FOR_A_SIDE),
             round: 0,
-        })?;
+        };
+        let sides = ledger.ask_all(self.programs.base.iter().chain([&self.programs.head]).map(job))?;
+        let (base, head) = (sides[0], sides[sides.len() - 1]);
         let mut slower = Vec::new();
         for probe in self.probes {
             let name = probe.name();
-            let rows: Vec<_> = timed.rows.iter().filter(|row| row.name.split('/').next() == Some(&name)).collect();
-            let changes = rows.iter().filter(|row| row.verdict == RowVerdict::Slower).map(|row| row.change);
-            match changes.reduce(f64::max) {
-                Some(change) => slower.push((change, probe)),
-                None if rows.is_empty() => swept.count.unsupported += 1,
-                None if rows.iter().any(|row| row.is_undecided()) => swept.count.cut += 1,
-                None => swept.count.timed += 1,
+            let own = head.rows.iter().filter(|row| row.name.split('/').next() == Some(&name));
+            let excess = |new: &Row| {
+                let old = base.rows.iter().find(|old| old.name == new.name)?;
+                Some((new.head_us - old.head_us) / self.cell.policy.threshold.at(old.head_us))
+            };
+            match own.filter_map(excess).reduce(f64::max) {
+                None => swept.count.unsupported += 1,
+                Some(thresholds) if thresholds > THRESHOLDS_OF_A_SUSPECT => slower.push((thresholds, probe)),
+                Some(_) => swept.count.timed += 1,
             }
         }
-        // A slowdown that a second, independent timing does not show was chance.
+        // A slowdown that a full timing of the probe does not show was chance.
         let worst = slower.iter().max_by(|(one, _), (other, _)| one.total_cmp(other));
         if let Some(&(_, probe)) = worst {
             let suspect = Suspect { probe: probe.clone(), check: Check::Time, title: "slower".into(), expected: None };

@@ -1,6 +1,6 @@
 //! The configuration's `[github]` and `[watch.PROJECT]`.
 
-use farm_core::model::{Arch, Project};
+use farm_core::model::{Arch, Enforcement, Project};
 use serde::Deserialize;
 use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 
@@ -91,6 +91,10 @@ impl Default for Watch {
 }
 
 impl Watch {
+    pub(crate) fn enforcement(&self) -> Enforcement {
+        if self.block_merge { Enforcement::Blocking } else { Enforcement::Advisory }
+    }
+
     pub fn allows(&self, login: &str) -> bool {
         !login.is_empty()
             && self.allow.iter().any(|name| name.trim().trim_start_matches('@').eq_ignore_ascii_case(login))

@@ -8,6 +8,7 @@ mod config;
 mod connection;
 mod error;
 mod mainline;
+mod merge_queue;
 mod outbox;
 mod poll;
 mod pulls;

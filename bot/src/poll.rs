@@ -4,7 +4,7 @@ use crate::{
     bot::Bot,
     commands::{self, COMMAND_LIFE},
     error::Result,
-    mainline, pulls,
+    mainline, merge_queue, pulls,
     trust::COPIES,
     watcher::{RunKind, Watcher},
 };
@@ -44,6 +44,7 @@ async fn poll(watcher: &Watcher<'_>) -> Result<()> {
     if watcher.watch.trust_copies {
         poll_copies(watcher, &mut found).await?;
     }
+    found.tasks.extend(merge_queue::poll(watcher).await?);
     if watcher.watch.merged {
         found.tasks.extend(mainline::branch_tasks(watcher).await?);
     }

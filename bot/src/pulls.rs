@@ -6,7 +6,7 @@ use crate::{
     trust,
     watcher::{RunKind, Watcher},
 };
-use farm_core::model::{Enforcement, FollowUp, Goal, Posting, Priority, Run, text::one_line};
+use farm_core::model::{FollowUp, Goal, Posting, Priority, Run, text::one_line};
 use farm_github::PullRequest;
 use farm_store::{Effects, Millis, RunState, Signal};
 
@@ -50,10 +50,9 @@ pub(crate) async fn follow(watcher: &Watcher<'_>, number: u64) -> Result<Effects
 pub(crate) async fn check(watcher: &Watcher<'_>, pull: PullRequest, priority: Priority) -> Result<Run> {
     let number = pull.number;
     let label = format!("#{number} {}", one_line(&pull.title, 200));
-    let enforcement = if watcher.watch.block_merge { Enforcement::Blocking } else { Enforcement::Advisory };
     let posting = Posting {
         quiet_when_clean: !watcher.watch.comment_when_clean && priority != Priority::Person,
-        check_run: watcher.bot.github.settings.is_app().then_some(enforcement),
+        check_run: watcher.bot.github.settings.is_app().then(|| watcher.watch.enforcement()),
         ..watcher.posting(RunKind::Check, number, Some(pull.head.sha.clone()))
     };
     let mut request = watcher.request(Goal::PullRequest { number, post: false });

@@ -5,7 +5,7 @@ use crate::{
     bot::Bot,
     commands,
     error::{Error, Result},
-    mainline, pulls,
+    mainline, merge_queue, pulls,
     watcher::Watcher,
 };
 use farm_core::{
@@ -119,6 +119,7 @@ async fn carry_out(watcher: &Watcher<'_>, task: &TaskKind) -> Result<Effects> {
         TaskKind::Obey(comment) => commands::obey(watcher, comment).await,
         TaskKind::Branch => mainline::follow_branch(watcher).await,
         TaskKind::Merged { base, head } => mainline::check_merged(watcher, base, head).await,
+        TaskKind::Queued { branch, head } => merge_queue::check(watcher, branch, head).await,
         TaskKind::Drift => mainline::check_drift(watcher).await,
         TaskKind::Bisect { good, bad, suspect } => mainline::investigate(watcher, good, bad, suspect).await,
         TaskKind::Blame { run } => mainline::blame(watcher, *run).await,

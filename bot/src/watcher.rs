@@ -35,6 +35,7 @@ pub(crate) enum RunKind {
     Check,
     Bisect,
     Repro,
+    Queue,
 }
 
 /// Refuses at start what would otherwise fail on every pull request.

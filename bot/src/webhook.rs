@@ -1,6 +1,6 @@
 //! Takes GitHub's webhooks, which bring the same tasks as a poll, only sooner.
 
-use crate::{bot::Bot, commands, error::Result, trust::COPIES, watcher::Watcher};
+use crate::{bot::Bot, commands, error::Result, merge_queue, trust::COPIES, watcher::Watcher};
 use axum::{
     body::Bytes,
     extract::{DefaultBodyLimit, State},
@@ -52,6 +52,7 @@ async fn add_tasks(bot: &Bot, webhook: &Webhook, digest: Digest) -> Result<()> {
             Event::NewComment { comment, issue } => {
                 commands::task_of(&watcher, comment, Some(issue.body.clone().unwrap_or_default()))
             }
+            Event::MergeGroup { head_ref, head_sha } => merge_queue::task_for(&watcher, head_ref, head_sha),
             Event::Push { branch } => match branch.strip_prefix(COPIES).and_then(|number| number.parse().ok()) {
                 Some(number) => Some(task(TaskKind::Pull { number })),
                 None => watch.merged.then(|| task(TaskKind::Branch)),

@@ -208,6 +208,26 @@ fn the_default_budget_cuts_batches_and_lets_cases_and_confirmations_end() {
 }
 
 #[test]
+fn cases_that_the_cache_answers_do_not_wait_for_their_turns() {
+    let mut run = Run { cases: farm::run(20, "checks = ['build']").cases, ..sweep("compile") };
+    run.review.sweep.as_mut().unwrap().entries[0].batch_size = Some(1.try_into().unwrap());
+    let mut planner = Planner::new(Arc::new(run));
+    let mut queue = std::collections::VecDeque::from(planner.new_jobs());
+    let mut is_a_batch = Vec::new();
+    while let Some(job) = queue.pop_front() {
+        let reused = job.target().case.generated.is_none();
+        is_a_batch.push(!reused);
+        let outcome = Outcome { reused, installation: Some(Digest::of(b"")), ..Outcome::undone(built("the same")) };
+        planner.record(&job, outcome);
+        for new in planner.new_jobs() {
+            if new.target().case.generated.is_none() { queue.push_front(new) } else { queue.push_back(new) }
+        }
+    }
+    let last_case = is_a_batch.iter().rposition(|is_a_batch| !is_a_batch).unwrap();
+    assert!(is_a_batch[..last_case].iter().filter(|is_a_batch| **is_a_batch).count() < VALUES / 2);
+}
+
+#[test]
 fn the_jobs_of_batches_are_given_up_with_the_default_budget_and_those_of_cases_are_not() {
     let run = Run { cases: farm::run(3, "checks = ['build']").cases, ..sweep("compile") };
     let mut planner = Planner::new(Arc::new(run));

@@ -63,6 +63,9 @@ pub enum Command {
         /// Like --base, or `worktree` for the uncommitted state of a checkout
         #[arg(long, value_name = "REV", required_unless_present = "pr")]
         head: Option<String>,
+        /// Compare the base branch's tip with what merging head into it gives [default: head with its merge base]
+        #[arg(long)]
+        merge: bool,
         #[command(flatten)]
         args: RunArgs,
     },
@@ -230,6 +233,9 @@ pub enum Query {
 /// What `check`, `run` and `bisect` share.
 #[derive(clap::Args)]
 pub struct RunArgs {
+    /// From `check --merge`.
+    #[arg(skip)]
+    pub merges: bool,
     /// cccl, cutlass, cute-dsl, or one from the configuration
     #[arg(long, short)]
     pub project: String,

@@ -34,11 +34,16 @@ pub async fn doctor(global: &Global) -> anyhow::Result<ExitCode> {
         State::Broken,
         toolkit::find_compiler("g++").map(|(_, compiler)| compiler.version).map_err(|error| error.to_string()),
     );
-    let toolkits = toolkit::present(&home, &Default::default()).into_iter().flatten();
-    let toolkits: Vec<_> = toolkits.map(|kit| format!("{} in {}", kit.toolchain.cuda, kit.root.display())).collect();
+    let present: Vec<_> = toolkit::present(&home, &Default::default()).into_iter().flatten().collect();
+    let toolkits: Vec<_> =
+        present.iter().map(|kit| format!("{} in {}", kit.toolchain.cuda, kit.root.display())).collect();
     let later =
         format!("none yet: the first run installs {} into {}", toolkit::PINNED, toolkit::folder(&home).display());
     check("cuda", State::Limited, (!toolkits.is_empty()).then(|| toolkits.join(", ")).ok_or(later));
+    if let Some(toolkit) = present.first() {
+        let works = toolkit.try_cmake().map(|()| format!("works with CUDA {}", toolkit.toolchain.cuda));
+        check("cmake", State::Limited, works.map_err(|error| error.to_string()));
+    }
     let gpus = farm_agent::gpu::find().map_err(|why| format!("{why}: runs only compile, and run host programs"));
     let describe = |device: &farm_agent::gpu::Device| format!("{}, driver {}", device.gpu, device.gpu.kind.driver);
     check("gpu", State::Limited, gpus.map(|gpus| gpus.iter().map(describe).collect::<Vec<_>>().join("; ")));

@@ -10,7 +10,7 @@ mod request;
 mod save;
 mod watch;
 
-use args::{Args, Command};
+use args::{Args, Command, RunArgs};
 use farm::Farm;
 use farm_core::model::{Bisect, Goal};
 use std::process::ExitCode;
@@ -21,12 +21,12 @@ pub fn main() -> ExitCode {
     let level = if matches!(command, Command::Serve { .. }) { "info" } else { "warn" };
     farm_cli::run("farmctl", level, async {
         match command {
-            Command::Check { pr: Some(number), post, args, .. } => {
-                watch::start(&global, args, Goal::PullRequest { number, post }).await
+            Command::Check { pr: Some(number), post, merge, args, .. } => {
+                watch::start(&global, RunArgs { merges: merge, ..args }, Goal::PullRequest { number, post }).await
             }
-            Command::Check { base, head, args, .. } => {
+            Command::Check { base, head, merge, args, .. } => {
                 let [base, head] = [base, head].map(|revision| revision.expect("clap requires it without --pr"));
-                watch::start(&global, args, Goal::Compare { base, head }).await
+                watch::start(&global, RunArgs { merges: merge, ..args }, Goal::Compare { base, head }).await
             }
             Command::Run { rev, args } => watch::start(&global, args, Goal::Run { revision: rev }).await,
             Command::Bisect { good, bad, pattern, rev, narrow, args, .. } => {

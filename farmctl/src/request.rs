@@ -41,6 +41,7 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
         threshold: args.sensitivity.threshold(),
         gpu_budget: args.gpu_budget,
         budget: args.budget,
+        merge: args.merges,
     };
     let farm_agent::Options { cuda, compiler, host_compiler, .. } = args.agent.clone();
     let toolchain = ToolchainChoice { cuda: cuda.into_iter().next(), compiler, host_compiler };

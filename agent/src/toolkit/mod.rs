@@ -1,5 +1,6 @@
 //! CUDA toolkits and the host compiler: those on this machine, or else installed ones.
 
+mod cmake_check;
 pub(crate) mod install;
 mod options;
 pub(crate) mod others;
@@ -129,13 +130,15 @@ impl Toolkit {
     }
 
     /// What tells CMake, and scripts, which toolchain to use.
-    pub(crate) fn variables(&self, arch: Arch) -> [(String, String); 5] {
+    pub(crate) fn variables(&self, arch: Arch) -> [(String, String); 6] {
         let (host, root) = (self.host_compiler.display().to_string(), self.root.display().to_string());
         let cuda = self.compiler().swap_remove(0);
         [
             ("CXX", host.clone()),
             ("CUDAHOSTCXX", host),
             ("CUDACXX", cuda),
+            // nvcc looks in `lib64`, and NVIDIA's wheels have only `lib`.
+            ("LIBRARY_PATH", format!("{root}/lib")),
             ("CUDA_HOME", root),
             ("CUDAARCHS", arch.code()),
         ]

@@ -16,9 +16,21 @@ pub struct Webhook {
 
 #[derive(Debug)]
 pub enum Event {
-    PullRequest { number: u64 },
-    NewComment { comment: Box<Comment>, issue: Issue },
-    Push { branch: String },
+    PullRequest {
+        number: u64,
+    },
+    NewComment {
+        comment: Box<Comment>,
+        issue: Issue,
+    },
+    Push {
+        branch: String,
+    },
+    /// A merge queue asks for checks.
+    MergeGroup {
+        head_ref: String,
+        head_sha: String,
+    },
 }
 
 /// `signature` is the header `X-Hub-Signature-256`.
@@ -39,6 +51,12 @@ pub fn read(name: &str, body: &[u8]) -> serde_json::Result<Option<Webhook>> {
         issue: Option<Issue>,
         #[serde(rename = "ref")]
         reference: Option<String>,
+        merge_group: Option<MergeGroup>,
+    }
+    #[derive(Deserialize)]
+    struct MergeGroup {
+        head_ref: String,
+        head_sha: String,
     }
     #[derive(Deserialize)]
     struct Repository {
@@ -48,7 +66,7 @@ pub fn read(name: &str, body: &[u8]) -> serde_json::Result<Option<Webhook>> {
     struct Numbered {
         number: u64,
     }
-    if !matches!(name, "pull_request" | "issue_comment" | "push") {
+    if !matches!(name, "pull_request" | "issue_comment" | "push" | "merge_group") {
         return Ok(None);
     }
     let payload: Payload = serde_json::from_slice(body)?;
@@ -56,6 +74,9 @@ pub fn read(name: &str, body: &[u8]) -> serde_json::Result<Option<Webhook>> {
         ("pull_request", _) => payload.pull_request.map(|pull| Event::PullRequest { number: pull.number }),
         ("issue_comment", Some("created")) => {
             payload.comment.zip(payload.issue).map(|(comment, issue)| Event::NewComment { comment, issue })
+        }
+        ("merge_group", Some("checks_requested")) => {
+            payload.merge_group.map(|MergeGroup { head_ref, head_sha }| Event::MergeGroup { head_ref, head_sha })
         }
         _ => payload.reference.and_then(|name| Some(Event::Push { branch: name.strip_prefix("refs/heads/")?.into() })),
     };

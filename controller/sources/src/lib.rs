@@ -4,6 +4,7 @@ mod error;
 mod git;
 mod history;
 mod location;
+mod merge;
 mod merged;
 mod objects;
 mod repo;

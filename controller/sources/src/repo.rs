@@ -153,7 +153,7 @@ impl Repo {
         Source { origin, tree: tree.digest, tier, overlay: None }
     }
 
-    fn tree_id(&self, git: &Git, commit: &str, folders: &[String]) -> Result<TreeId> {
+    pub(crate) fn tree_id(&self, git: &Git, commit: &str, folders: &[String]) -> Result<TreeId> {
         tree::ids(git, &[commit], folders)?.pop().flatten().ok_or_else(|| self.lacks_folders(commit, folders))
     }
 
@@ -165,18 +165,21 @@ impl Repo {
         ))
     }
 
-    /// The checkout as it is now, untracked files included. Its objects go to the farm's own folder.
+    /// Leaves the user's clone as it is: new objects go to the farm's own folder.
+    pub(crate) fn git_writing_elsewhere(&self) -> Result<Git> {
+        fs::create_dir_all(&self.snapshots)?;
+        let objects = self.git.text(&["rev-parse", "--path-format=absolute", "--git-path", "objects"])?;
+        let git = self.git.clone().with("GIT_OBJECT_DIRECTORY", &self.snapshots);
+        Ok(git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", objects))
+    }
+
+    /// The checkout as it is now, untracked files included.
     pub fn snapshot(&self, folders: &[String], tier: Tier) -> Result<Source> {
         if !self.git.says_true(&["rev-parse", "--is-inside-work-tree"]) {
             return Err(Error::Unknown(format!("`{WORKTREE}` needs a local checkout, and {} is none", self.name())));
         }
-        fs::create_dir_all(&self.snapshots)?;
-        let path_of = |name| self.git.text(&["rev-parse", "--path-format=absolute", "--git-path", name]);
         let scratch = tempfile::tempdir()?;
-        let index = scratch.path().join("index");
-        let git = (self.git.clone().with("GIT_INDEX_FILE", &index))
-            .with("GIT_OBJECT_DIRECTORY", &self.snapshots)
-            .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", path_of("objects")?);
+        let git = self.git_writing_elsewhere()?.with("GIT_INDEX_FILE", scratch.path().join("index"));
         // An index without timestamps makes git read every file, so no quick edit is missed.
         git.text(&["read-tree", "HEAD"])?;
         let present = folders.iter().map(String::as_str).filter(|folder| self.git.folder.join(folder).exists());

@@ -4,12 +4,14 @@ use crate::{
     error::{Error, Result},
     git::{Git, RemoteError},
     location::Location,
+    merge::Merged,
     repo::{Repo, lock_mirror},
     tree::{MAX_TREE_BYTES, Tree},
     wheel::{self, Wheel},
 };
 use farm_core::{
     Digest, Project, Source,
+    model::source::Merge,
     project::Package,
     source::{Manifest, OnMain, Origin, Tier},
     text::version_numbers,
@@ -155,12 +157,18 @@ impl Sources {
     fn files<'a>(&self, source: &'a Source) -> Result<Files<'a>> {
         match &source.origin {
             Origin::Release { package, version } => Ok(Files::Wheel(self.wheel(package, version))),
+            Origin::Commit { repo, commit, folders, .. } if let Some(merge) = Merge::named(commit) => {
+                let repo = self.open(Location::parse(repo)?)?;
+                repo.update(&[merge.onto, merge.head])?;
+                let Merged { git, tree } = repo.merge(merge)?;
+                Ok(Files::Tree(Tree { git, commit: tree, folders, overlay: None }))
+            }
             Origin::Commit { repo, commit, folders, uncommitted } => {
                 let mut git = self.git_holding(repo, commit)?;
                 if *uncommitted {
                     git = git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.snapshots());
                 }
-                Ok(Files::Tree(Tree { git, commit, folders, overlay: source.overlay.as_ref() }))
+                Ok(Files::Tree(Tree { git, commit: commit.clone(), folders, overlay: source.overlay.as_ref() }))
             }
         }
     }

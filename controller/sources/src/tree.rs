@@ -38,7 +38,8 @@ pub(crate) fn ids(git: &Git, commits: &[&str], folders: &[String]) -> Result<Vec
 /// Some folders of a commit.
 pub(crate) struct Tree<'a> {
     pub git: Git,
-    pub commit: &'a str,
+    /// Or the tree of a merge.
+    pub commit: String,
     pub folders: &'a [String],
     pub overlay: Option<&'a Overlay>,
 }
@@ -84,7 +85,7 @@ impl Tree<'_> {
         wanted: impl Fn(&str) -> bool,
         mut visit: impl FnMut(farm_archive::Entry, &mut dyn Read) -> Result<()>,
     ) -> Result<()> {
-        let mut commits = vec![self.commit];
+        let mut commits = vec![self.commit.as_str()];
         commits.extend(self.overlay.map(|overlay| overlay.commit.as_str()));
         objects::prefetch(&self.git, &commits, self.folders)?;
         let files: Vec<_> = self.files()?.into_iter().filter(|(path, _)| wanted(path)).collect();
@@ -102,7 +103,7 @@ impl Tree<'_> {
     }
 
     fn files(&self) -> Result<Files> {
-        let mut files = self.files_of(self.commit)?;
+        let mut files = self.files_of(&self.commit)?;
         if let Some(overlay) = self.overlay {
             let mut others = self.files_of(&overlay.commit)?;
             files.extend(overlay.files.iter().filter_map(|path| others.remove_entry(path)));

@@ -79,6 +79,14 @@ pub(super) fn as_github_has_it(mut revisions: Revisions, sources: &Sources, pull
     ];
     let tips: Vec<_> = tips.iter().filter_map(|tip| repo.find(tip)).collect();
     let tips: Vec<_> = tips.iter().map(String::as_str).collect();
+    if revisions.merges {
+        // A clone may have several copies of the branch, and the one that holds all the others is its tip.
+        let newest = tips
+            .iter()
+            .copied()
+            .reduce(|one, other| if repo.merge_base(one, &[other]).as_deref() == Some(one) { other } else { one });
+        return revisions.merged(sources, newest.unwrap_or(branch), &head);
+    }
     // Once merged, the head is in the branch, and only GitHub remembers where the branch was.
     let base = repo
         .merge_base(&head, &tips)
@@ -92,6 +100,9 @@ fn from_clone_alone(mut revisions: Revisions, sources: &Sources, number: u64) ->
     revisions.prepare(sources, &[&name])?;
     let repo = revisions.repo();
     let head = repo.find(&name).ok_or_else(|| missing_head(number))?;
+    if let Some(tip) = repo.mainline().filter(|_| revisions.merges) {
+        return revisions.merged(sources, &tip, &head);
+    }
     let base = repo.mainline().and_then(|tip| repo.merge_base(&head, &[&tip])).filter(|base| *base != head);
     let note = "Without GITHUB_TOKEN, the pull request is read from the clone and taken to be for its main branch.";
     against(&revisions, sources, base, &head, vec![note.into()])

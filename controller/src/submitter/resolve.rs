@@ -45,6 +45,7 @@ impl Resolver {
         revisions.official.extend(project.repo.iter().filter_map(|repo| self.locate(repo).ok()));
         revisions.in_tree =
             cases.iter().find(|selected| selected.case.config.is_in_tree()).map(|selected| selected.case.name.clone());
+        revisions.merges = request.options.merge;
         let mut purpose = Purpose { trace: farm_proto::trace::current(), ..Purpose::default() };
         let mut pull = None;
         if let Some(pinned) = pinned {

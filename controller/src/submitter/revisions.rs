@@ -1,7 +1,10 @@
 //! Turns what people call revisions into sources.
 
 use crate::error::{Error, Result};
-use farm_core::model::{Project, Source, Subject, Tier, source::WORKTREE};
+use farm_core::model::{
+    Project, Source, Subject, Tier,
+    source::{Merge, WORKTREE},
+};
 use farm_sources::{Location, Repo, Sources};
 use std::sync::Arc;
 
@@ -20,6 +23,8 @@ pub(super) struct Revisions {
     pub unmerged: Tier,
     /// A selected case that needs more of the tree than its headers.
     pub in_tree: Option<String>,
+    /// Head is merged into the tip of its base before the two are compared.
+    pub merges: bool,
     repo: Option<Repo>,
 }
 
@@ -36,12 +41,23 @@ fn is_worktree(revision: &str) -> bool {
 
 impl Revisions {
     pub fn new(project: Arc<Project>, location: std::result::Result<Location, String>) -> Self {
-        Self { project, location, official: Vec::new(), unmerged: Tier::unmerged("by-hand"), in_tree: None, repo: None }
+        Self {
+            project,
+            location,
+            official: Vec::new(),
+            unmerged: Tier::unmerged("by-hand"),
+            in_tree: None,
+            merges: false,
+            repo: None,
+        }
     }
 
     /// Opens the repository if any of the revisions is in it, and fetches them.
     pub fn prepare(&mut self, sources: &Sources, revisions: &[&str]) -> Result<()> {
-        let in_git: Vec<_> = revisions.iter().copied().filter(|revision| release_in(revision).is_none()).collect();
+        let mut in_git = Vec::new();
+        for &revision in revisions.iter().filter(|revision| release_in(revision).is_none()) {
+            in_git.extend(Merge::named(revision).map_or(vec![revision], |merge| vec![merge.onto, merge.head]));
+        }
         if !in_git.is_empty() {
             let repo = sources.open(self.location.clone().map_err(Error::BadInput)?)?;
             repo.update(&in_git)?;
@@ -73,6 +89,9 @@ impl Revisions {
             }
             Some(version) => sources.release(&self.project, version)?,
             None if is_worktree(revision) => self.repo().snapshot(folders, self.unmerged.clone())?,
+            None if let Some(merge) = Merge::named(revision) => {
+                self.repo().source_of_merge(merge, folders, self.unmerged.clone())?
+            }
             None => {
                 let repo = self.repo();
                 let commit = repo.commit(revision)?;
@@ -115,13 +134,37 @@ impl Revisions {
         names.iter().all(is_release).then_some(names)
     }
 
+    /// Compares `tip` with what merging `head` into it gives. Both must have been prepared.
+    pub fn merged(&self, sources: &Sources, tip: &str, head: &str) -> Result<Resolved> {
+        if let Some(other) = [tip, head].into_iter().find(|it| release_in(it).is_some() || is_worktree(it)) {
+            return Err(Error::BadInput(format!("--merge needs two commits, and `{other}` is none")));
+        }
+        let repo = self.repo();
+        let (onto, head) = (&repo.commit(tip)?, &repo.commit(head)?);
+        let (merged, notes) = match repo.merge_base(head, &[onto]) {
+            Some(fork) if fork == *head => {
+                return Err(Error::BadInput(format!("{head:.8} is in {onto:.8} already: check it without --merge")));
+            }
+            Some(fork) if fork == *onto => (head.clone(), Vec::new()),
+            _ => {
+                (Merge { onto, head }.name(), vec![format!("Head is {head:.8} as it would be merged into {onto:.8}.")])
+            }
+        };
+        let subject = Subject::Check { base: Some(self.source(sources, onto)?), head: self.source(sources, &merged)? };
+        Ok(Resolved { subject, notes })
+    }
+
     /// A head that branched off is compared with where it did, so that others' changes are not held
     /// against it. A tag is compared as it is: releases branch off too.
     pub fn compare(&mut self, sources: &Sources, base: &str, head: &str) -> Result<Resolved> {
         self.prepare(sources, &[base, head])?;
+        if self.merges {
+            return self.merged(sources, base, head);
+        }
         let mut base = base.to_owned();
         let mut notes = Vec::new();
-        if release_in(&base).or(release_in(head)).is_none() && !is_worktree(&base) && !self.repo().is_tag(&base) {
+        let has_history = |revision: &str| release_in(revision).is_none() && Merge::named(revision).is_none();
+        if has_history(&base) && has_history(head) && !is_worktree(&base) && !self.repo().is_tag(&base) {
             let repo = self.repo();
             let from = repo.commit(&base)?;
             let to = repo.commit(if is_worktree(head) { "HEAD" } else { head })?;

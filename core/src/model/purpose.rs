@@ -34,6 +34,11 @@ pub enum FollowUp {
     #[default]
     Nothing,
     Post(Posting),
+    /// A merge queue waits for a check run on head, and nobody is written to.
+    AnswerTheQueue {
+        repo: String,
+        enforcement: Enforcement,
+    },
     /// Head is on the main branch: what is new is bisected.
     Investigate,
     /// The culprit's pull request is told.

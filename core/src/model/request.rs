@@ -78,6 +78,9 @@ pub struct Options {
     /// The run's wall time, in seconds. When absent, only a sweep is bounded.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub budget: Option<u32>,
+    /// Compare the tip of the base branch with what merging head into it gives.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub merge: bool,
 }
 
 impl Options {

@@ -42,6 +42,25 @@ pub enum Origin {
     },
 }
 
+/// What merging one commit into another would give. It stands wherever a commit does, as their full ids with a `+`.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Merge<'a> {
+    pub onto: &'a str,
+    pub head: &'a str,
+}
+
+impl<'a> Merge<'a> {
+    pub fn named(revision: &'a str) -> Option<Self> {
+        let is_an_id = |text: &str| matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let (onto, head) = revision.split_once('+')?;
+        (is_an_id(onto) && is_an_id(head)).then_some(Self { onto, head })
+    }
+
+    pub fn name(self) -> String {
+        format!("{}+{}", self.onto, self.head)
+    }
+}
+
 /// A commit's place on the main branch.
 #[derive(Debug)]
 pub struct OnMain {
@@ -98,6 +117,9 @@ impl Source {
                 format!("{commit:.8}+{}", overlay.files.len())
             }
             Origin::Commit { uncommitted: true, .. } => WORKTREE.into(),
+            Origin::Commit { commit, .. } if let Some(Merge { onto, head }) = Merge::named(commit) => {
+                format!("{onto:.8}+{head:.8}")
+            }
             Origin::Commit { commit, .. } => commit.chars().take(8).collect(),
             Origin::Release { version, .. } => version.clone(),
         }

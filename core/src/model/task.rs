@@ -26,6 +26,11 @@ pub enum TaskKind {
         base: String,
         head: String,
     },
+    /// Check the commit at the tip of one of a merge queue's branches.
+    Queued {
+        branch: String,
+        head: String,
+    },
     /// Compare the main branch with the last release.
     Drift,
     Bisect {
@@ -70,7 +75,7 @@ impl TaskKind {
     pub fn priority(&self) -> Priority {
         match self {
             TaskKind::Obey(_) => Priority::Person,
-            TaskKind::Pull { .. } => Priority::PullRequest,
+            TaskKind::Pull { .. } | TaskKind::Queued { .. } => Priority::PullRequest,
             _ => Priority::Background,
         }
     }

@@ -72,6 +72,8 @@ pub struct Planner {
     /// The cells that take turns with a sweep's batches.
     later_cells: VecDeque<Part>,
     batches_since_a_cell: usize,
+    /// The unfinished parts for which an agent has worked.
+    paid_for: HashSet<Part>,
     unfinished_cells: usize,
     finished: BTreeMap<Part, Cell>,
     sweep: Progress,
@@ -101,6 +103,7 @@ impl Planner {
             jobs_for_cores: 0,
             later_cells: VecDeque::new(),
             batches_since_a_cell: 0,
+            paid_for: HashSet::new(),
             unfinished_cells: 0,
             finished: BTreeMap::new(),
             sweep: Progress::new(&run),
@@ -163,6 +166,7 @@ impl Planner {
         match self.waiting.remove(&key) {
             Some(awaited) => {
                 self.jobs_for_cores -= usize::from(!awaited.uses_gpu);
+                self.paid_for.extend(awaited.by.iter().filter(|_| !outcome.reused));
                 self.stale.extend(awaited.by);
             }
             None => self.is_resumed = true,
@@ -342,6 +346,10 @@ impl Planner {
         }
         if let Some(cell) = cell.filter(|_| wanted.is_empty()) {
             self.unfinished_cells -= usize::from(self.finished.insert(part, cell).is_none());
+            // A cell that the cache has answered does not use up the cases' turn.
+            if !self.paid_for.remove(&part) {
+                self.batches_since_a_cell = BATCHES_FOR_A_CELL;
+            }
         }
         wanted
     }

@@ -31,6 +31,10 @@ pub fn consequences(id: i64, run: &Run, report: &Report, link: Option<&str>) -> 
                 all.outbox.push(entry(Action::CheckRun(check_run(run, report, head, enforcement, link))));
             }
         }
+        (FollowUp::AnswerTheQueue { repo, enforcement }, _, Some(head), _) => {
+            let action = Action::CheckRun(check_run(run, report, &head.revision, *enforcement, link));
+            all.outbox.push(OutboxEntry { watch: Some(run.project.name.clone()), repo: repo.clone(), action });
+        }
         (FollowUp::Investigate, Some(base), Some(head), _) => {
             all.tasks.extend(suspects(report, Status::New).into_iter().take(BISECTIONS).map(|suspect| {
                 let key = format!("bisect {} {} {}", base.revision, head.revision, suspect.case);

@@ -8,6 +8,7 @@ use crate::model::{
     },
     folders::{PROGRAM, TREE},
     other_toolchain::{Environment, cuda_files},
+    source::Merge,
 };
 
 /// For what one revision shows by itself.
@@ -203,6 +204,16 @@ fn fetch(target: &Target, source: &Source, lines: &mut Vec<String>) -> String {
     let tree = format!("{TREE}-{}", source.label());
     match &source.origin {
         Origin::Commit { repo, uncommitted: true, .. } => return repo.clone(),
+        Origin::Commit { repo, commit, folders, .. } if let Some(Merge { onto, head }) = Merge::named(commit) => {
+            let clone = if repo.starts_with('/') { repo } else { "upstream.git" };
+            if clone != repo {
+                let fetch = shell_line(["git", "-C", clone, "fetch", repo, onto, head]);
+                lines.push(format!("git init -q --bare {clone} && {fetch}"));
+            }
+            let merge = shell_line(["git", "-C", clone, "merge-tree", "--write-tree", onto, head]);
+            let archive = shell_line(["git", "-C", clone, "archive", &format!("--prefix={tree}/")]);
+            lines.push(format!("{archive} \"$({merge})\" {} | tar x", shell_line(folders)));
+        }
         Origin::Commit { repo, commit, folders, .. } => {
             let mut clone = repo.as_str();
             if !repo.starts_with('/') {

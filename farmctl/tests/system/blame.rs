@@ -16,7 +16,7 @@ fn kernel_world() -> World {
 
 /// Gives the world a toolkit of its own, whose files may be removed but not edited.
 fn copy_toolkit(world: &mut World, name: &str) {
-    let root = toolkit_root(world).display().to_string();
+    let root = toolkit_root().display().to_string();
     let copy = format!("-c 'cp -al {root} {name} || cp -aT {root} {name}'");
     assert_eq!(finish(world.command("sh", &copy)).status, 0);
     world.env.push(("CUDA_HOME", world.path(name).display().to_string()));
@@ -81,4 +81,22 @@ fn a_nearly_full_disk_is_the_farms_fault_and_is_not_remembered() {
         assert_blames_the_farm(&serde_json::from_str(&output.stdout).unwrap(), "disk is full");
     }
     world.check("--case kernel", 0);
+}
+
+#[test]
+#[ignore = "needs cmake; .ci/run installs it and runs it"]
+fn cmake_works_with_a_toolkit_as_the_wheels_have_it_and_doctor_names_what_one_lacks() {
+    let mut world = World::new();
+    copy_toolkit(&mut world, "wheels");
+    if world.path("wheels/lib64").is_symlink() {
+        std::fs::remove_file(world.path("wheels/lib64")).unwrap();
+    }
+    world.configure("[cases.built]\nproject = 'toy'\narch = ['sm_90']\ntarget = 'built'");
+    let cmake = "cmake_minimum_required(VERSION 3.18)\nproject(toy CUDA)\nadd_executable(built built.cu)";
+    world.commit(&[("CMakeLists.txt", cmake), ("built.cu", "int main() {}")]);
+    world.json("run --project toy --rev HEAD --case built", 0);
+    assert_has(&world.farmctl("doctor").stdout, "works with CUDA");
+
+    assert_eq!(finish(world.command("find", "wheels -name libcudadevrt.a -delete")).status, 0);
+    assert_has(&world.farmctl("doctor").stdout, "cannot find -lcudadevrt");
 }

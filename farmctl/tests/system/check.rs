@@ -51,7 +51,7 @@ fn a_compile_error_is_new_only_where_it_happens_and_its_commands_repeat_it() {
     let again = world.json(commands["farm"].as_str().unwrap().strip_prefix("farmctl ").unwrap(), 1);
     assert_eq!(again["findings"][0]["signature"], report["findings"][0]["signature"]);
     let mut shell = world.command("sh", "-e -c");
-    let path = format!("{}/bin:{}", crate::gpu::toolkit_root(&world).display(), std::env::var("PATH").unwrap());
+    let path = format!("{}/bin:{}", crate::gpu::toolkit_root().display(), std::env::var("PATH").unwrap());
     shell.arg(commands["plain"].as_str().unwrap()).env("PATH", path);
     assert_has(&finish(shell).stderr, "identifier \"undeclared\" is undefined");
 }

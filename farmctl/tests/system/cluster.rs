@@ -133,7 +133,7 @@ fn distinct(placed: Vec<String>) -> Vec<String> {
 #[ignore = "needs Kubernetes and Helm; .ci/run installs them and runs this"]
 fn pools_follow_the_queue_to_the_right_nodes_and_back_to_zero() {
     let mut farm = Farm::install();
-    toolkit_root(&farm.world);
+    toolkit_root();
     farm.world.write("gpu", "");
     farm.world.header(&behaviour("clean", 547));
     let port = farm_testbed::free_port();

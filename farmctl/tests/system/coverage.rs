@@ -63,7 +63,7 @@ fn a_syntax_error_is_found_in_a_library_that_has_no_case() {
     let commands = &report["findings"][0]["reproduce"];
     assert_eq!(world.farmctl(commands["farm"].as_str().unwrap().strip_prefix("farmctl ").unwrap()).status, 1);
     world.write("plain.sh", commands["plain"].as_str().unwrap());
-    let path = format!("{}/bin:{}", crate::gpu::toolkit_root(&world).display(), std::env::var("PATH").unwrap());
+    let path = format!("{}/bin:{}", crate::gpu::toolkit_root().display(), std::env::var("PATH").unwrap());
     let mut script = world.command("sh", "-e plain.sh");
     script.env("PATH", path);
     assert_has(&finish(script).stderr, "expected a \";\"");

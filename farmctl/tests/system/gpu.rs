@@ -34,12 +34,15 @@ pub fn behaviour(recording: &str, microseconds: u32) -> String {
 }
 
 /// The toolkit that agents use here, installed if need be.
-pub fn toolkit_root(world: &World) -> PathBuf {
-    let other = World::new();
-    other.farmctl("run --project toy --rev HEAD --case asks --arch sm_120");
-    let rows = listed(&world.json("doctor", 0), "", "check detail");
-    let cuda = rows.iter().find(|row| row.starts_with("cuda ")).unwrap();
-    cuda.split_once(" in ").unwrap().1.split(", ").next().unwrap().into()
+pub fn toolkit_root() -> PathBuf {
+    static ROOT: std::sync::LazyLock<PathBuf> = std::sync::LazyLock::new(|| {
+        let world = World::new();
+        world.farmctl("run --project toy --rev HEAD --case asks --arch sm_120");
+        let rows = listed(&world.json("doctor", 0), "", "check detail");
+        let cuda = rows.iter().find(|row| row.starts_with("cuda ")).unwrap();
+        cuda.split_once(" in ").unwrap().1.split(", ").next().unwrap().into()
+    });
+    ROOT.clone()
 }
 
 pub fn replay_agent() -> PathBuf {
@@ -61,7 +64,7 @@ pub fn use_recorded_sanitizer(world: &mut World, toolkit: &Path) {
 /// A world with a controller and an agent on the stand-in.
 pub fn gpu_world(looks: &str, flags: &str) -> (World, [Background; 2]) {
     let mut world = World::new();
-    let toolkit = toolkit_root(&world);
+    let toolkit = toolkit_root();
     use_recorded_sanitizer(&mut world, &toolkit);
     world.write("gpu", looks);
     world.write("gpu2", "");

@@ -61,7 +61,7 @@ fn at_sigterm_an_agent_finishes_its_job_takes_no_other_and_leaves() {
 #[ignore = "needs user namespaces, to mount a small disk; .ci/run runs this"]
 fn a_full_disk_is_the_farms_fault() {
     let world = World::new();
-    toolkit_root(&world);
+    toolkit_root();
     world.case("large", "char data[1 << 22] = {1};\nint main() { return data[1]; }", "");
     for (folder, size, cause) in
         [("home/agents", "1m", "disk is full"), ("home/blobs", "4k", "No space left on device")]

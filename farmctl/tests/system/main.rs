@@ -21,6 +21,7 @@ mod gpu;
 mod harness;
 mod health;
 mod in_tree;
+mod merging;
 mod misbehaving;
 mod operations;
 mod pull_request;

@@ -58,10 +58,10 @@ fn sweep_after(world: &World, from: &str, to: &str, status: i32) -> Value {
     world.check("--tag sweep --arch sm_90 --budget 1h", status)
 }
 
-fn run_script(world: &World, script: &str) -> Output {
+pub fn run_script(world: &World, script: &str) -> Output {
     assert_eq!(world.farmctl("cases --export kernels").status, 0);
     world.write("plain.sh", script);
-    let toolkit = crate::gpu::toolkit_root(world);
+    let toolkit = crate::gpu::toolkit_root();
     let mut command = world.command("sh", "-e plain.sh");
     command.env("PATH", format!("{}/bin:{}", toolkit.display(), std::env::var("PATH").unwrap()));
     command.env("LIBRARY_PATH", toolkit.join("lib"));

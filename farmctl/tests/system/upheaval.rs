@@ -46,7 +46,7 @@ fn no_job_is_lost_or_counted_twice_and_no_comment_is_doubled() {
     let seed = std::env::var("SEED").map_or(1, |seed| seed.parse().unwrap());
     let (mut stage, mut database, s3, mut random) =
         (Stage::new(), Postgres::start(), S3::start(), StdRng::seed_from_u64(seed));
-    crate::gpu::toolkit_root(&stage.world);
+    crate::gpu::toolkit_root();
     let cases = (0..CASES).map(|case| {
         format!("[cases.c{case}]\nproject = 'toy'\narch = ['sm_90']\ncommand = ['sh', 'test.sh', '{case}']\n")
     });

@@ -146,11 +146,12 @@ fn githubs_example_payloads_are_read() {
                 Event::PullRequest { number } => assert_eq!(payload["number"], number),
                 Event::NewComment { comment, .. } => assert_eq!(payload["issue"]["number"], comment.number().unwrap()),
                 Event::Push { branch } => assert_eq!(payload["ref"], format!("refs/heads/{branch}")),
+                Event::MergeGroup { head_ref, .. } => assert!(head_ref.starts_with("refs/heads/gh-readonly-queue/")),
             }
             used.insert(name.to_owned());
         }
     }
-    assert_eq!(Vec::from_iter(used), ["issue_comment", "pull_request", "push"]);
+    assert_eq!(Vec::from_iter(used), ["issue_comment", "merge_group", "pull_request", "push"]);
 }
 
 #[test]

@@ -115,5 +115,5 @@ fn pinned_toolkit() -> PathBuf {
     let world = World::new();
     world.json(&format!("run --project toy --rev HEAD --case asks --cuda {CUDA}"), 0);
     let installed = toolkits().join(CUDA);
-    if installed.exists() { installed } else { toolkit_root(&world) }
+    if installed.exists() { installed } else { toolkit_root() }
 }

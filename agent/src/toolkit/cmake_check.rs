@@ -1,0 +1,31 @@
+//! Finds out whether CMake can use a toolkit.
+
+use super::Toolkit;
+use anyhow::{Context, bail};
+use farm_core::{model::Arch, parse::program::last_lines};
+use std::process::Command;
+
+/// Enabling CUDA makes CMake compile and link a program.
+const PROJECT: &str = "cmake_minimum_required(VERSION 3.18)\nproject(check CUDA)\n";
+
+impl Toolkit {
+    /// Configures an empty project as a job would. The error says why that fails.
+    pub fn try_cmake(&self) -> anyhow::Result<()> {
+        let cmake = which::which("cmake").ok().context("not found, so no CMake target can be built: install cmake")?;
+        let folder = tempfile::tempdir()?;
+        std::fs::write(folder.path().join("CMakeLists.txt"), PROJECT)?;
+        let mut configure = Command::new(cmake);
+        configure.args(["-S", ".", "-B", "build"]).current_dir(&folder).envs(self.variables(Arch::DEFAULT[0]));
+        let output = configure.output()?;
+        if output.status.success() {
+            return Ok(());
+        }
+        let errors = String::from_utf8_lossy(&output.stderr);
+        // The cause lies deep in a long log, most of which is the commands that CMake tried.
+        let is_a_cause =
+            |line: &&str| ["cannot find", "error", "fatal", "not found"].iter().any(|it| line.contains(it));
+        let cause = errors.lines().map(str::trim).filter(|line| !line.starts_with('#')).find(is_a_cause);
+        let cause = cause.map_or_else(|| last_lines(&errors).join(" "), String::from);
+        bail!("it cannot use CUDA {}: {cause}", self.toolchain.cuda)
+    }
+}

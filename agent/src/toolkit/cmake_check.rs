@@ -23,7 +23,7 @@ impl Toolkit {
         let errors = String::from_utf8_lossy(&output.stderr);
         // The cause lies deep in a long log, most of which is the commands that CMake tried.
         let is_a_cause =
-            |line: &&str| ["cannot find", "error", "fatal", "not found"].iter().any(|it| line.contains(it));
+            |line: &&str| ["cannot find", "error:", "fatal ", "not found"].iter().any(|it| line.contains(it));
         let cause = errors.lines().map(str::trim).filter(|line| !line.starts_with('#')).find(is_a_cause);
         let cause = cause.map_or_else(|| last_lines(&errors).join(" "), String::from);
         bail!("it cannot use CUDA {}: {cause}", self.toolchain.cuda)

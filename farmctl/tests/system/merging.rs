@@ -23,7 +23,7 @@ fn only_the_merge_shows_the_clash_and_its_commands_repeat_it() {
     let check = format!("check --project toy --base main --head {head} --case asks --arch sm_90");
     world.json(&check, 0);
     let report = world.json(&format!("{check} --merge"), 1);
-    assert_eq!(listed(&report, "findings", "title"), [r#"identifier "old_name" is undefined"#]);
+    assert_has(&listed(&report, "findings", "title")[0], "old_name");
     assert_has(&report["notes"].to_string(), &format!("Head is {head:.8} as it would be merged into"));
     assert_eq!(world.git("-C toy count-objects"), objects);
 

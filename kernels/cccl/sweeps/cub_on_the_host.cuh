@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <farm/values.cuh>
 #include <functional>
+#include <limits>
 #include <numeric>
+#include <stdexcept>
 #include <vector>
 
 namespace farm::host {
@@ -36,9 +38,6 @@ auto without_scratch(Work work) {
 
 template <class Iterator>
 using Item = typename std::iterator_traits<Iterator>::value_type;
-
-constexpr auto smaller = [](auto a, auto b) { return b < a ? b : a; };
-constexpr auto larger = [](auto a, auto b) { return a < b ? b : a; };
 
 template <class In, class Op>
 auto fold(In in, long long n, Op op) {
@@ -84,7 +83,17 @@ void sort_pairs(Keys keys, Values values, long long n, Less less) {
 
 template <class Less>
 auto radix_sort_keys(Less less) {
-  return with_scratch([=](auto in, auto out, auto n, int, int, auto) { std::stable_sort(out, std::copy_n(in, n, out), less); });
+  return with_scratch([=](auto in, auto out, auto n, int first_bit, int end_bit, auto) {
+    const auto key = [=](auto item) {
+      if constexpr (std::is_integral_v<decltype(item)>) {
+        if (first_bit > 0) item = item % (1 << end_bit) >> first_bit;
+      }
+      return item;
+    };
+    // No result is better than a wrong one, which could excuse a fault.
+    if (first_bit > 0 && !std::is_integral_v<Item<decltype(in)>>) throw std::domain_error("on the bits of a real");
+    std::stable_sort(out, std::copy_n(in, n, out), [&](auto a, auto b) { return less(key(a), key(b)); });
+  });
 }
 
 template <class Less>
@@ -155,8 +164,12 @@ inline const auto Reduce =
     with_scratch([](auto in, auto out, auto n, auto op, auto first, auto) { *out = std::accumulate(in, in + n, first, op); });
 inline const auto Sum =
     with_scratch([](auto in, auto out, auto n, auto) { *out = std::accumulate(in, in + n, Item<decltype(out)>{}); });
-inline const auto Min = with_scratch([](auto in, auto out, auto n, auto) { if (n > 0) *out = host::fold(in, n, smaller); });
-inline const auto Max = with_scratch([](auto in, auto out, auto n, auto) { if (n > 0) *out = host::fold(in, n, larger); });
+inline const auto Min = with_scratch([](auto in, auto out, auto n, auto) {
+  *out = n > 0 ? *std::min_element(in, in + n) : (std::numeric_limits<Item<decltype(in)>>::max)();
+});
+inline const auto Max = with_scratch([](auto in, auto out, auto n, auto) {
+  *out = n > 0 ? *std::max_element(in, in + n) : std::numeric_limits<Item<decltype(in)>>::lowest();
+});
 inline const auto TransformReduce = with_scratch([](auto in, auto out, auto n, auto op, auto map, auto first, auto) {
   *out = std::accumulate(in, in + n, first, [&](auto sum, auto item) { return op(sum, map(item)); });
 });

@@ -1,13 +1,10 @@
 //! Command lines. Agents run them and reports print them, so the two cannot drift apart.
 
+pub use super::text::words;
 use super::{case_config::Framework, check::Check, folders::TREE, job::Target, toolchain::Dialect};
 
 /// The status with which a program says that it cannot test anything here.
 pub const SKIP_STATUS: i32 = 77;
-
-pub fn words(line: &str) -> Vec<String> {
-    line.split_whitespace().map(String::from).collect()
-}
 
 /// The flags that decide what is compiled, without input and output.
 pub fn compile_flags(target: &Target, includes: &[String], case_folder: &str) -> Vec<String> {
@@ -66,8 +63,12 @@ pub fn nvrtc_driver_flags(sweep_folder: &str, cuda: &str) -> Vec<String> {
 /// The call of that program. NVRTC knows few of nvcc's flags.
 pub fn nvrtc_command(target: &Target, includes: &[String], cuda: &str) -> Vec<String> {
     let mut command = vec!["./nvrtc".into(), target.case.config.source.clone(), format!("-arch={}", target.arch)];
-    command.extend(code_flags(target).into_iter().filter(|flag| flag.starts_with("-std") || flag.starts_with("-D")));
-    command.extend(includes.iter().chain([&format!("{cuda}/include")]).map(|folder| format!("-I{folder}")));
+    let is_known = |flag: &String| ["-std", "-D", "-default-device"].iter().any(|start| flag.starts_with(start));
+    command.extend(code_flags(target).into_iter().filter(is_known));
+    // CCCL itself must not fall back on the toolkit's copy.
+    let cccl = Some(format!("{cuda}/include/cccl")).filter(|it| !target.project.owns_header(&format!("{it}/cuda/std")));
+    let folders = includes.iter().cloned().chain([format!("{cuda}/include")]).chain(cccl);
+    command.extend(folders.map(|folder| format!("-I{folder}")));
     command
 }
 

@@ -1,6 +1,6 @@
 //! A toolchain that a probe asks for in place of its run's. Agents install it from conda-forge.
 
-use super::commands::words;
+use super::text::words;
 use serde::{Deserialize, Serialize};
 use std::{env::consts::ARCH, fmt};
 
@@ -58,7 +58,7 @@ impl OtherToolchain {
         let version = self.cuda.as_ref()?;
         let (name, compiler) = match self.compiler {
             CudaCompiler::Nvcc | CudaCompiler::Clang => ("cuda", "cuda-nvcc-impl cuda-cudart-static"),
-            CudaCompiler::Nvrtc => ("nvrtc", "cuda-nvrtc-dev"),
+            CudaCompiler::Nvrtc => ("nvrtc", "cuda-nvcc-impl cuda-nvrtc-dev"),
         };
         let packages = words(&format!("cuda-version={version} cuda-cudart-dev {compiler}"));
         Some(Environment { name: format!("{name}-{version}"), packages })

@@ -12,7 +12,7 @@ use crate::{
     workspace::{Machine, Workspace},
 };
 use anyhow::{Context, bail};
-use farm_core::model::{Built, CudaCompiler, Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
+use farm_core::model::{Built, Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
 use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use farm_sandbox::Support;
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
@@ -128,13 +128,10 @@ impl Agent {
         stop: &CancellationToken,
     ) -> anyhow::Result<Toolkit> {
         let (others, asked_for, own) = (self.others.clone(), asked_for.clone(), own.clone());
-        let is_nvrtc = asked_for.compiler == CudaCompiler::Nvrtc;
         let provided = tokio::task::spawn_blocking(move || others.provide(&asked_for, &own)).await?;
         let toolkit = provided.map_err(anyhow::Error::msg)?;
-        if !is_nvrtc {
-            let mut workspace = Workspace::new(&self.machine, target, &toolkit, None, stop.clone()).await?;
-            build::toolchain_check::ensure_sound(&mut workspace).await?;
-        }
+        let mut workspace = Workspace::new(&self.machine, target, &toolkit, None, stop.clone()).await?;
+        build::toolchain_check::ensure_sound(&mut workspace).await?;
         Ok(toolkit)
     }
 }

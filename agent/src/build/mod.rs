@@ -18,7 +18,7 @@ use crate::workspace::Workspace;
 use anyhow::Context;
 use compile::Made;
 use farm_core::{
-    model::{Build, Built, Code, CudaCompiler, Depth, Digest, Finding, Form, Product, folders::TREE},
+    model::{Build, Built, Code, Depth, Digest, Finding, Form, Product, folders::TREE},
     parse::blame::blamed_probes,
 };
 use std::collections::BTreeMap;
@@ -30,9 +30,8 @@ pub(crate) async fn build(
     trees: &BTreeMap<&str, Digest>,
 ) -> anyhow::Result<Product> {
     let (archive, config) = (trees.get(TREE).context("the build came without its tree")?, &job.target.case.config);
-    let is_for_nvrtc = job.target.case.other_toolchain().is_some_and(|other| other.compiler == CudaCompiler::Nvrtc);
     let Made { mut findings, code, reads, lines } = match config.form() {
-        Form::Source if is_for_nvrtc => {
+        Form::Source if job.target.case.is_for_nvrtc() => {
             workspace.link(TREE, archive).await?;
             nvrtc::build(workspace).await?
         }
@@ -68,7 +67,7 @@ pub(crate) async fn build(
     };
     let is_a_failed_batch = job.target.case.generated.is_some() && code.is_none();
     let mut blamed_probes = if is_a_failed_batch { blamed_probes(workspace.log()) } else { BTreeMap::new() };
-    if config.form() != Form::Python && !is_for_nvrtc && findings.iter().any(|finding| finding.kind.stops_the_build()) {
+    if config.form() != Form::Python && findings.iter().any(|finding| finding.kind.stops_the_build()) {
         toolchain_check::ensure_sound(workspace).await?;
     }
     findings.iter_mut().chain(blamed_probes.values_mut()).for_each(Finding::relocate);

@@ -29,8 +29,7 @@ pub(super) async fn build(workspace: &mut Workspace<'_>) -> anyhow::Result<Made>
     Ok(match compile(workspace, &spec, Kind::CompileError).await? {
         Compiled::Failed(findings) => Made::failed(findings),
         Compiled::Succeeded { log } => {
-            let fingerprint = Digest::of(log.as_bytes());
-            let code = Code { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() };
+            let code = Code::with_only(Digest::of(log.as_bytes()));
             Made { code: Some(code), ..Made::failed(Vec::new()) }
         }
     })

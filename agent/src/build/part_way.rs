@@ -47,6 +47,6 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Dep
     };
     let output = workspace.read(if depth == Depth::Preprocessor { RULE } else { OUTPUT });
     let fingerprint = Digest::of(&output.context("the compiler succeeded and wrote nothing")?);
-    let code = Code { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() };
+    let code = Code::with_only(fingerprint);
     Ok(Made { findings: ptxas::performance_warnings(&log), code: Some(code), reads, lines: LineTable::new() })
 }

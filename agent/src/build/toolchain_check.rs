@@ -16,7 +16,7 @@ const PASSED: &str = ".passed";
 pub(crate) async fn ensure_sound(workspace: &mut Workspace<'_>) -> anyhow::Result<()> {
     let toolkit = workspace.toolkit;
     // Another compiler may have been chosen just because nvcc does not work here.
-    if toolkit.toolchain.dialect() != Dialect::Nvcc {
+    if toolkit.toolchain.dialect() != Dialect::Nvcc || workspace.target.case.is_for_nvrtc() {
         return Ok(());
     }
     let capability = workspace.target.arch.capability();

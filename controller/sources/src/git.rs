@@ -181,7 +181,3 @@ fn failure(args: &[&str], stderr: &str) -> String {
     let verb = args.iter().find(|arg| !arg.starts_with('-') && !arg.contains('=')).unwrap_or(&"");
     format!("git {verb} failed: {}", stderr.trim())
 }
-
-pub(crate) fn is_object_id(text: &str) -> bool {
-    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}

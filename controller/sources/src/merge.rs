@@ -2,11 +2,14 @@
 
 use crate::{
     error::{Error, Result},
-    git::{Git, is_object_id},
+    git::Git,
     location::Location,
     repo::Repo,
 };
-use farm_core::model::{Source, Tier, source::Merge};
+use farm_core::model::{
+    Source, Tier,
+    source::{Merge, is_object_id},
+};
 
 /// The files that a merge gives.
 pub(crate) struct Merged {

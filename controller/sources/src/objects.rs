@@ -2,8 +2,9 @@
 
 use crate::{
     error::{Error, Result},
-    git::{Git, is_object_id},
+    git::Git,
 };
+use farm_core::model::source::is_object_id;
 use std::{collections::BTreeSet, io::Read};
 
 fn one_per_line<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {

@@ -2,12 +2,13 @@
 
 use crate::{
     error::{Error, Result},
-    git::{Git, RemoteError, is_object_id},
+    git::{Git, RemoteError},
     location::Location,
     tree::{self, TreeId},
 };
 use farm_core::{
     Source,
+    model::source::is_object_id,
     request::WORKTREE,
     source::{Origin, Tier},
 };

@@ -104,6 +104,10 @@ impl Case {
         self.generated.as_ref()?.toolchain.as_ref().filter(|other| !other.is_the_runs_own())
     }
 
+    pub fn is_for_nvrtc(&self) -> bool {
+        self.other_toolchain().is_some_and(OtherToolchain::is_nvrtc)
+    }
+
     /// What to do after building. `uses_gpu` is `None` when there is no program to run.
     pub fn checks(&self, uses_gpu: Option<bool>) -> Vec<Check> {
         match (&self.config.checks, uses_gpu) {

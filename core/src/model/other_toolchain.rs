@@ -54,6 +54,10 @@ impl OtherToolchain {
         *self == Self::default()
     }
 
+    pub fn is_nvrtc(&self) -> bool {
+        self.compiler == CudaCompiler::Nvrtc
+    }
+
     pub fn cuda_environment(&self) -> Option<Environment> {
         let version = self.cuda.as_ref()?;
         let (name, compiler) = match self.compiler {
@@ -98,7 +102,7 @@ pub fn cuda_files() -> String {
 impl fmt::Display for OtherToolchain {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         let parts = [
-            (self.compiler == CudaCompiler::Nvrtc).then(|| "NVRTC".to_owned()),
+            self.is_nvrtc().then(|| "NVRTC".to_owned()),
             self.cuda.as_ref().map(|version| format!("CUDA {version}")),
             self.clang.as_ref().map(|version| format!("Clang {version}")),
             self.gcc.as_ref().filter(|_| self.clang.is_none()).map(|version| format!("GCC {version}")),

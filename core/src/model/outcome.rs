@@ -94,6 +94,13 @@ pub struct ProbeResult {
     pub hash: String,
 }
 
+impl Code {
+    /// For a build that stops before it has made a program or kernels.
+    pub fn with_only(fingerprint: Digest) -> Self {
+        Self { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() }
+    }
+}
+
 impl Executed {
     pub fn failing(findings: Vec<Finding>) -> Self {
         Self { findings, ..Self::default() }

@@ -1,7 +1,7 @@
 //! A probe: an entry point with a value in each slot.
 
 use super::{
-    other_toolchain::{CudaCompiler, OtherToolchain},
+    other_toolchain::OtherToolchain,
     sweep::{Entry, SURROUNDINGS, Sweep, Trial, Value},
     text::suggestion,
 };
@@ -70,8 +70,7 @@ impl<'a> Probe<'a> {
             }
         }
         // NVRTC compiles no host code, and every use has some.
-        let is_for_nvrtc =
-            |value: &Value| value.toolchain.as_ref().is_some_and(|it| it.compiler == CudaCompiler::Nvrtc);
+        let is_for_nvrtc = |value: &Value| value.toolchain.as_ref().is_some_and(OtherToolchain::is_nvrtc);
         all.retain(|choice| self.entry.is_a_header() || !is_for_nvrtc(choice.value));
         all.retain(|choice| !except.iter().any(|pattern| pattern.matches(&choice.name())));
         all

@@ -42,6 +42,11 @@ pub enum Origin {
     },
 }
 
+/// Whether it is the full id of something in git.
+pub fn is_object_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// What merging one commit into another would give. It stands wherever a commit does, as their full ids with a `+`.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Merge<'a> {
@@ -51,9 +56,8 @@ pub struct Merge<'a> {
 
 impl<'a> Merge<'a> {
     pub fn named(revision: &'a str) -> Option<Self> {
-        let is_an_id = |text: &str| matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit());
         let (onto, head) = revision.split_once('+')?;
-        (is_an_id(onto) && is_an_id(head)).then_some(Self { onto, head })
+        (is_object_id(onto) && is_object_id(head)).then_some(Self { onto, head })
     }
 
     pub fn name(self) -> String {

@@ -94,7 +94,7 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
             ));
             Vec::new()
         }
-        Form::Source if let Some(other) = other.filter(|other| other.compiler == CudaCompiler::Nvrtc) => {
+        Form::Source if let Some(other) = other.filter(|other| other.is_nvrtc()) => {
             let cuda = other.cuda_environment().map(|it| format!("./{}/{}", it.name, cuda_files())).unwrap_or_default();
             lines.push(shell_line([words("g++"), nvrtc_driver_flags("kernels/sweeps", &cuda)].concat()));
             lines.push(shell_line(nvrtc_command(target, &includes(target, source, &tree), &cuda)));
@@ -199,28 +199,30 @@ fn includes(target: &Target, source: &Source, tree: &str) -> Vec<String> {
     includes
 }
 
+/// A local repository itself, or else a new one, with the line that makes it by `git fetch` with these arguments.
+fn clone_with<'a>(repo: &'a str, fetched: &[&str], lines: &mut Vec<String>) -> &'a str {
+    if repo.starts_with('/') {
+        return repo;
+    }
+    let clone = "upstream.git";
+    let fetch = shell_line([&["git", "-C", clone, "fetch"], fetched].concat());
+    lines.push(format!("git init -q --bare {clone} && {fetch}"));
+    clone
+}
+
 /// Adds the lines that bring the revision's files, and returns their folder.
 fn fetch(target: &Target, source: &Source, lines: &mut Vec<String>) -> String {
     let tree = format!("{TREE}-{}", source.label());
     match &source.origin {
         Origin::Commit { repo, uncommitted: true, .. } => return repo.clone(),
         Origin::Commit { repo, commit, folders, .. } if let Some(Merge { onto, head }) = Merge::named(commit) => {
-            let clone = if repo.starts_with('/') { repo } else { "upstream.git" };
-            if clone != repo {
-                let fetch = shell_line(["git", "-C", clone, "fetch", repo, onto, head]);
-                lines.push(format!("git init -q --bare {clone} && {fetch}"));
-            }
+            let clone = clone_with(repo, &[repo, onto, head], lines);
             let merge = shell_line(["git", "-C", clone, "merge-tree", "--write-tree", onto, head]);
             let archive = shell_line(["git", "-C", clone, "archive", &format!("--prefix={tree}/")]);
             lines.push(format!("{archive} \"$({merge})\" {} | tar x", shell_line(folders)));
         }
         Origin::Commit { repo, commit, folders, .. } => {
-            let mut clone = repo.as_str();
-            if !repo.starts_with('/') {
-                clone = "upstream.git";
-                let fetch = shell_line(["git", "-C", clone, "fetch", "--depth=1", repo, commit]);
-                lines.push(format!("git init -q --bare {clone} && {fetch}"));
-            }
+            let clone = clone_with(repo, &["--depth=1", repo, commit], lines);
             let archives = folders.iter().map(|folder| {
                 let object = format!("{commit}:{}", if folder == "." { "" } else { folder });
                 let archive =

@@ -28,6 +28,7 @@ pub struct Agent {
     /// The stamp of each toolkit's files.
     installations: Vec<Digest>,
     others: Arc<OtherToolchains>,
+    may_install: bool,
     gpus: Vec<Device>,
     machine: Machine,
 }
@@ -69,9 +70,21 @@ impl Agent {
         secret
             .extend(["agents", "blobs", "sources", "farm.db", "farm.db-wal", "config.toml"].map(|own| home.join(own)));
         let machine = Machine { cache, toolkit_folder: toolkit::folder(&home), secret, sandboxed: offer.sandboxed };
-        let others = Arc::new(OtherToolchains::new(&machine.toolkit_folder, !options.no_install));
+        let may_install = !options.no_install;
+        let others = Arc::new(OtherToolchains::new(&machine.toolkit_folder, may_install));
         let offer = watch::Sender::new(offer);
-        Ok(Self { name, offer, ready_file: duty.ready_file, client, toolkits, installations, others, gpus, machine })
+        Ok(Self {
+            name,
+            offer,
+            ready_file: duty.ready_file,
+            client,
+            toolkits,
+            installations,
+            others,
+            may_install,
+            gpus,
+            machine,
+        })
     }
 
     /// An error is a fault of the farm. Whatever the revision did wrong is in the outcome.
@@ -85,19 +98,15 @@ impl Agent {
         let which =
             self.toolkits.iter().position(fits).with_context(|| format!("this agent has no CUDA {}", wanted.cuda))?;
         let installation = self.installations[which].clone();
-        let mut other = None;
-        if let (Job::Build(_), Some(asked_for)) = (&job, job.target().case.other_toolchain()) {
-            let provided = self.other_toolkit(job.target(), asked_for, &self.toolkits[which], &stop);
-            match stop.run_until_cancelled(provided).await.context("the job was stopped")? {
-                Ok(toolkit) => other = Some(toolkit),
-                Err(error) => {
-                    let lack = Some(format!("{asked_for} cannot be had: {error:#}"));
-                    let nothing = Product::Built(Built { lack, ..Built::default() });
-                    return Ok(Outcome { installation: Some(installation), ..Outcome::undone(nothing) });
-                }
+        let provided = stop.run_until_cancelled(self.toolkit_for(&job, &self.toolkits[which], &stop)).await;
+        let toolkit = &match (provided.context("the job was stopped")?, &job) {
+            (Ok(toolkit), _) => toolkit,
+            (Err(error), Job::Build(_)) => {
+                let nothing = Product::Built(Built { lack: Some(format!("{error:#}")), ..Built::default() });
+                return Ok(Outcome { installation: Some(installation), ..Outcome::undone(nothing) });
             }
-        }
-        let toolkit = other.as_ref().unwrap_or(&self.toolkits[which]);
+            (Err(error), _) => return Err(error),
+        };
         let device = assignment.gpu.and_then(|index| self.gpus.get(index as usize));
         let mut workspace = Workspace::new(&self.machine, job.target(), toolkit, device, stop.clone()).await?;
         let product = produce(&mut workspace, &job, assignment).await;
@@ -117,6 +126,21 @@ impl Agent {
             }
         }
         workspace.into_outcome(product?, installation).await
+    }
+
+    /// The run's own toolkit, or the one that a probe asks for, with the libraries that the case names.
+    async fn toolkit_for(&self, job: &Job, own: &Toolkit, stop: &CancellationToken) -> anyhow::Result<Toolkit> {
+        let target = job.target();
+        if let (Job::Build(_), Some(asked_for)) = (job, target.case.other_toolchain()) {
+            let other = self.other_toolkit(target, asked_for, own, stop).await;
+            return other.with_context(|| format!("{asked_for} cannot be had"));
+        }
+        let (own, wanted) = (own.clone(), target.case.config.libraries.clone());
+        let (folder, may_install) = (self.machine.toolkit_folder.clone(), self.may_install);
+        if wanted.is_empty() {
+            return Ok(own);
+        }
+        tokio::task::spawn_blocking(move || own.with_libraries(&wanted, &folder, may_install)).await?
     }
 
     /// Installs it if need be, and makes sure that it can build for the target's architecture.

@@ -14,6 +14,7 @@ use farm_core::{
         text::one_line,
     },
     parse::{
+        ctest,
         dsl::failures_of_script,
         junit,
         machine::wants_gpu,
@@ -47,7 +48,10 @@ pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> 
     };
     let was_given_a_gpu = !spec.devices.is_empty();
     if was_given_a_gpu && executed.went_well() && !finished.opened_device {
-        executed.findings.push(never_used_the_gpu());
+        match workspace.test {
+            Some(_) => executed.stayed_on_host = true,
+            None => executed.findings.push(never_used_the_gpu()),
+        }
     }
     if workspace.device.is_none() && !executed.findings.is_empty() {
         let excerpts = executed.findings.iter().map(|finding| &finding.excerpt);
@@ -58,6 +62,9 @@ pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> 
 
 fn judge_exit(workspace: &Workspace, spec: &Spec, output: &str, status: i32) -> Executed {
     let config = &workspace.target.case.config;
+    if let Some(test) = &workspace.test {
+        return ctest::executed(&test.rules, status, output, workspace.read_text(TEST_REPORT).as_deref());
+    }
     if status == SKIP_STATUS {
         let reason = one_line(last_lines(output).last().unwrap_or(&"it gave no reason"), 200);
         return Executed { skipped: Some(reason), ..Executed::default() };

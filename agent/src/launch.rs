@@ -1,6 +1,6 @@
 //! The command that starts a built case, whatever its form.
 
-use crate::{build::libraries::LIBRARIES, python::Packages, workspace::Workspace};
+use crate::{build::libraries::LIBRARIES, python::Packages, suite, workspace::Workspace};
 use farm_core::model::{
     Check, Form, Program,
     commands::{arguments, words},
@@ -11,6 +11,10 @@ use farm_sandbox::Spec;
 /// Starts from an empty folder, so that one process can prepare nothing for the next.
 pub(crate) async fn launch(workspace: &mut Workspace<'_>, program: &Program, check: Check) -> anyhow::Result<Spec> {
     workspace.clear().await?;
+    workspace.test.clone_from(&program.test);
+    if let Some(test) = &program.test {
+        return suite::launch::launch(workspace, &program.archive, test, check).await;
+    }
     let (target, report) = (workspace.target, workspace.path(TEST_REPORT));
     let (config, arguments) = (&target.case.config, arguments(target, check, report.to_str()));
     let seconds = config.limits.run_seconds;

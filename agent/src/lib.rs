@@ -12,6 +12,7 @@ mod launch;
 mod link;
 mod python;
 mod settings;
+mod suite;
 mod time;
 pub mod toolkit;
 mod workspace;

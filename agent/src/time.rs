@@ -1,18 +1,21 @@
 //! Times base and head in pairs of fresh processes, in random order, until every row has a verdict.
 
-use crate::{execute::judge, launch::launch, workspace::Workspace};
+use crate::{execute::judge, launch::launch, suite::nvbench, workspace::Workspace};
 use anyhow::Context;
 use farm_core::{
     checks::comparison::Comparison,
     model::{
-        Check, Executed, Finding, Form, Kind, Product, Program, Row, Time, Timed,
+        Check, Digest, Executed, Finding, Form, Kind, Product, Program, Row, TestKind, Time, Timed,
         folders::TREE,
         text::counted,
         timing::{MAX_PAIRS, median},
     },
     parse::samples::Samples,
 };
-use std::time::{Duration, Instant};
+use std::{
+    collections::HashMap,
+    time::{Duration, Instant},
+};
 
 const RESULTS: &str = "results.json";
 const ROWS: &str = "rows.txt";
@@ -33,10 +36,13 @@ struct Timer<'a, 'b> {
     timed: Timed,
     discards: usize,
     only: Option<&'a str>,
+    /// The further arguments of each nvbench program, by its fingerprint. `None` if it has nothing to time.
+    nvbench: HashMap<Digest, Option<Vec<String>>>,
 }
 
 pub(crate) async fn time(workspace: &mut Workspace<'_>, job: &Time) -> anyhow::Result<Product> {
-    let mut timer = Timer { workspace, timed: Timed::default(), discards: 0, only: job.only.as_deref() };
+    let mut timer =
+        Timer { workspace, timed: Timed::default(), discards: 0, only: job.only.as_deref(), nvbench: HashMap::new() };
     if let Some(base) = &job.base {
         timer.compare(job, [base, &job.head]).await?;
     }
@@ -139,7 +145,18 @@ impl Timer<'_, '_> {
         let (config, monitor) =
             (&workspace.target.case.config, &workspace.device.context("timing needs a GPU")?.monitor);
         let mut spec = launch(workspace, program, Check::Time).await?;
-        spec.env.push(("FARM_RESULTS".into(), workspace.path(RESULTS).display().to_string()));
+        let results = workspace.path(RESULTS).display().to_string();
+        if program.test.as_ref().is_some_and(|test| test.kind == TestKind::Nvbench) {
+            if !self.nvbench.contains_key(&program.fingerprint) {
+                self.nvbench.insert(program.fingerprint.clone(), nvbench::arguments(workspace, &spec).await?);
+            }
+            let Some(arguments) = &self.nvbench[&program.fingerprint] else {
+                let skipped = Some("none of its benchmarks has the values in `axes`".into());
+                return Ok(Measured::Failed(Executed { skipped, ..Executed::default() }));
+            };
+            spec.command.extend(["--json".into(), results.clone()].into_iter().chain(arguments.iter().cloned()));
+        }
+        spec.env.push(("FARM_RESULTS".into(), results));
         if let Some(rows) = rows.or(self.only) {
             std::fs::write(workspace.path(ROWS), rows)?;
             spec.env.push(("FARM_ROWS".into(), workspace.path(ROWS).display().to_string()));

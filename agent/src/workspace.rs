@@ -7,19 +7,24 @@ use crate::{
 };
 use anyhow::{Context, bail, ensure};
 use farm_core::{
-    model::{Digest, Finding, Kind, Outcome, Product, Target, commands::shell_line, folders::CASE, text::stays_inside},
+    model::{
+        Digest, Files, Finding, Kind, Outcome, Product, Target, Test, commands::shell_line, folders::CASE,
+        text::stays_inside,
+    },
     parse::{machine::trouble_with_the_machine, program::last_lines},
 };
 use farm_sandbox::{End, Finished, Limits, Spec};
 use std::{
     fs::{self, File},
-    io::{self, Read},
+    io::{self, Read, Write},
     os::unix::fs::{OpenOptionsExt, symlink},
     path::{Path, PathBuf},
+    sync::Arc,
     time::Duration,
 };
 use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
+use walkdir::WalkDir;
 
 /// A job's log keeps this much of each command's output, and four times as much in all.
 const LOG_BYTES: usize = 8 << 20;
@@ -44,6 +49,8 @@ pub(crate) struct Workspace<'a> {
     folder: TempDir,
     /// The folders outside its own that the job may read.
     linked: Vec<Unpacked>,
+    /// The suite's test that is being run.
+    pub test: Option<Arc<Test>>,
     log: String,
     seconds: f64,
     pub cpu_seconds: f64,
@@ -71,6 +78,7 @@ impl<'a> Workspace<'a> {
             stop,
             folder,
             linked,
+            test: None,
             log,
             seconds: 0.0,
             cpu_seconds: 0.0,
@@ -99,6 +107,55 @@ impl<'a> Workspace<'a> {
         self.blocking(move || Ok(farm_archive::unpack(&content, &folder)?)).await
     }
 
+    /// Copies an archive's files into the job's folder, among any others, and gives their paths.
+    pub async fn overlay(&self, archive: &Digest) -> anyhow::Result<Vec<String>> {
+        let unpacked = self.unless_stopped(self.machine.cache.unpacked(archive)).await?;
+        let mut paths = Vec::new();
+        for entry in WalkDir::new(unpacked.path()).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+            let path = entry.path().strip_prefix(unpacked.path())?.to_string_lossy().into_owned();
+            io::copy(&mut File::open(entry.path())?, &mut self.create(&path)?)?;
+            paths.push(path);
+        }
+        Ok(paths)
+    }
+
+    pub async fn files_of(&self, archive: &Digest) -> anyhow::Result<Files> {
+        let content = self.unless_stopped(self.machine.cache.get(archive)).await?;
+        self.blocking(move || Ok(farm_archive::read(&content, farm_archive::MAX_BYTES)?)).await
+    }
+
+    /// Makes a folder of the job. No link that the job has left can lead it elsewhere.
+    pub fn make_folder(&self, name: &str) -> io::Result<PathBuf> {
+        let mut folder = self.folder.path().to_owned();
+        for part in name.split('/').filter(|part| !part.is_empty()) {
+            folder.push(part);
+            match folder.symlink_metadata() {
+                Ok(found) if found.is_dir() && part != ".." => {}
+                Ok(_) => return Err(io::Error::other(format!("{name} is no folder within the job's"))),
+                Err(_) => fs::create_dir(&folder)?,
+            }
+        }
+        Ok(folder)
+    }
+
+    fn place_for(&self, name: &str) -> io::Result<PathBuf> {
+        let (folder, file) = name.rsplit_once('/').unwrap_or(("", name));
+        Ok(self.make_folder(folder)?.join(file))
+    }
+
+    fn create(&self, name: &str) -> io::Result<File> {
+        File::options().write(true).create_new(true).mode(0o700).open(self.place_for(name)?)
+    }
+
+    /// Writes a new file, which can be run.
+    pub fn write(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        self.create(name)?.write_all(content)
+    }
+
+    pub fn remove(&self, name: &str) -> io::Result<()> {
+        fs::remove_file(self.place_for(name)?)
+    }
+
     /// A new folder that the agent fills and the job only reads.
     pub fn read_only_folder(&mut self) -> io::Result<PathBuf> {
         let folder = self.machine.cache.new_folder()?;
@@ -122,9 +179,11 @@ impl<'a> Workspace<'a> {
         self.stop.run_until_cancelled(work).await.context("the job was stopped")?
     }
 
-    /// Whether a file outside the job belongs to the system or the toolchain, and so is no secret.
+    /// Whether a file outside the job belongs to the system, the toolchain or a dependency, and so is no secret.
     pub fn is_installed(&self, path: &Path) -> bool {
-        path.starts_with("/usr/include") || path.starts_with("/usr/lib") || path.starts_with(&self.toolkit.root)
+        let system = ["/usr/include", "/usr/lib"].map(Path::new);
+        let linked = self.linked.iter().map(|unpacked| unpacked.path());
+        system.into_iter().chain([&*self.toolkit.root]).chain(linked).any(|folder| path.starts_with(folder))
     }
 
     pub fn start_over(&mut self) -> io::Result<()> {

@@ -122,6 +122,7 @@ impl<'a> Watcher<'a> {
 
     pub fn request(&self, goal: Goal) -> Request {
         Request {
+            project_file: None,
             project: self.project.into(),
             repo: None,
             goal,

@@ -17,7 +17,7 @@ const NAMES_IN_MEMORY: u64 = 300_000;
 pub(crate) struct Cache {
     store: Store,
     sources: Sources,
-    /// By tree.
+    /// By tree, or by blob.
     manifests: moka::sync::Cache<Digest, Arc<Manifest>>,
     /// By blob.
     read_sets: moka::sync::Cache<Digest, Arc<Reads>>,
@@ -29,8 +29,8 @@ pub(crate) struct RunCache<'a> {
     run: &'a Run,
     /// The digest of each outcome that the run has added, if it takes no others.
     own: HashSet<Digest>,
-    /// The key of a read set in a tree, by the digests of the two.
-    input_keys: HashMap<[Digest; 2], Digest>,
+    /// The key of a read set in a tree, by a digest of the two.
+    input_keys: HashMap<Digest, Digest>,
 }
 
 fn in_memory<T: Send + Sync + 'static>(names_in: fn(&T) -> usize) -> moka::sync::Cache<Digest, Arc<T>> {
@@ -68,6 +68,14 @@ impl Cache {
         Ok(document.inspect_err(|error| tracing::warn!(%error, "the blob {blob} is not what its build says")).ok())
     }
 
+    async fn manifest_in(&self, blob: &Digest) -> Result<Option<Arc<Manifest>>> {
+        if let Some(manifest) = self.manifests.get(blob) {
+            return Ok(Some(manifest));
+        }
+        let manifest: Option<Arc<Manifest>> = self.document(blob).await?;
+        Ok(manifest.inspect(|manifest| self.manifests.insert(blob.clone(), manifest.clone())))
+    }
+
     pub async fn manifest(&self, source: &Source) -> Result<Arc<Manifest>> {
         if let Some(manifest) = self.manifests.get(&source.tree) {
             return Ok(manifest);
@@ -82,10 +90,15 @@ impl Cache {
 /// The key of this very job, which for a build includes its whole tree.
 fn exact_key(job: &Job) -> CacheKey {
     let recipe = match job {
-        Job::Build(build) => Digest::of_value(&(job.recipe(), &build.source.tree)),
+        Job::Build(build) => Digest::of_value(&(job.recipe(), &build.source.tree, configured_manifest(build))),
         _ => job.recipe(),
     };
     CacheKey { recipe, tier: job.tier(), build: None }
+}
+
+/// The blob that lists the build folder from which a step of a suite may read.
+fn configured_manifest(build: &Build) -> Option<&Digest> {
+    Some(&build.step.as_ref()?.files()?.manifest)
 }
 
 impl RunCache<'_> {
@@ -99,7 +112,7 @@ impl RunCache<'_> {
         let Job::Build(build @ Build { exact: false, .. }) = job else { return Ok(None) };
         let mut key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: None };
         for reads in self.cache.store.read_sets(&key.recipe, &key.tier).await? {
-            key.build = self.inputs(reads, &build.source).await?;
+            key.build = self.inputs(reads, build).await?;
             if key.build.is_some()
                 && let Some(outcome) = self.under(&key).await?
             {
@@ -128,7 +141,7 @@ impl RunCache<'_> {
         let store = &self.cache.store;
         store.cache_outcome(&exact_key(job), outcome, Millis::now()).await?;
         if let (Job::Build(build), Product::Built(Built { reads: Some(reads), .. })) = (job, &outcome.product)
-            && let Some(inputs) = self.inputs(reads.clone(), &build.source).await?
+            && let Some(inputs) = self.inputs(reads.clone(), build).await?
         {
             let key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: Some(inputs) };
             store.cache_outcome(&key, outcome, Millis::now()).await?;
@@ -136,15 +149,20 @@ impl RunCache<'_> {
         Ok(())
     }
 
-    /// What a build with this read set would read of the source. `None` if the read set is gone.
-    async fn inputs(&mut self, reads: Digest, source: &Source) -> Result<Option<BuildInputs>> {
-        let pair = [reads.clone(), source.tree.clone()];
-        if let Some(key) = self.input_keys.get(&pair) {
+    /// What the build would read if it had this read set. `None` if a blob that tells is gone.
+    async fn inputs(&mut self, reads: Digest, build: &Build) -> Result<Option<BuildInputs>> {
+        let configured = configured_manifest(build);
+        let question = Digest::of_value(&(&reads, &build.source.tree, configured));
+        if let Some(key) = self.input_keys.get(&question) {
             return Ok(Some(BuildInputs { reads, key: key.clone() }));
         }
         let Some(read_set) = self.cache.read_set(&reads).await? else { return Ok(None) };
-        let key = read_set.key(&*self.cache.manifest(source).await?);
-        self.input_keys.insert(pair, key.clone());
+        let mut key = read_set.key(&*self.cache.manifest(&build.source).await?);
+        if let Some(blob) = configured {
+            let Some(manifest) = self.cache.manifest_in(blob).await? else { return Ok(None) };
+            key = Digest::of_value(&(key, read_set.key_of_configured(&manifest)));
+        }
+        self.input_keys.insert(question, key.clone());
         Ok(Some(BuildInputs { reads, key }))
     }
 }

@@ -6,10 +6,11 @@ use crate::{
     sweeps::{Packed, Sweeps},
 };
 use farm_core::model::{
-    Arch, Case, CaseChoice, Digest, Files, Form, Goal, Request, Selected, Sweep,
+    Arch, Case, CaseChoice, Digest, Files, Form, Goal, Project, Request, Selected, Sweep,
     case::{MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
     header::{HEADER_CASE, header_case_files, is_plain_header_name},
     probe_case::PROBE_CASE,
+    suite::MEMBER_SEPARATOR,
     sweep::SWEEP,
     text::suggestion,
 };
@@ -40,7 +41,34 @@ pub(crate) struct Catalogue {
     entries: BTreeMap<String, Entry>,
     /// The names of the entries, by their lower case.
     names: HashMap<String, Vec<String>>,
+    /// Of the configured projects. Two projects may have one name for theirs.
+    suites: Vec<Entry>,
     pub sweeps: Sweeps,
+}
+
+/// The one file with a project's suppressions and a case's own. No file if there are none.
+fn suppressions(project: Option<&Project>, own: Option<Vec<u8>>) -> std::result::Result<Files, String> {
+    let read =
+        |path| std::fs::read(path).map_err(|error| format!("cannot read its project's suppressions {path}: {error}"));
+    let shared = project.and_then(|project| project.sanitizer.suppressions.as_ref()).map(read).transpose()?;
+    if shared.is_none() && own.is_none() {
+        return Ok(Files::new());
+    }
+    let merged = merged_suppressions(shared.iter().chain(&own).map(Vec::as_slice))
+        .map_err(|problem| format!("a suppression file is unusable: {problem}"))?;
+    Ok([(SUPPRESSIONS.into(), merged.into_bytes())].into())
+}
+
+fn suites_of(project: &Project) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    for (name, suite) in &project.suites {
+        let bad = |problem: String| Error::BadInput(format!("suite `{name}`: {problem}"));
+        let files = suppressions(Some(project), None).map_err(bad)?;
+        let archive = farm_archive::pack(&files).map_err(|error| bad(error.to_string()))?;
+        let case = Case::for_suite(&project.name, name, suite, &files, Digest::of(&archive));
+        entries.push(Entry { case: Arc::new(case), archive: archive.into() });
+    }
+    Ok(entries)
 }
 
 impl Entry {
@@ -51,20 +79,8 @@ impl Entry {
         if case.config.form() == Form::Python && project.is_some_and(|project| project.python.is_none()) {
             return Err(bad("a Python case needs a Python project, such as cute-dsl".into()));
         }
-        let read = |path| {
-            std::fs::read(path).map_err(|error| bad(format!("cannot read its project's suppressions {path}: {error}")))
-        };
-        let shared = project.and_then(|project| project.sanitizer.suppressions.as_ref()).map(read).transpose()?;
-        let suppressions: Vec<_> = shared
-            .iter()
-            .chain(case.config.sanitizer.suppressions.as_ref().map(|path| &files[path]))
-            .map(Vec::as_slice)
-            .collect();
-        if !suppressions.is_empty() {
-            let merged = merged_suppressions(suppressions)
-                .map_err(|problem| bad(format!("a suppression file is unusable: {problem}")))?;
-            files.insert(SUPPRESSIONS.into(), merged.into_bytes());
-        }
+        let own = case.config.sanitizer.suppressions.as_ref().map(|path| files[path].clone());
+        files.extend(suppressions(project, own).map_err(bad)?);
         for (path, content) in farm_kernels::headers() {
             files.entry(path).or_insert(content);
         }
@@ -105,11 +121,12 @@ impl Catalogue {
             names.entry(name.to_lowercase()).or_default().push(name.clone());
             entries.insert(name.clone(), Entry::new(&name, files, &config)?);
         }
-        Ok(Self { sweeps: Sweeps::load(&config)?, config, store, entries, names })
+        let suites = config.projects().map(suites_of).collect::<Result<Vec<_>>>()?.concat();
+        Ok(Self { sweeps: Sweeps::load(&config)?, config, store, entries, names, suites })
     }
 
     pub fn cases(&self) -> impl Iterator<Item = &Case> {
-        self.entries.values().map(|entry| &*entry.case)
+        self.entries.values().chain(&self.suites).map(|entry| &*entry.case)
     }
 
     /// Puts the files of the cases for headers where agents can get them.
@@ -130,10 +147,12 @@ impl Catalogue {
 
     /// Stores a case's files again. False if they are not from the catalogue.
     pub async fn store_again(&self, files: &Digest) -> Result<bool> {
-        if *files == Digest::of(&header_archive()) {
-            return self.store_header_case().await.map(|_| true);
+        // A suite without suppressions has no files.
+        let without_files = farm_archive::pack(&Files::new()).expect("nothing can be packed");
+        if let Some(archive) = [header_archive(), without_files].into_iter().find(|it| Digest::of(it) == *files) {
+            return Ok(self.store.put_blob(archive, Millis::now()).await.map(|_| true)?);
         }
-        let of_a_case = self.entries.values().find(|entry| entry.case.files == *files);
+        let of_a_case = self.entries.values().chain(&self.suites).find(|entry| entry.case.files == *files);
         // A sweep that cannot be read has given no run its files.
         let mut sweeps = self.config.projects.values().filter_map(|project| self.sweeps.of(project).ok()?);
         let of_a_sweep = || sweeps.find(|packed| packed.sweep.files == *files).map(|packed| packed.archive);
@@ -143,8 +162,7 @@ impl Catalogue {
     }
 
     /// The sweep that a request asks for, with its headers where agents can get them.
-    pub async fn sweep(&self, project: &str, request: &Request) -> Result<Option<Sweep>> {
-        let project = self.config.project(project)?;
+    pub async fn sweep(&self, project: &Project, request: &Request) -> Result<Option<Sweep>> {
         let is_a_check = matches!(request.goal, Goal::Compare { .. } | Goal::PullRequest { .. });
         let is_wanted =
             asks_for_the_sweep(request) || is_a_check && request.cases.is_empty() && request.tags.is_empty();
@@ -154,9 +172,9 @@ impl Catalogue {
         Ok(Some(sweep))
     }
 
-    fn probe(&self, project: &str, name: &str, arches: &[Arch]) -> Result<Entry> {
-        let Packed { sweep, archive } = self.sweeps.required(self.config.project(project)?)?;
-        let case = sweep.case_named(project, name, arches).map_err(Error::BadInput)?;
+    fn probe(&self, project: &Project, name: &str, arches: &[Arch]) -> Result<Entry> {
+        let Packed { sweep, archive } = self.sweeps.required(project)?;
+        let case = sweep.case_named(&project.name, name, arches).map_err(Error::BadInput)?;
         Ok(Entry { case: Arc::new(case), archive: archive.into() })
     }
 
@@ -164,19 +182,21 @@ impl Catalogue {
         self.entries.values().filter(move |entry| entry.case.config.project == project)
     }
 
-    fn named<'a>(&'a self, project: &'a str, name: &str) -> Result<Vec<&'a Entry>> {
-        let found: Vec<_> = if name.contains(['*', '?']) {
-            let pattern = WildMatch::new_case_insensitive(name);
+    fn named<'a>(&'a self, project: &'a str, suites: &'a [Entry], name: &str) -> Result<Vec<&'a Entry>> {
+        let pattern = WildMatch::new_case_insensitive(name);
+        let mut found: Vec<_> = if name.contains(['*', '?']) {
             self.of_project(project).filter(|entry| pattern.matches(&entry.case.name)).collect()
         } else {
             let entries = self.names.get(&name.to_lowercase()).into_iter().flatten().map(|name| &self.entries[name]);
             entries.filter(|entry| entry.case.config.project == project).collect()
         };
+        found.extend(suites.iter().filter(|entry| pattern.matches(&entry.case.name)));
         match self.entries.get(name) {
             _ if !found.is_empty() => Ok(found),
             Some(entry) => Err(other_project(&entry.case)),
             None => {
-                let hint = suggestion(name, self.of_project(project).map(|entry| entry.case.name.as_str()));
+                let hint =
+                    suggestion(name, self.of_project(project).chain(suites).map(|entry| entry.case.name.as_str()));
                 Err(Error::BadInput(format!(
                     "`{name}` is no case of {project}, and no file or folder.{hint} `farmctl cases` lists them all"
                 )))
@@ -196,7 +216,9 @@ impl Catalogue {
     }
 
     /// A case may be among them more than once.
-    async fn choose(&self, project: &str, request: &Request) -> Result<Vec<Chosen>> {
+    async fn choose(&self, described: &Project, request: &Request) -> Result<Vec<Chosen>> {
+        let (project, suites) = (described.name.as_str(), suites_of(described)?);
+        let suite_named = |name: &str| suites.iter().find(|entry| entry.case.name.eq_ignore_ascii_case(name));
         let mut chosen = Vec::new();
         let from_catalogue = |entry: &Entry| Chosen { entry: entry.clone(), path: None };
         for choice in &request.cases {
@@ -205,9 +227,17 @@ impl Catalogue {
                     chosen.push(from_catalogue(&header_entry(project, header, &request.options.arches)?));
                 }
                 CaseChoice::Named(name) if let Some(probe) = name.strip_prefix(PROBE_CASE) => {
-                    chosen.push(from_catalogue(&self.probe(project, probe, &request.options.arches)?));
+                    chosen.push(from_catalogue(&self.probe(described, probe, &request.options.arches)?));
                 }
-                CaseChoice::Named(name) => chosen.extend(self.named(project, name)?.into_iter().map(from_catalogue)),
+                CaseChoice::Named(name)
+                    if let Some((suite, member)) = name.split_once(MEMBER_SEPARATOR)
+                        && let Some(whole) = suite_named(suite) =>
+                {
+                    chosen.push(from_catalogue(&Entry { case: whole.case.member(member).into(), ..whole.clone() }));
+                }
+                CaseChoice::Named(name) => {
+                    chosen.extend(self.named(project, &suites, name)?.into_iter().map(from_catalogue));
+                }
                 CaseChoice::Uploaded { name, path, files } => {
                     chosen.push(Chosen { entry: self.uploaded(project, name, files).await?, path: Some(path.clone()) });
                 }
@@ -216,9 +246,9 @@ impl Catalogue {
         for tag in &request.tags {
             let has_tag = |entry: &&Entry| entry.case.config.tags.iter().any(|own| own.eq_ignore_ascii_case(tag));
             let before = chosen.len();
-            chosen.extend(self.of_project(project).filter(has_tag).map(from_catalogue));
+            chosen.extend(self.of_project(project).chain(&suites).filter(has_tag).map(from_catalogue));
             if chosen.len() == before && tag.eq_ignore_ascii_case(SWEEP) {
-                self.sweeps.required(self.config.project(project)?)?;
+                self.sweeps.required(described)?;
             } else if chosen.len() == before {
                 return Err(Error::BadInput(format!(
                     "no case of {project} has the tag `{tag}`: `farmctl cases` lists the tags"
@@ -226,13 +256,13 @@ impl Catalogue {
             }
         }
         if chosen.is_empty() && !asks_for_the_sweep(request) {
-            chosen.extend(self.of_project(project).map(from_catalogue));
+            chosen.extend(self.of_project(project).chain(&suites).map(from_catalogue));
         }
         Ok(chosen)
     }
 
     /// The cases that a request names, with their files where agents can get them.
-    pub async fn select(&self, project: &str, request: &Request) -> Result<Vec<Selected>> {
+    pub async fn select(&self, project: &Project, request: &Request) -> Result<Vec<Selected>> {
         let mut selected = Vec::new();
         let mut files_by_name = HashMap::new();
         for Chosen { entry: Entry { mut case, archive }, path } in self.choose(project, request).await? {
@@ -256,7 +286,7 @@ impl Catalogue {
             Goal::Compare { .. } | Goal::PullRequest { .. } => return Ok(selected),
             Goal::Run { .. } if asks_for_the_sweep(request) => return Ok(selected),
             _ if asks_for_the_sweep(request) => format!("name one probe, as a report does: --case {PROBE_CASE}NAME"),
-            _ => format!("the catalogue has no case for {project}: name a file or folder with --case"),
+            _ => format!("the catalogue has no case for {}: name a file or folder with --case", project.name),
         };
         Err(Error::BadInput(problem))
     }

@@ -107,6 +107,7 @@ impl Config {
             let mut project = project.checked(&name).map_err(|problem| format!("in [projects.{name}], {problem}"))?;
             let repos =
                 project.repo.iter_mut().chain(project.dependencies.values_mut().map(|dependency| &mut dependency.repo));
+            let repos = repos.chain(project.suites.values_mut().flat_map(|suite| &mut suite.repo));
             let folders = repos.filter(|repo| repo.starts_with('.') || folder.join(repo).is_dir());
             for path in folders.chain(&mut project.sanitizer.suppressions) {
                 *path = folder.join(&path).to_string_lossy().into_owned();
@@ -165,6 +166,10 @@ impl Config {
             pace: self.github.clone(),
             retention: self.retention(),
         }
+    }
+
+    pub fn projects(&self) -> impl Iterator<Item = &Project> {
+        self.projects.values()
     }
 
     pub fn project(&self, name: &str) -> Result<&Project> {

@@ -86,6 +86,7 @@ impl Fixture {
         let repo = self.sources.open(Location::parse(project.repo.as_ref().unwrap()).unwrap()).unwrap();
         let source = |name| repo.source(&repo.commit(name).unwrap(), project.folders(), Tier::MERGED).unwrap();
         let request = Request {
+            project_file: None,
             project: "toy".into(),
             repo: None,
             goal: Goal::Compare { base: "HEAD~1".into(), head: "HEAD".into() },
@@ -96,7 +97,7 @@ impl Fixture {
         };
         Run {
             subject: Subject::Check { base: Some(source("HEAD~1")), head: source("HEAD") },
-            cases: self.catalogue.select("toy", &request).await.unwrap(),
+            cases: self.catalogue.select(&project, &request).await.unwrap(),
             fleet: Fleet::choose(&[offer()], &request.toolchain, Trust { unconfined: false, merged: true }).unwrap(),
             project,
             options,
@@ -113,6 +114,7 @@ impl Fixture {
         let reads = Some(self.store.put_blob(reads, Millis::now()).await.unwrap());
         let program = self.store.put_blob(program.into(), Millis::now()).await.unwrap();
         let code = Code {
+            test: None,
             fingerprint: program.clone(),
             program: Some(program),
             uses_gpu: true,

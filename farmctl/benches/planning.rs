@@ -39,7 +39,7 @@ async fn build(client: &Client, assignment: &Assignment) -> Outcome {
     reads.files.extend(number.is_multiple_of(2).then(|| CHANGED.into()));
     let reads = Some(client.put(to_json(&reads).as_bytes()).await.unwrap());
     let fingerprint = Digest::of_value(&(number, &build.source.tree));
-    let code = Some(Code { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() });
+    let code = Some(Code::with_only(fingerprint));
     Outcome::undone(Product::Built(Built { code, reads, ..Built::default() }))
 }
 

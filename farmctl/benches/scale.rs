@@ -27,7 +27,7 @@ async fn agent(address: String, mut open: watch::Receiver<bool>, starts: mpsc::U
     let client = Client::new(&address, Token::new(TOKEN).ok(), None).unwrap().as_agent(AgentKey::new("bench"));
     let toolchains = vec![Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None }];
     let offer_json = to_json(&Offer { build_slots: 1, toolchains, sandboxed: true, ..Offer::default() });
-    let code = Code { fingerprint: Digest::of(b""), program: None, uses_gpu: false, cubins: None, kernels: Vec::new() };
+    let code = Code::with_only(Digest::of(b""));
     let outcome = to_json(&Outcome::undone(Product::Built(Built { code: Some(code), ..Built::default() })));
     let (sender, outgoing) = mpsc::unbounded_channel();
     let say = |message| drop(sender.send(WorkRequest { message: Some(message) }));
@@ -52,6 +52,7 @@ async fn agent(address: String, mut open: watch::Receiver<bool>, starts: mpsc::U
 
 async fn submit(client: &Client, cases: &str, arches: &[&str]) {
     let request = Request {
+        project_file: None,
         project: "toy".into(),
         repo: None,
         goal: Goal::Run { revision: "HEAD".into() },

@@ -47,6 +47,7 @@ pub enum Format {
 pub enum Command {
     /// Compare two revisions, or a pull request with its base
     #[command(after_help = "Examples:
+  farmctl check                     in a checkout: your changes against where they branched off
   farmctl check --project cccl --base pypi:13.0.85 --head pypi:13.3.5.0.6 --tag quick
   farmctl check --project cccl --repo . --base main --head worktree --case 'cub-scan*'
   farmctl check --project cccl --pr 6642 --post")]
@@ -57,11 +58,11 @@ pub enum Command {
         /// Keep the report as one comment on the pull request
         #[arg(long, requires = "pr", conflicts_with_all = ["base", "head"])]
         post: bool,
-        /// Anything that git resolves, or pypi:VERSION
-        #[arg(long, value_name = "REV", required_unless_present = "pr")]
+        /// Anything that git resolves, or pypi:VERSION [default: the checkout's main branch]
+        #[arg(long, value_name = "REV")]
         base: Option<String>,
-        /// Like --base, or `worktree` for the uncommitted state of a checkout
-        #[arg(long, value_name = "REV", required_unless_present = "pr")]
+        /// Like --base, or `worktree` for the uncommitted state of a checkout [default: worktree]
+        #[arg(long, value_name = "REV")]
         head: Option<String>,
         /// Compare the base branch's tip with what merging head into it gives [default: head with its merge base]
         #[arg(long)]
@@ -123,6 +124,12 @@ pub enum Command {
         head: Vec<PathBuf>,
         #[command(flatten)]
         sensitivity: Sensitivity,
+    },
+    /// Write the kernelfarm.toml of a library, so that `farmctl check` runs its own tests
+    Init {
+        /// A folder of its git checkout
+        #[arg(default_value = ".")]
+        folder: PathBuf,
     },
     /// Write a working case to start from
     #[command(after_help = "Example:\n  farmctl new my-case --project cutlass")]
@@ -236,13 +243,16 @@ pub struct RunArgs {
     /// From `check --merge`.
     #[arg(skip)]
     pub merges: bool,
-    /// cccl, cutlass, cute-dsl, or one from the configuration
-    #[arg(long, short)]
+    /// cccl, cutlass, cute-dsl, or one from the configuration [default: that of --repo, or of this checkout]
+    #[arg(long, short, default_value = "", hide_default_value = true)]
     pub project: String,
-    /// A clone, a git URL or OWNER/NAME [default: the project's]
+    /// The text of the checkout's kernelfarm.toml.
+    #[arg(skip)]
+    pub project_file: Option<String>,
+    /// A clone, a git URL or OWNER/NAME [default: the project's, or this checkout]
     #[arg(long, value_name = "PATH|URL|OWNER/NAME")]
     pub repo: Option<String>,
-    /// A name from the catalogue (* matches anything), probe:NAME, a case's folder or a source file [default: all]
+    /// A name from the catalogue (* matches anything), SUITE:TEST, probe:NAME, a case's folder or a source file [default: all]
     #[arg(long = "case", value_name = "NAME|FOLDER|FILE")]
     pub cases: Vec<String>,
     /// The catalogue's cases with this tag. `sweep` selects the generated probes

@@ -1,9 +1,12 @@
 //! `farmctl`, the command line.
 
 mod args;
+mod checkout;
+mod defaults;
 mod doctor;
 mod farm;
 mod files;
+mod init;
 mod lists;
 mod output;
 mod request;
@@ -24,9 +27,9 @@ pub fn main() -> ExitCode {
             Command::Check { pr: Some(number), post, merge, args, .. } => {
                 watch::start(&global, RunArgs { merges: merge, ..args }, Goal::PullRequest { number, post }).await
             }
-            Command::Check { base, head, merge, args, .. } => {
-                let [base, head] = [base, head].map(|revision| revision.expect("clap requires it without --pr"));
-                watch::start(&global, RunArgs { merges: merge, ..args }, Goal::Compare { base, head }).await
+            Command::Check { base, head, merge, mut args, .. } => {
+                let goal = defaults::comparison(base, head, &mut args)?;
+                watch::start(&global, RunArgs { merges: merge, ..args }, goal).await
             }
             Command::Run { rev, args } => watch::start(&global, args, Goal::Run { revision: rev }).await,
             Command::Bisect { good, bad, pattern, rev, narrow, args, .. } => {
@@ -36,6 +39,7 @@ pub fn main() -> ExitCode {
             Command::Serve { listen, agent } => farm::serve(&global, &listen, agent).await,
             Command::Triage { logs } => files::triage(&logs, global.format),
             Command::Compare { base, head, sensitivity } => files::compare(&base, &head, &sensitivity, global.format),
+            Command::Init { folder } => init::init(&folder),
             Command::New { folder, project } => {
                 let config = farm_controller::Config::load(global.config.as_deref(), &global.common.home()?)?;
                 files::new_case(&folder, config.project(&project)?)

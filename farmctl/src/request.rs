@@ -5,8 +5,6 @@ use anyhow::{Context, bail, ensure};
 use farm_core::model::{
     CaseChoice, Config, Files, Goal, Options, Request, ToolchainChoice,
     case::{MANIFEST, MAX_BYTES},
-    header::HEADER_CASE,
-    probe_case::PROBE_CASE,
     text::stays_inside,
 };
 use regex::bytes::Regex;
@@ -45,7 +43,8 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
     };
     let farm_agent::Options { cuda, compiler, host_compiler, .. } = args.agent.clone();
     let toolchain = ToolchainChoice { cuda: cuda.into_iter().next(), compiler, host_compiler };
-    Ok(Request { project: args.project.to_lowercase(), repo, goal, cases, tags: args.tags.clone(), toolchain, options })
+    let (project, project_file) = (args.project.to_lowercase(), args.project_file.clone());
+    Ok(Request { project, project_file, repo, goal, cases, tags: args.tags.clone(), toolchain, options })
 }
 
 pub fn absolute_if_a_path(repo: &str) -> String {
@@ -54,8 +53,9 @@ pub fn absolute_if_a_path(repo: &str) -> String {
 
 /// The name and files of the case at `path`, or `None` if that is a name from the catalogue.
 fn read_case(path: &Path, args: &RunArgs) -> anyhow::Result<Option<(String, Files)>> {
-    let is_made_by_the_farm = [HEADER_CASE, PROBE_CASE].iter().any(|start| path.to_string_lossy().starts_with(start));
-    let spelt_as_path = !is_made_by_the_farm && (path.components().count() > 1 || path.extension().is_some());
+    // As in `probe:merge`, `header:cub/cub.cuh` and `tests:cub.test.scan`.
+    let is_part_of_another = path.iter().next().is_some_and(|first| first.to_string_lossy().contains(':'));
+    let spelt_as_path = !is_part_of_another && (path.components().count() > 1 || path.extension().is_some());
     let Ok(real) = path.canonicalize() else {
         ensure!(!spelt_as_path, "there is no such file or folder");
         return Ok(None);

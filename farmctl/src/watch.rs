@@ -2,6 +2,7 @@
 
 use crate::{
     args::{Format, Global, RunArgs, Save},
+    defaults,
     farm::Farm,
     output,
     request::request,
@@ -25,7 +26,8 @@ use tonic::Status;
 /// How long a controller may be away before the command gives up on it.
 const MAX_OUTAGE: Duration = Duration::from_secs(300);
 
-pub async fn start(global: &Global, args: RunArgs, goal: Goal) -> anyhow::Result<ExitCode> {
+pub async fn start(global: &Global, mut args: RunArgs, goal: Goal) -> anyhow::Result<ExitCode> {
+    defaults::project(global, &mut args, &goal)?;
     anyhow::ensure!(
         !args.detach || global.server.is_some(),
         "--detach needs --server: a farm inside this command ends with it"

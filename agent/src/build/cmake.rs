@@ -4,10 +4,17 @@ use super::{
     compile::{Compiled, Made, compile},
     libraries::{Libraries, has_device_code},
 };
-use crate::workspace::Workspace;
-use anyhow::Context;
+use crate::{
+    suite::places::{allow_cmake, find_cmake},
+    workspace::Workspace,
+};
 use farm_core::{
-    model::{Code, Digest, Finding, Kind, commands::cmake_commands, folders::TREE},
+    model::{
+        Code, Digest, Finding, Kind,
+        commands::{cmake_commands, dependency_settings},
+        folders::TREE,
+        text::is_shared_library,
+    },
     parse::ptxas,
 };
 use std::{collections::BTreeMap, path::PathBuf};
@@ -17,20 +24,19 @@ pub(super) async fn build(
     dependencies: &BTreeMap<&str, PathBuf>,
 ) -> anyhow::Result<Made> {
     let (target, toolkit) = (workspace.target, workspace.toolkit);
-    let cmake = which::which("cmake").ok().context("this agent has no cmake on its PATH")?;
+    let cmake = find_cmake()?;
     let mut settings = vec![
         "-DFETCHCONTENT_FULLY_DISCONNECTED=ON".to_owned(),
         format!("-DCUDAToolkit_ROOT={}", toolkit.root.display()),
     ];
     for (name, folder) in dependencies {
-        settings.push(format!("-DFETCHCONTENT_SOURCE_DIR_{}={}", name.to_uppercase(), folder.display()));
-        settings.push(format!("-DCPM_{name}_SOURCE={}", folder.display()));
+        settings.extend(dependency_settings(name, &folder.to_string_lossy()));
     }
     let mut log = String::new();
     for mut command in cmake_commands(target, TREE, settings) {
         command[0] = cmake.to_string_lossy().into_owned();
         let mut spec = workspace.spec(command, target.case.config.limits.build_seconds);
-        spec.readable.extend(crate::toolkit::installation_of(&cmake));
+        allow_cmake(&mut spec);
         match compile(workspace, &spec, Kind::CompileError).await? {
             Compiled::Succeeded { log: output } => log = output,
             Compiled::Failed(findings) => return Ok(Made::failed(findings)),
@@ -46,7 +52,7 @@ pub(super) async fn build(
         let elf = || workspace.read(entry.path()).filter(|content| object::File::parse(&**content).is_ok());
         if file == name && program.is_none() {
             program = elf();
-        } else if Libraries::is_name_of_one(&file)
+        } else if is_shared_library(&file)
             && let Some(content) = elf()
         {
             libraries.add(&file, content);
@@ -64,6 +70,7 @@ pub(super) async fn build(
         program: program.map(|_| archive),
         cubins: None,
         kernels: ptxas::kernels(&log),
+        test: None,
     };
     Ok(Made { code: Some(code), ..Made::failed(Vec::new()) })
 }

@@ -2,7 +2,11 @@
 //! With a wrong include path nvcc quietly takes the toolkit's own CCCL, and every revision looks the same.
 
 use crate::workspace::Workspace;
-use farm_core::model::{Finding, Kind, Reads, folders::CASE, reads::dependency_list};
+use farm_core::model::{
+    Finding, Kind, Reads,
+    folders::{BUILD, CASE},
+    reads::dependency_list,
+};
 use std::path::Path;
 
 /// Without a list, as after a missing header, the build depends on everything.
@@ -10,11 +14,14 @@ pub(super) fn examine(workspace: &Workspace, tree: &Path, rule: Option<&str>) ->
     let Some(rule) = rule.filter(|rule| !rule.trim().is_empty()) else { return (Reads::everything(), None) };
     let (project, mut reads, mut foreign) = (&workspace.target.project, Reads::default(), None);
     let case = workspace.path(CASE).canonicalize().unwrap_or_default();
+    let configured = workspace.path(BUILD).canonicalize().ok();
     for listed in dependency_list(rule) {
         // `#line` can put any name on the list.
         let Some(path) = workspace.path(&listed).canonicalize().ok().filter(|path| path.is_file()) else { continue };
         if let Ok(inside) = path.strip_prefix(tree) {
             reads.files.insert(inside.to_string_lossy().into_owned());
+        } else if let Some(inside) = configured.as_ref().and_then(|folder| path.strip_prefix(folder).ok()) {
+            reads.configured.insert(inside.to_string_lossy().into_owned());
         } else if !path.starts_with(&case) {
             if project.owns_header(&path.to_string_lossy()) {
                 foreign.get_or_insert(listed.clone());

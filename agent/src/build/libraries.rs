@@ -13,10 +13,6 @@ pub(crate) const LIBRARIES: &str = "lib";
 pub(super) struct Libraries(BTreeMap<String, Vec<u8>>);
 
 impl Libraries {
-    pub fn is_name_of_one(name: &str) -> bool {
-        name.ends_with(".so") || name.contains(".so.")
-    }
-
     /// The first of a name stays.
     pub fn add(&mut self, name: &str, content: Vec<u8>) {
         self.0.entry(name.to_owned()).or_insert(content);

@@ -11,6 +11,7 @@ mod nvrtc;
 mod part_way;
 mod python;
 mod source;
+mod suite;
 pub(crate) mod toolchain_check;
 mod unit;
 
@@ -18,7 +19,10 @@ use crate::workspace::Workspace;
 use anyhow::Context;
 use compile::Made;
 use farm_core::{
-    model::{Build, Built, Code, Depth, Digest, Finding, Form, Product, folders::TREE},
+    model::{
+        Build, Built, Code, Depth, Digest, Finding, Form, Product, Step,
+        folders::{TREE, dependency},
+    },
     parse::blame::blamed_probes,
 };
 use std::collections::BTreeMap;
@@ -30,7 +34,18 @@ pub(crate) async fn build(
     trees: &BTreeMap<&str, Digest>,
 ) -> anyhow::Result<Product> {
     let (archive, config) = (trees.get(TREE).context("the build came without its tree")?, &job.target.case.config);
+    if let (Some(Step::Configure), Some(suite)) = (&job.step, &job.target.case.suite) {
+        let mut built = suite::configure::build(workspace, suite, trees).await?;
+        if !built.findings.is_empty() {
+            toolchain_check::ensure_sound(workspace).await?;
+        }
+        built.findings.iter_mut().for_each(Finding::relocate);
+        return Ok(Product::Built(built));
+    }
     let Made { mut findings, code, reads, lines } = match config.form() {
+        _ if let Some(Step::Scan(step)) = &job.step => suite::unit::scan(workspace, step, trees).await?,
+        _ if let Some(Step::Compile(step)) = &job.step => suite::unit::build(workspace, step, trees).await?,
+        _ if let Some(Step::Link(step)) = &job.step => suite::link::build(workspace, step, trees).await?,
         Form::Source if job.target.case.is_for_nvrtc() => {
             workspace.link(TREE, archive).await?;
             nvrtc::build(workspace).await?
@@ -50,7 +65,7 @@ pub(crate) async fn build(
             workspace.copy(TREE, archive).await?;
             let mut dependencies = BTreeMap::new();
             for (&name, archive) in trees.iter().filter(|(name, _)| **name != TREE) {
-                let folder = format!("dependency-{name}");
+                let folder = dependency(name);
                 workspace.copy(&folder, archive).await?;
                 dependencies.insert(name, workspace.path(&folder));
             }
@@ -58,11 +73,8 @@ pub(crate) async fn build(
         }
         // The tree is the program.
         Form::Command => {
-            let (fingerprint, program) = (archive.clone(), Some(archive.clone()));
-            Made {
-                code: Some(Code { fingerprint, program, uses_gpu: false, cubins: None, kernels: Vec::new() }),
-                ..Made::failed(Vec::new())
-            }
+            let code = Code { program: Some(archive.clone()), ..Code::with_only(archive.clone()) };
+            Made { code: Some(code), ..Made::failed(Vec::new()) }
         }
     };
     let is_a_failed_batch = job.target.case.generated.is_some() && code.is_none();
@@ -74,5 +86,5 @@ pub(crate) async fn build(
     let reads = Some(workspace.put(&serde_json::to_vec(&reads)?).await?);
     let lines = if lines.is_empty() { None } else { Some(workspace.put(&serde_json::to_vec(&lines)?).await?) };
     let cpu_seconds = Some(workspace.cpu_seconds);
-    Ok(Product::Built(Built { findings, code, reads, lines, cpu_seconds, blamed_probes, lack: None }))
+    Ok(Product::Built(Built { findings, code, reads, lines, cpu_seconds, blamed_probes, ..Built::default() }))
 }

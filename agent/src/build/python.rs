@@ -71,6 +71,7 @@ pub(super) async fn build(
     let fingerprint =
         if runs_later { archive.clone() } else { Digest::of_value(&reads.files.iter().map(read).collect::<Vec<_>>()) };
     let code = Code {
+        test: None,
         fingerprint,
         program: runs_later.then(|| archive.clone()),
         uses_gpu: true,

@@ -3,7 +3,7 @@
 use super::{
     compile::{Compiled, Made, compile},
     libraries::Libraries,
-    unit::{self, ObjectFile},
+    unit::{self, Invocation, ObjectFile, pack_cubins},
 };
 use crate::workspace::Workspace;
 use anyhow::Context;
@@ -11,6 +11,7 @@ use farm_core::model::{
     Code, Digest, Distinct, Kind, LineTable, Reads,
     commands::{code_flags, libraries},
     folders::PROGRAM,
+    text::is_shared_library,
 };
 use memchr::memmem;
 use std::{collections::BTreeSet, path::Path};
@@ -31,7 +32,8 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
     let mut errors = Distinct::default();
     let mut objects = Vec::new();
     for (index, source) in target.case.config.units().enumerate() {
-        let unit = unit::build(workspace, tree, source, &(index + 1).to_string()).await?;
+        let folder = (index + 1).to_string();
+        let unit = unit::build(workspace, tree, Invocation::of_case(workspace, source, &folder), &folder).await?;
         reads.merge(unit.reads);
         match unit.object {
             Ok(object) => objects.push(object),
@@ -50,6 +52,7 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
         uses_gpu: objects.iter().any(|object| object.calls_cuda),
         cubins: pack_cubins(workspace, &objects).await?,
         kernels: objects.iter().flat_map(|object| object.kernels.clone()).collect(),
+        test: None,
     };
     if objects.iter().any(|object| object.has_main) {
         if let Compiled::Failed(findings) = link(workspace, &objects).await? {
@@ -85,20 +88,6 @@ async fn link(workspace: &mut Workspace<'_>, objects: &[ObjectFile]) -> anyhow::
     compile(workspace, &spec, Kind::LinkError).await
 }
 
-async fn pack_cubins(workspace: &Workspace<'_>, objects: &[ObjectFile]) -> anyhow::Result<Option<Digest>> {
-    let cubins: Vec<_> = objects.iter().filter_map(|object| object.cubin.as_ref()).collect();
-    if cubins.is_empty() {
-        return Ok(None);
-    }
-    let mut archive = farm_archive::Writer::new()?;
-    for (index, cubin) in cubins.into_iter().enumerate() {
-        // An agent of the first protocol disassembles the one of this name.
-        let name = if index == 0 { "kernels.cubin".into() } else { format!("kernels.{index}.cubin") };
-        archive.add(&name, cubin, true)?;
-    }
-    workspace.put(&archive.finish()?).await.map(Some)
-}
-
 impl NamedFiles {
     fn read(tree: &Path, paths: &[String]) -> anyhow::Result<Self> {
         let mut named = Self::default();
@@ -114,7 +103,7 @@ impl NamedFiles {
             let content = std::fs::read(real)?;
             named.digests.push((entry.path().strip_prefix(tree)?.to_string_lossy().into_owned(), Digest::of(&content)));
             let name = entry.file_name().to_string_lossy();
-            if Libraries::is_name_of_one(&name) {
+            if is_shared_library(&name) {
                 named.libraries.add(&name, content);
             }
         }

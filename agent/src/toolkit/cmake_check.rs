@@ -2,7 +2,10 @@
 
 use super::Toolkit;
 use anyhow::{Context, bail};
-use farm_core::{model::Arch, parse::program::last_lines};
+use farm_core::{
+    model::Arch,
+    parse::{cmake, program::last_lines},
+};
 use std::process::Command;
 
 /// Enabling CUDA makes CMake compile and link a program.
@@ -21,11 +24,8 @@ impl Toolkit {
             return Ok(());
         }
         let errors = String::from_utf8_lossy(&output.stderr);
-        // The cause lies deep in a long log, most of which is the commands that CMake tried.
-        let is_a_cause =
-            |line: &&str| ["cannot find", "error:", "fatal ", "not found"].iter().any(|it| line.contains(it));
-        let cause = errors.lines().map(str::trim).filter(|line| !line.starts_with('#')).find(is_a_cause);
-        let cause = cause.map_or_else(|| last_lines(&errors).join(" "), String::from);
+        let cause = cmake::errors(&errors).into_iter().next().map(|error| error.title);
+        let cause = cause.unwrap_or_else(|| last_lines(&errors).join(" "));
         bail!("it cannot use CUDA {}: {cause}", self.toolchain.cuda)
     }
 }

@@ -59,6 +59,20 @@ pub(crate) fn package(root: &Path, requirement: &str) -> anyhow::Result<()> {
     once(root, requirement, "350 MB", || run(pip(root).arg(requirement), ProgressBar::hidden(), PIP_ADVICE))
 }
 
+/// Installs a library of the toolkit.
+pub(super) fn library(root: &Path, requirement: &str) -> anyhow::Result<()> {
+    once(root, requirement, "100 to 900 MB", || {
+        run(pip(root).arg(requirement), ProgressBar::hidden(), PIP_ADVICE)?;
+        // The linker looks for names without a version.
+        for entry in walkdir::WalkDir::new(root).into_iter().flatten() {
+            if let Some((stem, _)) = entry.file_name().to_string_lossy().split_once(".so.") {
+                symlink(entry.file_name(), entry.path().with_file_name(format!("{stem}.so"))).ok();
+            }
+        }
+        Ok(())
+    })
+}
+
 const PIP_ADVICE: &str = "install Python with pip";
 
 fn pip(target: &Path) -> Command {

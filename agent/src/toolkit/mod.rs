@@ -2,6 +2,7 @@
 
 mod cmake_check;
 pub(crate) mod install;
+mod libraries;
 mod options;
 pub(crate) mod others;
 mod stamp;
@@ -29,6 +30,8 @@ pub struct Toolkit {
     pub(crate) host_compiler: PathBuf,
     /// What compiles CUDA, if not nvcc.
     compiler: Option<PathBuf>,
+    /// The folders of libraries that were added to it, each with an `include` and a `lib`.
+    libraries: Vec<PathBuf>,
 }
 
 /// Where toolkits are installed.
@@ -67,7 +70,13 @@ pub fn present(home: &Path, options: &Options) -> anyhow::Result<impl Iterator<I
     Ok(roots.filter(move |root| seen.insert(root.clone())).filter_map(move |root| {
         let cuda = version_text(&root.join("bin/nvcc"))?.split_once(", V")?.1.split_whitespace().next()?.to_owned();
         let toolchain = Toolchain { cuda, host: host.clone(), compiler: compiler.clone() };
-        Some(Toolkit { toolchain, root, host_compiler: host_compiler.clone(), compiler: path.clone() })
+        Some(Toolkit {
+            toolchain,
+            root,
+            host_compiler: host_compiler.clone(),
+            compiler: path.clone(),
+            libraries: Vec::new(),
+        })
     }))
 }
 
@@ -138,7 +147,7 @@ impl Toolkit {
             ("CUDAHOSTCXX", host),
             ("CUDACXX", cuda),
             // nvcc looks in `lib64`, and NVIDIA's wheels have only `lib`.
-            ("LIBRARY_PATH", format!("{root}/lib")),
+            ("LIBRARY_PATH", [self.in_each_library("lib"), vec![format!("{root}/lib")]].concat().join(":")),
             ("CUDA_HOME", root),
             ("CUDAARCHS", arch.code()),
         ]
@@ -155,9 +164,15 @@ impl Toolkit {
         // Containers find the driver's libraries through this variable.
         let inherited = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
         let inherited: Vec<_> = env::split_paths(&inherited).filter(|path| path.is_absolute()).collect();
-        let libraries = env::join_paths(inherited.iter().chain([&self.root.join("lib64")])).unwrap_or_default();
+        let own = [self.root.join("lib64")].into_iter().chain(self.libraries.iter().map(|root| root.join("lib")));
+        let libraries = env::join_paths(inherited.iter().cloned().chain(own)).unwrap_or_default();
         spec.env.push(("LD_LIBRARY_PATH".into(), libraries.to_string_lossy().into_owned()));
         spec.readable.extend(inherited);
+        spec.readable.extend(self.libraries.iter().cloned());
+        if !self.libraries.is_empty() {
+            let searched = [("CPATH", "include"), ("LIBRARY_PATH", "lib"), ("CMAKE_PREFIX_PATH", "")];
+            spec.env.extend(searched.map(|(name, folder)| (name.into(), self.in_each_library(folder).join(":"))));
+        }
     }
 }
 

@@ -16,7 +16,7 @@ pub struct Options {
     /// nvcc's host compiler [default: g++]
     #[arg(long, value_name = "PROGRAM")]
     pub host_compiler: Option<String>,
-    /// Install none of the other compilers that a sweep asks for. Their probes are listed as not run
+    /// Install none of the compilers and libraries that probes and cases ask for. Those are listed as not run
     #[arg(long, env = "FARM_NO_INSTALL", value_parser = clap::builder::BoolishValueParser::new())]
     pub no_install: bool,
 }

@@ -4,7 +4,7 @@ use crate::{
     error::{Error, Result},
     git::Git,
 };
-use farm_core::model::source::is_object_id;
+use farm_core::model::{source::is_object_id, text::counted};
 use std::{collections::BTreeSet, io::Read};
 
 fn one_per_line<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
@@ -38,6 +38,11 @@ pub(crate) fn prefetch(git: &Git, commits: &[&str], folders: &[String]) -> Resul
     Ok(())
 }
 
+pub(crate) struct Wanted<'a> {
+    pub path: &'a str,
+    pub id: &'a str,
+}
+
 /// Files that are all in the clone.
 pub(crate) struct Blobs<'a> {
     git: &'a Git,
@@ -55,16 +60,30 @@ pub(crate) struct Blob<'a> {
 
 impl<'a> Blobs<'a> {
     /// Asking for their sizes makes git fetch any that it lacks.
-    pub fn find(git: &'a Git, ids: &[&str]) -> Result<Self> {
-        let mut blobs = Self { git, ids: one_per_line(ids), sizes: Vec::new() };
-        if ids.is_empty() {
+    pub fn find(git: &'a Git, files: &[Wanted]) -> Result<Self> {
+        let mut blobs = Self { git, ids: one_per_line(files.iter().map(|file| file.id)), sizes: Vec::new() };
+        if files.is_empty() {
             return Ok(blobs);
         }
-        let answers = git.retrying(&["cat-file", "--batch-check=%(objectsize)"], &blobs.ids)?;
-        for (id, answer) in ids.iter().zip(answers.lines()) {
-            let missing = |_| Error::Unknown(format!("the clone lacks the file {id}: fetch the project's folders"));
-            blobs.sizes.push(answer.parse().map_err(missing)?);
+        let ask = ["cat-file", "--batch-check=%(objectsize)"];
+        // Git gives up at the first file that it cannot fetch, and names only its id.
+        let answers = git
+            .retrying(&ask, &blobs.ids)
+            .or_else(|error| git.clone().with("GIT_NO_LAZY_FETCH", "1").answer(&ask, &blobs.ids).map_err(|_| error))?;
+        let sizes: Vec<_> = answers.lines().map(|answer| answer.parse::<u64>().ok()).collect();
+        let mut lacking = files.iter().zip(&sizes).filter(|(_, size)| size.is_none());
+        if let Some((first, _)) = lacking.next() {
+            let more = Some(lacking.count())
+                .filter(|&count| count > 0)
+                .map(|count| format!(" and {}", counted(count, "more file")));
+            let advice = "fetch them, or name the folders that are needed under `tree`";
+            return Err(Error::Unknown(format!(
+                "the clone lacks {}{}: {advice}",
+                first.path,
+                more.unwrap_or_default()
+            )));
         }
+        blobs.sizes = sizes.into_iter().flatten().collect();
         Ok(blobs)
     }
 

@@ -4,7 +4,7 @@
 use crate::{
     error::{Error, Result},
     git::Git,
-    objects::{self, Blobs},
+    objects::{self, Blobs, Wanted},
 };
 use farm_core::{
     Digest,
@@ -50,12 +50,6 @@ struct File {
     executable: bool,
 }
 
-struct Link<'a> {
-    path: &'a str,
-    /// Of the blob that holds its target.
-    id: &'a str,
-}
-
 /// By path.
 type Files = BTreeMap<String, File>;
 
@@ -87,10 +81,15 @@ impl Tree<'_> {
     ) -> Result<()> {
         let mut commits = vec![self.commit.as_str()];
         commits.extend(self.overlay.map(|overlay| overlay.commit.as_str()));
-        objects::prefetch(&self.git, &commits, self.folders)?;
+        let offline = self.git.clone().with("GIT_NO_LAZY_FETCH", "1");
+        let prefetched = objects::prefetch(&self.git, &commits, self.folders);
         let files: Vec<_> = self.files()?.into_iter().filter(|(path, _)| wanted(path)).collect();
-        let ids: Vec<_> = files.iter().map(|(_, file)| file.id.as_str()).collect();
-        let blobs = Blobs::find(&self.git, &ids)?;
+        let listed: Vec<_> = files.iter().map(|(path, file)| Wanted { path, id: &file.id }).collect();
+        let blobs = match prefetched {
+            Ok(()) => Blobs::find(&self.git, &listed)?,
+            // The files may not be among those that could not be fetched.
+            Err(error) => Blobs::find(&offline, &listed).map_err(|lack| Error::Failed(format!("{lack}. {error}")))?,
+        };
         if blobs.total_size() > MAX_TREE_BYTES {
             let limit = MAX_TREE_BYTES >> 20;
             return Err(Error::Unknown(format!("the folders of commit {:.8} hold more than {limit} MiB", self.commit)));
@@ -120,7 +119,7 @@ impl Tree<'_> {
         let mut links = Vec::new();
         for (about, path) in listing.split('\0').filter_map(|entry| entry.split_once('\t')) {
             match about.split(' ').collect::<Vec<_>>()[..] {
-                ["120000", _, id] => links.push(Link { path, id }),
+                ["120000", _, id] => links.push(Wanted { path, id }),
                 [mode, "blob", id] => {
                     files.insert(path.to_owned(), File { id: id.to_owned(), executable: mode == "100755" });
                 }
@@ -128,8 +127,7 @@ impl Tree<'_> {
             }
         }
         let mut copies = Files::new();
-        let ids: Vec<_> = links.iter().map(|link| link.id).collect();
-        Blobs::find(&self.git, &ids)?.read_each(|blob| {
+        Blobs::find(&self.git, &links)?.read_each(|blob| {
             let link = links[blob.index].path;
             if let Some(target) = resolve(link, &read_target(blob.content)?) {
                 copies.extend(copies_of(&files, &target, link));

@@ -3,11 +3,14 @@
 mod accept;
 mod bisection;
 mod fleet;
+mod project;
+mod prose;
 mod pull_request;
 mod resolve;
 mod review;
 mod revisions;
 mod submit;
+mod suites;
 
 pub(crate) use accept::accept;
 pub(crate) use fleet::{Fleets, Wanted};

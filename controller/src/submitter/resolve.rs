@@ -3,9 +3,11 @@
 use super::{
     bisection,
     fleet::{Fleets, Wanted},
+    project::{self, Description},
     pull_request,
     review::{Reviewer, census_at},
     revisions::{Resolved, Revisions},
+    suites,
 };
 use crate::{
     background::with_sources,
@@ -15,8 +17,8 @@ use crate::{
 };
 use farm_bot::{Connection, Pinned};
 use farm_core::model::{
-    Bisect, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Source, Tier, ToolchainChoice, Trust,
-    sweep::Census, text::pattern,
+    Bisect, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected, Source, Suite,
+    Tier, ToolchainChoice, Trust, suite::downstream_name, sweep::Census, text::pattern,
 };
 use farm_sources::{Location, Sources};
 use farm_store::Store;
@@ -38,13 +40,23 @@ pub(crate) struct Resolver {
 
 impl Resolver {
     pub(super) async fn resolve(&self, mut request: Request, pinned: Option<Pinned>) -> Result<Run> {
-        let project = Arc::new(self.config.project(&request.project)?.clone());
-        let cases = self.catalogue.select(&project.name, &request).await?;
+        let (project, mut cases) = match project::describe(&self.config, &request)? {
+            Description::Configured(project) => {
+                let cases = self.select(&project, &request).await?;
+                (project, Some(cases))
+            }
+            Description::InRepository(stand_in) => (stand_in, None),
+        };
+        let mut project = Arc::new(project);
         let mut revisions = Revisions::new(project.clone(), self.location(&project, request.repo.as_ref()));
         // If the configured repository is none, that is said when a revision needs it.
         revisions.official.extend(project.repo.iter().filter_map(|repo| self.locate(repo).ok()));
-        revisions.in_tree =
-            cases.iter().find(|selected| selected.case.config.is_in_tree()).map(|selected| selected.case.name.clone());
+        if cases.is_none() && project.repo.is_none() && self.local_repos {
+            // In a farm of one's own, a repository that describes itself is the project's.
+            revisions.official.extend(revisions.location.clone().ok().filter(|location| !location.is_local()));
+        }
+        let in_tree = cases.iter().flatten().find(|selected| selected.case.config.is_in_tree());
+        revisions.in_tree = in_tree.map(|selected| selected.case.name.clone());
         revisions.merges = request.options.merge;
         let mut purpose = Purpose { trace: farm_proto::trace::current(), ..Purpose::default() };
         let mut pull = None;
@@ -85,8 +97,16 @@ impl Resolver {
                 found.resolved
             }
         };
-        let uses_cmake = cases.iter().any(|selected| selected.case.config.form() == Form::CMake);
-        let dependencies = if uses_cmake { self.dependencies(&project).await? } else { BTreeMap::new() };
+        let is_configured = cases.is_some();
+        if !is_configured {
+            let (config, asked, revisions) = (self.config.clone(), request.clone(), subject.clone());
+            let read =
+                with_sources(sources, move |sources| project::read(sources, &config, &asked, &revisions)).await?;
+            project = Arc::new(Project { repo: project.repo.clone(), ..read });
+            cases = Some(self.select(&project, &request).await?);
+        }
+        let cases = cases.unwrap_or_default();
+        let dependencies = self.dependencies(&project, &cases, is_configured || self.local_repos).await?;
         let trust = Trust { unconfined: request.options.trusted, merged: subject.is_merged() && !purpose.foreign_case };
         let fleet =
             self.fleets.choose(Wanted { toolchain: request.toolchain.clone(), toolkits: Vec::new() }, trust).await?;
@@ -101,8 +121,15 @@ impl Resolver {
             purpose,
             review,
         };
+        suites::choose_architectures(&mut run);
         Reviewer { catalogue: &self.catalogue, sources, store: &self.store }.review(&mut run, &request).await?;
         Ok(run)
+    }
+
+    async fn select(&self, project: &Project, request: &Request) -> Result<Vec<Selected>> {
+        let mut cases = self.catalogue.select(project, request).await?;
+        suites::keep_those_for(&request.goal, &mut cases)?;
+        Ok(cases)
     }
 
     pub async fn census(&self, project: &str, repo: Option<&String>, revision: String) -> Result<Vec<Census>> {
@@ -128,11 +155,30 @@ impl Resolver {
         bisection::over_toolkits(&asked, self.with_each(&toolkits, &source, request).await?)
     }
 
-    async fn dependencies(&self, project: &Project) -> Result<BTreeMap<String, Source>> {
+    /// What the CMake cases among these need: the project's dependencies, and the repositories of downstream suites.
+    async fn dependencies(
+        &self,
+        project: &Project,
+        cases: &[Selected],
+        may_be_local: bool,
+    ) -> Result<BTreeMap<String, Source>> {
+        let mut wanted = BTreeMap::new();
+        for case in cases.iter().map(|selected| &selected.case).filter(|case| case.config.form() == Form::CMake) {
+            wanted.extend(project.dependencies.clone());
+            if let Some(Suite { repo: Some(repo), revision: Some(revision), .. }) = case.suite.as_deref() {
+                let downstream = Dependency { repo: repo.clone(), revision: revision.clone() };
+                wanted.insert(downstream_name(case.suite_name()), downstream);
+            }
+        }
         let mut dependencies = BTreeMap::new();
-        for (name, dependency) in &project.dependencies {
+        for (name, dependency) in &wanted {
+            let location =
+                self.locate(&dependency.repo).and_then(|location| match location.is_local() && !may_be_local {
+                    true => Err("a repository's own file may name no path on the controller's machine".into()),
+                    false => Ok(location),
+                });
             let whole_tree = Arc::new(Project { include: vec![".".into()], ..Project::default() });
-            let mut revisions = Revisions::new(whole_tree, self.locate(&dependency.repo));
+            let mut revisions = Revisions::new(whole_tree, location);
             revisions.official.extend(revisions.location.clone());
             let revision = dependency.revision.clone();
             let fetched = with_sources(&self.sources, move |sources| revisions.fetched(sources, &revision)).await;

@@ -1,5 +1,6 @@
 //! Finds what a run needs to judge its change: the changed lines, the headers to compile, and what counts.
 
+use super::prose;
 use crate::{background::with_sources, catalogue::Catalogue, error::Result};
 use farm_core::{
     model::{
@@ -27,9 +28,12 @@ impl Reviewer<'_> {
     /// Fills in the run's review, but for the names of releases.
     pub async fn review(&self, run: &mut Run, request: &Request) -> Result<()> {
         run.review.rules = rules_of(&run.project, &mut run.notes);
-        let Subject::Check { base, head } = run.subject.clone() else { return Ok(()) };
+        let Subject::Check { base, mut head } = run.subject.clone() else { return Ok(()) };
         let Some(base) = base else { return self.add_sweep(run, request, Vec::new(), head).await };
-        let has_nothing_to_sweep = base.tree == head.tree && !request.options.no_skip;
+        if self.differ_only_in_prose(run, &base, &head).await? {
+            head.tree = base.tree.clone();
+            run.subject = Subject::Check { base: Some(base.clone()), head: head.clone() };
+        }
         if let Goal::PullRequest { number, .. } = request.goal {
             run.review.pull_request = Some(number);
         }
@@ -40,7 +44,7 @@ impl Reviewer<'_> {
         if request.cases.is_empty() && request.tags.is_empty() && !change.is_empty() {
             run.review.headers = self.headers(run, change.clone(), head.clone()).await?;
         }
-        if !has_nothing_to_sweep {
+        if !change.is_empty() || request.options.no_skip {
             self.add_sweep(run, request, change.clone(), head).await?;
         }
         let Review { rules, pull_request, .. } = &mut run.review;
@@ -54,8 +58,22 @@ impl Reviewer<'_> {
         Ok(())
     }
 
+    /// A suite has the whole tree, in which prose would else count as a change.
+    async fn differ_only_in_prose(&self, run: &Run, base: &Source, head: &Source) -> Result<bool> {
+        let has_suites = run.cases.iter().any(|selected| selected.case.suite.is_some());
+        if !has_suites || run.options.no_skip || base.tree == head.tree {
+            return Ok(false);
+        }
+        let (selected, base, head) = (run.cases.clone(), base.clone(), head.clone());
+        let compare = move |sources: &Sources| {
+            let cases: Vec<_> = selected.iter().map(|selected| &*selected.case).collect();
+            prose::is_all_that_differs(sources, &cases, &base, &head)
+        };
+        with_sources(self.sources, compare).await
+    }
+
     async fn add_sweep(&self, run: &mut Run, request: &Request, change: Vec<ChangedFile>, head: Source) -> Result<()> {
-        let Some(mut sweep) = self.catalogue.sweep(&run.project.name, request).await? else { return Ok(()) };
+        let Some(mut sweep) = self.catalogue.sweep(&run.project, request).await? else { return Ok(()) };
         if run.fleet.protocol < Protocol::SECOND {
             run.notes.push("No probes were tried, since every agent is too old for them.".into());
             return Ok(());

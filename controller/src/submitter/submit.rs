@@ -40,7 +40,11 @@ impl farm_bot::Submit for Submitter {
 
     fn check_cases(&self, request: Request) -> BoxFuture<'_, farm_bot::Result<()>> {
         async move {
-            self.resolver.catalogue.select(&request.project, &request).await?;
+            // A repository's own suites are known only once a revision is.
+            let project = self.resolver.config.project(&request.project)?;
+            if !project.is_described_by_its_repository() {
+                self.resolver.catalogue.select(project, &request).await?;
+            }
             Ok(())
         }
         .boxed()

@@ -16,7 +16,7 @@ use std::{cmp::Ordering, collections::HashMap};
 /// How many kernels of one program are disassembled.
 const EXPLAINED: usize = 16;
 
-pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
+pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
     let limits = &cell.target.case.config.limits;
     let at_base = cell.base.map(|base| findings(base.built, limits)).unwrap_or_default();
     let mut checked = Checked::new(check, proof(cell));
@@ -96,7 +96,7 @@ pub(crate) fn kernel_changes(
 /// A large change in the compiler's CPU time. The two builds may come from different machines, so it is believed only
 /// if both are made again and show it too.
 fn compile_time(cell: &Context, ledger: &mut Ledger) -> Option<Note> {
-    let sides = [cell.base?, cell.head];
+    let sides = [cell.base.filter(|_| cell.target.case.suite.is_none())?, cell.head];
     let seconds = |built: &Built| built.cpu_seconds.filter(|_| built.code.is_some());
     let first = large_change(seconds(sides[0].built)?, seconds(sides[1].built)?)?;
     let again = sides.map(|side| Build { exact: true, is_repeat: true, ..cell.run.build(&cell.target, side.source) });

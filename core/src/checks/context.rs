@@ -56,6 +56,7 @@ impl<'a> Side<'a> {
             fingerprint: code.fingerprint.clone(),
             label: self.source.label(),
             tier: self.source.tier.clone(),
+            test: code.test.clone(),
         }
     }
 }

@@ -33,6 +33,21 @@ pub(crate) fn reach_of(cell: &Context, ledger: &Ledger) -> Vec<CellReach> {
     reach
 }
 
+/// Adds what another part of the same program has reached.
+pub(crate) fn merge(reach: &mut Vec<CellReach>, more: Vec<CellReach>) {
+    for other in more {
+        let Some(own) = reach.iter_mut().find(|own| own.file == other.file) else {
+            reach.push(other);
+            continue;
+        };
+        for (lines, more) in [(&mut own.added, other.added), (&mut own.removed, other.removed)] {
+            lines.extend(more);
+            lines.sort();
+            lines.dedup();
+        }
+    }
+}
+
 /// For a build that makes no program.
 pub(crate) fn read_by(built: &Built, change: &[ChangedFile], ledger: &Ledger) -> Vec<CellReach> {
     let read = |file: &ChangedFile| CellReach { file: file.path.clone(), added: [].into(), removed: [].into() };

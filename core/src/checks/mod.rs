@@ -15,6 +15,7 @@ mod repeats;
 pub mod result_files;
 mod run;
 mod sanitizer;
+pub(crate) mod suite_test;
 mod time;
 
 use crate::model::{Check, Checked, check::with_every_check};
@@ -26,7 +27,7 @@ macro_rules! declare_examine {
         /// Carries out one check of a cell whose builds have ended.
         pub(crate) fn examine<'a>(
             check: Check,
-            cell: &Context<'a>,
+            cell: &Context,
             ledger: &mut Ledger<'a>,
         ) -> Result<Checked, Missing<'a>> {
             match check {

@@ -11,7 +11,7 @@ use crate::{
 };
 use std::num::NonZeroUsize;
 
-pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
+pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
     let programs = match cell.start(check) {
         Start::With(programs) => programs,
         Start::Settled(checked) => return Ok(*checked),

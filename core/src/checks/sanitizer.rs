@@ -10,7 +10,7 @@ use crate::{
     parse::program::is_fail_line,
 };
 
-pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
+pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
     let programs = match cell.start(check) {
         Start::With(programs) => programs,
         Start::Settled(checked) => return Ok(*checked),

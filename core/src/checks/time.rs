@@ -11,7 +11,7 @@ use std::num::NonZeroUsize;
 /// A slowdown is large from this many times the threshold: 10%, unless that is changed.
 const LARGE: f64 = 5.0;
 
-pub(super) fn examine<'a>(check: Check, cell: &Context<'a>, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
+pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
     let Programs { base, head, gpu } = match cell.start(check) {
         Start::With(programs) => *programs,
         Start::Settled(checked) => return Ok(*checked),

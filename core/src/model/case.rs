@@ -6,8 +6,10 @@ use super::{
     check::Check,
     digest::Digest,
     other_toolchain::OtherToolchain,
+    suite::{MEMBER_SEPARATOR, Suite},
 };
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 pub const MANIFEST: &str = "case.toml";
 /// Among a case's files, its project's suppressions and its own. compute-sanitizer takes only one such file.
@@ -32,6 +34,9 @@ pub struct Case {
     /// The source of a sweep's probes, which is not among the files.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub generated: Option<Generated>,
+    /// Set if it is a suite, or a part of one: then its name is like `tests` or `tests:scan`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub suite: Option<Arc<Suite>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -91,7 +96,36 @@ impl Case {
             config,
             measures,
             generated: None,
+            suite: None,
         })
+    }
+
+    /// `archive` holds `files`, which are only its project's suppressions.
+    pub fn for_suite(project: &str, name: &str, suite: &Suite, files: &Files, archive: Digest) -> Self {
+        Self {
+            name: name.into(),
+            files: archive,
+            content: Some(Self::content_of(files)),
+            config: suite.config(project),
+            measures: false,
+            algorithm: None,
+            generated: None,
+            suite: Some(Arc::new(suite.clone())),
+        }
+    }
+
+    pub fn suite_name(&self) -> &str {
+        self.name.split_once(MEMBER_SEPARATOR).map_or(&self.name, |(suite, _)| suite)
+    }
+
+    /// What its name has after the suite's.
+    pub fn member_name(&self) -> Option<&str> {
+        self.suite.as_ref().and(self.name.split_once(MEMBER_SEPARATOR)).map(|(_, member)| member)
+    }
+
+    /// The same suite, narrowed to the targets and tests of that name or pattern.
+    pub fn member(&self, name: &str) -> Self {
+        Self { name: format!("{}{MEMBER_SEPARATOR}{name}", self.suite_name()), ..self.clone() }
     }
 
     pub fn content_of(files: &Files) -> Digest {

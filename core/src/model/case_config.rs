@@ -4,6 +4,7 @@ use super::{
     arch::Arch,
     check::Check,
     finding::Finding,
+    library::Library,
     sanitizer::Sanitizer,
     text::{suggestion, tidy_path},
 };
@@ -40,6 +41,14 @@ pub struct Config {
     pub tags: Vec<String>,
     #[serde(default)]
     pub flags: Vec<String>,
+    /// For the compiler alone, and for the linker alone. `flags` go to both.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub compile_flags: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub link_flags: Vec<String>,
+    /// Installed where the toolkit lacks them, and linked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub libraries: Vec<Library>,
     #[serde(default = "default_arches")]
     pub arch: Vec<Arch>,
     /// When absent, the built program decides: see `Case::checks`.
@@ -172,6 +181,18 @@ impl Default for Limits {
     }
 }
 
+impl Limits {
+    pub(super) fn check(&self) -> Result<(), String> {
+        if [self.build_seconds, self.run_seconds, self.memory_mib, self.output_mib].contains(&0) {
+            return Err("limits on time, memory and output must be above zero".into());
+        }
+        if self.output_mib > 256 {
+            return Err("`output_mib` may be 256 at most".into());
+        }
+        Ok(())
+    }
+}
+
 impl Config {
     /// The manifest of a source file that came without one.
     pub fn for_bare_file(project: &str, source: &str, wanted: &[Arch]) -> String {
@@ -202,6 +223,12 @@ impl Config {
         [&self.source].into_iter().chain(&self.more_sources)
     }
 
+    /// Whether it has a key that agents of the first protocol refuse.
+    pub fn has_later_keys(&self) -> bool {
+        let lists = [&self.more_sources, &self.compile_flags, &self.link_flags];
+        lists.iter().any(|list| !list.is_empty()) || !self.libraries.is_empty()
+    }
+
     /// Whether the case is the tree's own code, which needs more of it than the headers.
     pub fn is_in_tree(&self) -> bool {
         matches!(self.form(), Form::CMake | Form::Command)
@@ -217,8 +244,13 @@ impl Config {
             1 => {}
             _ => return Err("only one of `source`, `target` and `command` may be set".into()),
         }
-        if !self.more_sources.is_empty() && self.form() != Form::Source {
-            return Err("`more_sources` needs a `source` in CUDA or C++".into());
+        let lists = [
+            ("more_sources", &self.more_sources),
+            ("compile_flags", &self.compile_flags),
+            ("link_flags", &self.link_flags),
+        ];
+        if let Some((key, _)) = lists.iter().find(|(_, list)| !list.is_empty() && self.form() != Form::Source) {
+            return Err(format!("`{key}` needs a `source` in CUDA or C++"));
         }
         let mut named_files = Vec::new();
         named_files.extend((!self.source.is_empty()).then_some(("source", &mut self.source)));
@@ -245,13 +277,7 @@ impl Config {
             checks.sort();
             checks.dedup();
         }
-        let limits = &self.limits;
-        if [limits.build_seconds, limits.run_seconds, limits.memory_mib, limits.output_mib].contains(&0) {
-            return Err("limits on time, memory and output must be above zero".into());
-        }
-        if limits.output_mib > 256 {
-            return Err("`output_mib` may be 256 at most".into());
-        }
+        self.limits.check()?;
         Ok(self)
     }
 }

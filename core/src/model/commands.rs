@@ -1,7 +1,15 @@
 //! Command lines. Agents run them and reports print them, so the two cannot drift apart.
 
 pub use super::text::words;
-use super::{case_config::Framework, check::Check, folders::TREE, job::Target, toolchain::Dialect};
+use super::{
+    case_config::Framework,
+    check::Check,
+    folders::{BUILD, TREE},
+    job::Target,
+    suite::{Suite, downstream_name},
+    toolchain::Dialect,
+};
+use std::collections::BTreeMap;
 
 /// The status with which a program says that it cannot test anything here.
 pub const SKIP_STATUS: i32 = 77;
@@ -9,13 +17,19 @@ pub const SKIP_STATUS: i32 = 77;
 /// The flags that decide what is compiled, without input and output.
 pub fn compile_flags(target: &Target, includes: &[String], case_folder: &str) -> Vec<String> {
     let mut flags = code_flags(target);
-    flags.extend(words(match target.dialect() {
+    flags.extend(target.case.config.compile_flags.iter().cloned());
+    flags.extend(line_flags(target));
+    flags.extend(includes.iter().map(String::as_str).chain([case_folder]).map(|folder| format!("-I{folder}")));
+    flags
+}
+
+/// What gives device code its line tables.
+pub fn line_flags(target: &Target) -> Vec<String> {
+    words(match target.dialect() {
         Dialect::Nvcc => "-lineinfo",
         Dialect::Clang => "-gline-tables-only",
         Dialect::Nvcxx => "-gpu=lineinfo",
-    }));
-    flags.extend(includes.iter().map(String::as_str).chain([case_folder]).map(|folder| format!("-I{folder}")));
-    flags
+    })
 }
 
 /// What makes ptxas tell each kernel's resources.
@@ -46,9 +60,13 @@ pub fn code_flags(target: &Target) -> Vec<String> {
     flags
 }
 
-/// What nvcc and nvc++ link by themselves.
+/// What follows the objects in a link: the case's own flags and libraries, and what nvcc and nvc++ add by themselves.
 pub fn libraries(target: &Target) -> Vec<String> {
-    words(if target.dialect() == Dialect::Clang { "-lcudart_static -ldl -lrt -pthread" } else { "" })
+    let config = &target.case.config;
+    let mut flags = config.link_flags.clone();
+    flags.extend(config.libraries.iter().filter_map(|library| library.link_flag()));
+    flags.extend(words(if target.dialect() == Dialect::Clang { "-lcudart_static -ldl -lrt -pthread" } else { "" }));
+    flags
 }
 
 /// Among a sweep's files, the source of a program that gives a file to NVRTC.
@@ -85,6 +103,45 @@ pub fn cmake_commands(target: &Target, tree: &str, more: Vec<String>) -> [Vec<St
     [configure, [words("cmake --build build --target"), config.target.iter().cloned().collect()].concat()]
 }
 
+/// What gives CMake a folder in place of a download.
+pub fn dependency_settings(name: &str, folder: &str) -> [String; 2] {
+    [format!("-DFETCHCONTENT_SOURCE_DIR_{}={folder}", name.to_uppercase()), format!("-DCPM_{name}_SOURCE={folder}")]
+}
+
+/// Where the trees of a suite are.
+pub struct SuiteFolders<'a> {
+    pub tree: &'a str,
+    /// By name, a downstream suite's own repository among them.
+    pub dependencies: &'a BTreeMap<String, String>,
+}
+
+/// The command that configures a suite in the folder `build`.
+pub fn configure_command(target: &Target, suite: &Suite, folders: &SuiteFolders) -> Vec<String> {
+    let downstream = folders.dependencies.get(&downstream_name(target.case.suite_name()));
+    let source = format!("{}/{}", downstream.map_or(folders.tree, String::as_str), suite.source);
+    let mut command = words("cmake -S");
+    command.extend([source.trim_end_matches("/.").into(), "-B".into(), BUILD.into()]);
+    command.push(suite.preset.as_ref().map_or("-DCMAKE_BUILD_TYPE=Release".into(), |name| format!("--preset={name}")));
+    command.push(format!("-DCMAKE_CUDA_ARCHITECTURES={}-real", target.arch.code()));
+    if downstream.is_some() {
+        let package = suite.package.as_ref().unwrap_or(&target.project.name);
+        command.extend(dependency_settings(package, folders.tree));
+        command.push(format!("-D{package}_ROOT={}", folders.tree));
+    }
+    for (name, folder) in
+        folders.dependencies.iter().filter(|(name, _)| target.project.dependencies.contains_key(*name))
+    {
+        command.extend(dependency_settings(name, folder));
+    }
+    for flag in target.project.cmake_flags.iter().chain(&suite.flags) {
+        let with_folder =
+            |flag: String, (name, folder): (&String, &String)| flag.replace(&format!("{{{name}}}"), folder);
+        let flag = flag.replace("{tree}", folders.tree).replace("{arch}", &target.arch.code());
+        command.push(folders.dependencies.iter().fold(flag, with_folder));
+    }
+    command
+}
+
 /// The program's arguments for a check. With `report`, a test framework writes its JUnit XML there.
 pub fn arguments(target: &Target, check: Check, report: Option<&str>) -> Vec<String> {
     let config = &target.case.config;
@@ -97,19 +154,20 @@ pub fn arguments(target: &Target, check: Check, report: Option<&str>) -> Vec<Str
         arguments.push("--small".into());
     }
     match config.framework {
-        Some(Framework::Gtest) => {
-            arguments.extend(config.filter.iter().map(|filter| format!("--gtest_filter={filter}")));
-            arguments.extend(report.map(|report| format!("--gtest_output=xml:{report}")));
-        }
-        Some(Framework::Catch2) => {
-            arguments.extend(config.filter.clone());
-            arguments.extend(
-                report.into_iter().flat_map(|report| ["--reporter", "junit", "--out", report]).map(String::from),
-            );
-        }
+        Some(Framework::Gtest) => arguments.extend(config.filter.iter().map(|it| format!("--gtest_filter={it}"))),
+        Some(Framework::Catch2) => arguments.extend(config.filter.clone()),
         None => {}
     }
+    arguments.extend(config.framework.zip(report).into_iter().flat_map(|(it, report)| report_flags(it, report)));
     arguments
+}
+
+/// What makes a framework write its JUnit XML.
+pub fn report_flags(framework: Framework, report: &str) -> Vec<String> {
+    match framework {
+        Framework::Gtest => vec![format!("--gtest_output=xml:{report}")],
+        Framework::Catch2 => ["--reporter", "junit", "--out", report].map(String::from).into(),
+    }
 }
 
 /// compute-sanitizer's flags for one of its tools.

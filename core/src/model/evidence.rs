@@ -2,7 +2,9 @@
 
 use super::{
     arch::Arch,
+    case::Case,
     check::Check,
+    configured::SuiteCount,
     coverage::CellReach,
     digest::Digest,
     finding::{Finding, Status},
@@ -12,7 +14,7 @@ use super::{
     sweep::ProbeCount,
     timing::{Row, RowVerdict},
 };
-use std::{collections::BTreeMap, num::NonZeroUsize};
+use std::{collections::BTreeMap, num::NonZeroUsize, sync::Arc};
 
 /// One case on one architecture. A log or a set of result files is a cell without an architecture.
 #[derive(Clone, Debug, PartialEq)]
@@ -24,11 +26,15 @@ pub struct Cell {
     pub reach: Vec<CellReach>,
     /// In the cell that sums up a sweep.
     pub probes: Option<ProbeCount>,
+    /// In the cell that sums up a suite.
+    pub suite: Option<Box<SuiteCount>>,
+    /// In a cell of a suite that has something to report: the case that builds and runs just this.
+    pub member: Option<Arc<Case>>,
 }
 
 impl Cell {
     pub fn new(case: &str, arch: Option<Arch>, checks: Vec<Checked>) -> Self {
-        Self { case: case.into(), arch, checks, reach: Vec::new(), probes: None }
+        Self { case: case.into(), arch, checks, reach: Vec::new(), probes: None, suite: None, member: None }
     }
 }
 
@@ -64,7 +70,7 @@ pub enum Evidence {
     MeasuredRows(NonZeroUsize),
     /// The fingerprint of both base and head.
     SameProgram(Digest),
-    /// Base and head are the same in every folder that the run reads.
+    /// Base and head are the same in every folder that the run reads, or in all that a suite's target reads.
     SameTree(Digest),
     ProbesPassed(NonZeroUsize),
     /// They read nothing that changed, or became the same program.
@@ -99,6 +105,9 @@ pub enum Note {
         probe: String,
         scenario: String,
     },
+    /// Tests within one program of a suite.
+    AddedTests(Vec<String>),
+    RemovedTests(Vec<String>),
     /// An agent's remark on the rows that it timed.
     Remark(String),
     /// A log counts more errors than it shows.

@@ -34,6 +34,9 @@ pub enum Reason {
     Skipped(String),
     /// The line in which a program that was run without a GPU asked for one.
     WantsGpu(String),
+    /// Why a suite's test cannot be run.
+    NotRunnable(String),
+    NoLongerUsesTheGpu,
     /// Tests that passed at base and did not run at head.
     LostTests(Vec<String>),
     /// A row that base measured and head did not.
@@ -47,6 +50,10 @@ pub enum Reason {
     /// So many rows are undecided, and not much slower.
     Undecided(usize),
     DoesNotBuild,
+    /// The name of a library of the suite, whose own cell has the errors.
+    LibraryDoesNotBuild(String),
+    /// Why a suite cannot be configured, which is not the change's doing.
+    SetUp(String),
     /// A header compiles neither by itself nor through another, on either side. With its first error.
     HeaderDoesNotBuild(String),
     /// The change is to no header, and the project has no case.
@@ -94,10 +101,11 @@ impl Reason {
         match self {
             FarmFault(_) => Cause::Farm,
             OverBudget | GivenUp(_) | Unconfirmed(_) | CutShort(_) | CutLog | NoSummary | NoMain => Cause::Unfinished,
-            OnlyInABatch(_) | NoTimeToConfirm(_) => Cause::Unfinished,
+            OnlyInABatch(_) | NoTimeToConfirm(_) | SetUp(_) => Cause::Unfinished,
             LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
-            Skipped(_) | SkippedRow(_) | WantsGpu(_) => Cause::Skipped,
+            Skipped(_) | SkippedRow(_) | WantsGpu(_) | NotRunnable(_) | NoLongerUsesTheGpu => Cause::Skipped,
             DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) | Refused => Cause::Blocked,
+            LibraryDoesNotBuild(_) => Cause::Blocked,
             NoGpu | SharedGpu => Cause::Hardware,
             NoToolchain(_) => Cause::Toolchain,
             OtherArchitecture | NothingToBuild => Cause::NotApplicable,

@@ -57,6 +57,7 @@ impl Case {
             measures: false,
             algorithm: Some(format!("<{name}>")),
             generated: None,
+            suite: None,
         }
     }
 

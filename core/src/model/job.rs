@@ -5,6 +5,7 @@ use super::{
     case::Case,
     case_config::Form,
     check::Check,
+    configured::{Step, Test},
     digest::Digest,
     folders::TREE,
     gpu::GpuKind,
@@ -13,6 +14,7 @@ use super::{
     protocol::Protocol,
     queue::Need,
     source::{Source, Tier},
+    text::file_name,
     timing::Policy,
     toolchain::{Dialect, Toolchain},
 };
@@ -53,7 +55,9 @@ impl Target {
         if config.form() != Form::Source {
             return Vec::new();
         }
-        let flags = self.project.flags.iter().chain(&config.flags).filter(|flag| !flag.starts_with("-I"));
+        let flags =
+            [&self.project.flags, &config.flags, &config.compile_flags, &config.link_flags].into_iter().flatten();
+        let flags = flags.filter(|flag| !flag.starts_with("-I"));
         let mut paths = Vec::new();
         for word in flags.flat_map(|flag| flag.split([',', '=', ' ', '@'])) {
             let path = word.strip_prefix("-L").or(word.strip_prefix("-T")).unwrap_or(word);
@@ -80,6 +84,9 @@ pub struct Build {
     /// It is made once more, only to see how long that takes.
     #[serde(default)]
     pub is_repeat: bool,
+    /// A suite is built in steps, and any other case at once.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step: Option<Step>,
 }
 
 /// One run of a program, bare or under a sanitizer.
@@ -129,6 +136,26 @@ pub struct Program {
     pub fingerprint: Digest,
     pub label: String,
     pub tier: Tier,
+    /// How it is run, if it is a suite's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<Arc<Test>>,
+}
+
+impl Build {
+    fn action(&self) -> String {
+        match &self.step {
+            None => Check::Build.to_string(),
+            Some(Step::Configure) => "configure".into(),
+            Some(Step::Scan(unit)) => format!("scan {} of", file_name(&unit.source)),
+            Some(Step::Compile(unit)) => format!("build {} of", file_name(&unit.source)),
+            Some(Step::Link(_)) => "link".into(),
+        }
+    }
+
+    /// Whether a compiler makes code in it.
+    pub fn compiles(&self) -> bool {
+        matches!(self.step, None | Some(Step::Compile(_)))
+    }
 }
 
 impl Job {
@@ -158,15 +185,11 @@ impl Job {
 
     /// The oldest protocol whose agents do this job right.
     pub fn protocol(&self) -> Protocol {
-        match self {
-            Job::Build(Build { target, .. })
-                if !target.case.config.more_sources.is_empty() || !target.tree_paths_in_flags().is_empty() =>
-            {
-                Protocol::SECOND
-            }
-            _ if self.target().case.generated.is_some() => Protocol::SECOND,
-            _ => Protocol::FIRST,
-        }
+        let target = self.target();
+        let case = &target.case;
+        let links_the_tree = matches!(self, Job::Build(_)) && !target.tree_paths_in_flags().is_empty();
+        let is_later = case.generated.is_some() || case.suite.is_some() || case.config.has_later_keys();
+        if links_the_tree || is_later { Protocol::SECOND } else { Protocol::FIRST }
     }
 
     pub fn tier(&self) -> Tier {
@@ -182,7 +205,7 @@ impl Job {
     pub fn label(&self) -> String {
         let (action, revision) = match self {
             Job::Build(job) if job.is_repeat => ("build (repeat)".into(), job.source.label()),
-            Job::Build(job) => (Check::Build.to_string(), job.source.label()),
+            Job::Build(job) => (job.action(), job.source.label()),
             Job::Execute(job) if job.round > 0 => {
                 (format!("{} (repeat {})", job.check, job.round), job.program.label.clone())
             }
@@ -196,13 +219,22 @@ impl Job {
 
     /// The blobs that an agent needs for it, beside a build's trees.
     pub fn inputs(&self) -> Vec<&Digest> {
+        let mut inputs = Vec::new();
         let programs = match self {
-            Job::Build(_) => Vec::new(),
+            Job::Build(job) => {
+                inputs.extend(job.step.iter().flat_map(Step::inputs));
+                Vec::new()
+            }
             Job::Execute(job) => vec![&job.program],
             Job::Time(job) => job.base.iter().chain([&job.head]).collect(),
             Job::Explain(job) => job.sides.iter().collect(),
         };
-        programs.into_iter().map(|program| &program.archive).chain([&self.target().case.files]).collect()
+        for program in programs {
+            inputs.push(&program.archive);
+            inputs.extend(program.test.iter().map(|test| &test.data));
+        }
+        inputs.push(&self.target().case.files);
+        inputs
     }
 
     pub fn may_be_reused(&self) -> bool {

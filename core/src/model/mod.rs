@@ -10,10 +10,12 @@ pub mod case_config;
 pub mod change;
 pub mod check;
 pub mod commands;
+pub mod configured;
 pub mod coverage;
 pub mod digest;
 pub mod evidence;
 pub mod fault;
+pub mod file_kinds;
 pub mod finding;
 pub mod fleet;
 pub mod folders;
@@ -22,6 +24,7 @@ pub mod gpu;
 pub mod header;
 pub mod job;
 pub mod kernel;
+pub mod library;
 pub mod other_toolchain;
 pub mod outbox;
 pub mod outcome;
@@ -39,6 +42,7 @@ pub mod rules;
 pub mod run;
 pub mod sanitizer;
 pub mod source;
+pub mod suite;
 pub mod sweep;
 pub mod symbols;
 pub mod task;
@@ -54,6 +58,9 @@ pub use case::{BadCase, Case, Depth, Generated};
 pub use case_config::{Config, Expectation, Expected, Files, Form, Framework, Limits};
 pub use change::{ChangedFile, Edit, Hunk, HunkText};
 pub use check::{Check, Equipment};
+pub use configured::{
+    CMakeTarget, Configured, ConfiguredFiles, LinkStep, PassRules, Step, SuiteCount, Test, TestKind, Unit, UnitStep,
+};
 pub use coverage::{CellReach, FileCoverage, LineTable, Looked, Reach};
 pub use digest::{BadDigest, Digest};
 pub use evidence::{Cell, Checked, Conclusion, Evidence, Note};
@@ -65,6 +72,7 @@ pub use gpu::{Gpu, GpuKind};
 pub use header::HeaderCheck;
 pub use job::{Build, Execute, Explain, Job, Program, Target, Time};
 pub use kernel::{Kernel, Resources, SassChange};
+pub use library::Library;
 pub use other_toolchain::{CudaCompiler, OtherToolchain};
 pub use outbox::{Action, Annotation, CheckRun, OutboxEntry};
 pub use outcome::{Built, Code, Executed, Outcome, ProbeResult, Product, Timed};
@@ -75,14 +83,15 @@ pub use purpose::{Enforcement, FollowUp, Place, Posting, Priority, Purpose, Thre
 pub use queue::{BadQueue, Hardware, Need, Queue, Trust};
 pub use reads::Reads;
 pub use report::{
-    Commands, Cost, Covered, KernelChange, NotRun, Report, Reported, Revision, Showing, State, SurveyCell, Timing,
-    Verdict,
+    Commands, Cost, Covered, KernelChange, NotRun, Report, Reported, Revision, Showing, State, SuiteReport, SurveyCell,
+    Timing, Verdict,
 };
 pub use request::{Bisect, CaseChoice, Goal, Options, Request};
 pub use rules::{Acceptance, Mute, Rules};
 pub use run::{Review, Run, Selected, Subject};
 pub use sanitizer::Sanitizer;
 pub use source::{Manifest, OnMain, Origin, Overlay, Source, Tier};
+pub use suite::Suite;
 pub use sweep::Sweep;
 pub use task::{Command, CommandComment, Suspect, Task, TaskKind};
 pub use timing::{Pair, Policy, Row, RowVerdict, Threshold};

@@ -1,13 +1,14 @@
 //! What comes back from a job.
 
 use super::{
+    configured::{Configured, Test},
     digest::Digest,
     finding::Finding,
     kernel::{Kernel, SassChange},
     timing::Row,
 };
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -54,6 +55,12 @@ pub struct Built {
     /// Why the agent cannot have the toolchain that a probe asks for. Nothing was built then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lack: Option<String>,
+    /// What configuring a suite gave.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub configured: Option<Arc<Configured>>,
+    /// What CMake would have downloaded, with the entries that give it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missing_dependencies: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -64,6 +71,9 @@ pub struct Code {
     pub uses_gpu: bool,
     pub cubins: Option<Digest>,
     pub kernels: Vec<Kernel>,
+    /// How it is run, if it is a suite's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test: Option<Arc<Test>>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -82,6 +92,9 @@ pub struct Executed {
     /// The line in which a failing program that was given no GPU said that it found none.
     #[serde(default)]
     pub wants_gpu: Option<String>,
+    /// A suite's test was given a GPU, and passed without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub stayed_on_host: bool,
     /// What each probe computed, by its name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub results: BTreeMap<String, Vec<ProbeResult>>,
@@ -97,7 +110,12 @@ pub struct ProbeResult {
 impl Code {
     /// For a build that stops before it has made a program or kernels.
     pub fn with_only(fingerprint: Digest) -> Self {
-        Self { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new() }
+        Self { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new(), test: None }
+    }
+
+    /// A suite's program as one test runs it. Another command or other data make it another program.
+    pub fn run_as(self, test: &Arc<Test>) -> Self {
+        Self { fingerprint: Digest::of_value(&(&self.fingerprint, test)), test: Some(test.clone()), ..self }
     }
 }
 
@@ -171,6 +189,7 @@ impl Outcome {
         if let Product::Built(built) = &self.product {
             blobs.extend(built.reads.iter().chain(&built.lines));
             blobs.extend(built.code.iter().flat_map(|code| code.program.iter().chain(&code.cubins)));
+            blobs.extend(built.configured.iter().flat_map(|configured| configured.blobs()));
         }
         blobs
     }

@@ -124,6 +124,7 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
         algorithm: None,
         config,
         generated: Some(Generated { text, depth, toolchain }),
+        suite: None,
     }
 }
 

@@ -3,10 +3,14 @@
 use super::rules::Mute;
 use super::{
     sanitizer::Sanitizer,
+    suite::Suite,
     text::{is_within, tidy_path},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+
+/// At the top of a repository, the keys of its project.
+pub const PROJECT_FILE: &str = "kernelfarm.toml";
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -38,6 +42,9 @@ pub struct Project {
     pub strict_resources: bool,
     #[serde(skip_serializing)]
     pub mute: Vec<Mute>,
+    /// Each goes into a run as a case.
+    #[serde(skip_serializing)]
+    pub suites: BTreeMap<String, Suite>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,6 +86,34 @@ pub struct Package {
 }
 
 impl Project {
+    /// Reads a [`PROJECT_FILE`]. `name` replaces the file's own unless it is empty.
+    pub fn from_file(text: &[u8], name: &str) -> Result<Self, String> {
+        let project: Self = toml::from_slice(text).map_err(|error| error.to_string().trim().to_owned())?;
+        // These name files and programs of the farm's machines, or say which code counts as merged.
+        let of_the_operator = [
+            ("repo", project.repo.is_some()),
+            ("compiler", project.compiler.is_some()),
+            ("host_compiler", project.host_compiler.is_some()),
+            ("sanitizer.suppressions", project.sanitizer.suppressions.is_some()),
+            ("tree", !project.tree.is_empty()),
+            ("packages", !project.packages.is_empty()),
+            ("python", project.python.is_some()),
+        ];
+        if let Some((key, _)) = of_the_operator.iter().find(|(_, is_set)| *is_set) {
+            return Err(format!("`{key}` can be set only in the farm's own configuration"));
+        }
+        let name = if name.is_empty() { &project.name } else { name }.trim().to_lowercase();
+        if name.is_empty() {
+            return Err("`name` must say what the project is called".into());
+        }
+        project.checked(&name)
+    }
+
+    /// Whether the configuration leaves its description to its [`PROJECT_FILE`].
+    pub fn is_described_by_its_repository(&self) -> bool {
+        self.repo.is_some() && self.folders().is_empty()
+    }
+
     pub fn folders(&self) -> &[String] {
         if self.folders.is_empty() { &self.include } else { &self.folders }
     }
@@ -100,7 +135,7 @@ impl Project {
         for folder in self.include.iter_mut().chain(&mut self.folders).chain(&mut self.headers).chain(&mut self.tree) {
             *folder = tidy_path(folder)?;
         }
-        if self.folders().is_empty() {
+        if self.folders().is_empty() && self.repo.is_none() {
             return Err("`include` must name at least one folder of the repository".into());
         }
         let is_plain = |name: &String| name.starts_with(char::is_alphanumeric) && !name.contains(['/', ' ', '=']);
@@ -113,6 +148,13 @@ impl Project {
             return Err(format!("`{name}` is no name of a package"));
         }
         self.mute.iter().try_for_each(Mute::check)?;
+        for (name, suite) in std::mem::take(&mut self.suites) {
+            let suite = suite.checked(&name).map_err(|problem| format!("in the suite `{name}`, {problem}"))?;
+            self.suites.insert(name, suite);
+        }
+        if self.is_described_by_its_repository() && !self.suites.is_empty() {
+            return Err(format!("without `include` the project is read from its {PROJECT_FILE}: put its suites there"));
+        }
         if self.python.is_some() && self.packages.first().is_none_or(|package| package.requirements.is_none()) {
             return Err("`python` needs a package with `requirements`".into());
         }

@@ -8,7 +8,7 @@ pub struct Protocol(pub u32);
 impl Protocol {
     /// What a side speaks that does not say.
     pub const FIRST: Self = Self(1);
-    /// Adds builds of several translation units, and builds that link files of the tree.
+    /// Adds builds of several translation units, builds that link files of the tree, probes and suites.
     pub const SECOND: Self = Self(2);
     pub const CURRENT: Self = Self::SECOND;
 

@@ -18,6 +18,9 @@ pub struct Reads {
     /// File names that the preprocessor may have looked for. Adding or removing a file of such a
     /// name can shadow a header or turn a `__has_include`.
     pub names: BTreeSet<String>,
+    /// Files of a suite's build folder that the compiler read.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub configured: BTreeSet<String>,
 }
 
 impl Reads {
@@ -29,6 +32,7 @@ impl Reads {
         self.files.extend(other.files);
         self.folders.extend(other.folders);
         self.names.extend(other.names);
+        self.configured.extend(other.configured);
     }
 
     /// Notes the names that a file which was read, inside the tree or not, may have looked for.
@@ -48,6 +52,11 @@ impl Reads {
         self.files.contains(path) || self.folders.iter().any(|folder| is_within(path, folder))
     }
 
+    /// The same for a file of a suite's build folder.
+    pub fn reads_configured(&self, path: &str) -> bool {
+        self.configured.contains(path) || self.folders.contains(".")
+    }
+
     /// Whether the file's mere presence can change the build.
     pub fn looks_for(&self, path: &str) -> bool {
         self.names.contains(file_name(path))
@@ -55,10 +64,19 @@ impl Reads {
 
     /// Equal for two trees that this build cannot tell apart.
     pub fn key(&self, manifest: &Manifest) -> Digest {
+        self.key_of(manifest, |path| self.reads(path))
+    }
+
+    /// The same for two build folders.
+    pub fn key_of_configured(&self, manifest: &Manifest) -> Digest {
+        self.key_of(manifest, |path| self.reads_configured(path))
+    }
+
+    fn key_of(&self, manifest: &Manifest, is_read: impl Fn(&str) -> bool) -> Digest {
         let mut hasher = blake3::Hasher::new();
         for (path, id) in manifest {
             let content = match () {
-                () if self.reads(path) => id.as_str(),
+                () if is_read(path) => id.as_str(),
                 () if self.looks_for(path) => "",
                 () => continue,
             };

@@ -3,6 +3,7 @@
 
 use super::{
     case_config::Form,
+    configured::Step,
     digest::Digest,
     job::{Job, Program, Target},
     toolchain::Toolchain,
@@ -17,6 +18,9 @@ impl Job {
     pub fn key(&self) -> Digest {
         let program = |it: &Program| json!([it.archive, it.fingerprint, it.label, it.tier]);
         let own = match self {
+            Job::Build(job) if let Some(step) = &job.step => {
+                json!([what_it_does(step), job.source.revision(), job.source.tree, job.source.tier, job.exact])
+            }
             Job::Build(job) => {
                 json!(["build", job.source.revision(), job.source.tree, job.source.tier, job.exact, job.is_repeat])
             }
@@ -36,7 +40,14 @@ impl Job {
         let own = match self {
             Job::Build(job) => {
                 let dependencies: Vec<_> = job.dependencies.iter().map(|(name, source)| (name, &source.tree)).collect();
-                json!(["build", how_it_is_built(target), dependencies])
+                match &job.step {
+                    None => json!(["build", how_it_is_built(target), dependencies]),
+                    Some(Step::Configure) => json!(["configure", how_it_is_configured(target), dependencies]),
+                    Some(step) => {
+                        let libraries = &target.case.config.libraries;
+                        json!([what_it_does(step), target.project.headers, libraries, dependencies])
+                    }
+                }
             }
             Job::Execute(job) => {
                 let config = &target.case.config;
@@ -62,6 +73,24 @@ fn compilers(toolchain: &Toolchain) -> Value {
     json!([toolchain.cuda, toolchain.host.name, toolchain.host.version, cuda_compiler])
 }
 
+fn what_it_does(step: &Step) -> Value {
+    match step {
+        Step::Configure => json!("configure"),
+        Step::Scan(unit) => json!(["scan", unit.command]),
+        Step::Compile(unit) => json!(["compile", unit.command]),
+        Step::Link(link) => json!(["link", link.commands, link.objects, link.libraries, link.test]),
+    }
+}
+
+fn how_it_is_configured(target: &Target) -> Value {
+    let project = &target.project;
+    let of_suite = target.case.suite.as_ref().map(|it| {
+        let chosen = [&it.targets, &it.exclude, &it.tests, &it.labels, &it.benchmarks];
+        json!([it.source, it.preset, it.flags, it.package, it.libraries, chosen, it.data])
+    });
+    json!([project.name, project.cmake_flags, of_suite])
+}
+
 /// A case's checks, limits and expectations are not here: they are applied to what the build gave.
 fn how_it_is_built(target: &Target) -> Value {
     let project = &target.project;
@@ -69,9 +98,14 @@ fn how_it_is_built(target: &Target) -> Value {
     match config.form() {
         Form::Source => {
             let units: Vec<_> = config.units().collect();
-            json!(["source", units, project.include, project.headers, project.flags, config.flags])
+            let flags = [&project.flags, &config.flags, &config.compile_flags, &config.link_flags];
+            json!(["source", units, project.include, project.headers, flags, config.libraries])
         }
-        Form::CMake => json!(["cmake", config.target, project.cmake_flags, config.flags, config.framework]),
+        // The fingerprint of its program says the rest.
+        Form::CMake if target.case.suite.is_some() => json!("suite"),
+        Form::CMake => {
+            json!(["cmake", config.target, project.cmake_flags, config.flags, config.framework, config.libraries])
+        }
         Form::Command => json!("command"),
         // A script without checks is run by its build.
         Form::Python => {
@@ -85,7 +119,8 @@ fn how_it_is_run(target: &Target) -> Value {
     let config = &target.case.config;
     let limits = [config.limits.run_seconds, config.limits.memory_mib, config.limits.output_mib];
     let arguments = json!([config.args, config.time_args, config.framework, config.filter, config.results]);
-    json!([how_it_is_built(target), config.command, arguments, limits])
+    let axes = target.case.suite.as_ref().map(|suite| &suite.axes);
+    json!([how_it_is_built(target), config.command, arguments, axes, limits])
 }
 
 fn python_setup(target: &Target) -> Value {

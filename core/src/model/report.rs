@@ -5,6 +5,7 @@ use super::{
     attribution::Attribution,
     bisected::{Answer, Bisected},
     check::Check,
+    configured::SuiteCount,
     coverage::{FileCoverage, Reach},
     finding::{Finding, Status},
     gap::Cause,
@@ -44,6 +45,8 @@ pub struct Report {
     /// What became of its probes, if the run had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<ProbeCount>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub suites: Vec<SuiteReport>,
     /// Where a reproducer fails. The other lists are then about `head` alone.
     pub survey: Vec<SurveyCell>,
     pub notes: Vec<String>,
@@ -141,6 +144,14 @@ impl NotRun {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct SuiteReport {
+    pub name: String,
+    pub arch: Arch,
+    #[serde(flatten)]
+    pub count: SuiteCount,
+}
+
 /// What was done for one case on one architecture.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Covered {
@@ -179,7 +190,7 @@ impl Cost {
         } else if job.uses_gpu() {
             self.gpu_seconds += outcome.seconds;
         } else if matches!(outcome.product, Product::Built(_)) {
-            self.compiles += 1;
+            self.compiles += u32::from(matches!(job, Job::Build(build) if build.compiles()));
             self.compile_seconds += outcome.seconds;
         }
     }

@@ -5,7 +5,11 @@ use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
+    /// May be empty if the repository has a `kernelfarm.toml`.
     pub project: String,
+    /// The text of that file, from the caller's own checkout. A pull request's is read from its base instead.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project_file: Option<String>,
     pub repo: Option<String>,
     pub goal: Goal,
     /// Every case of the project when this and `tags` are empty.

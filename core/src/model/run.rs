@@ -15,6 +15,7 @@ use super::{
     request::Options,
     rules::Rules,
     source::{Source, Tier},
+    suite::downstream_name,
     sweep::Sweep,
 };
 use serde::{Deserialize, Serialize};
@@ -26,7 +27,7 @@ pub struct Run {
     pub project: Arc<Project>,
     pub cases: Vec<Selected>,
     pub subject: Subject,
-    /// The project's dependencies, if a case needs them.
+    /// The project's dependencies and downstream suites, if a case needs them.
     #[serde(default)]
     pub dependencies: BTreeMap<String, Source>,
     pub fleet: Fleet,
@@ -114,9 +115,15 @@ impl Run {
     }
 
     pub fn build(&self, target: &Target, source: &Source) -> Build {
-        let needed = target.case.config.form() == Form::CMake;
-        let dependencies = if needed { self.dependencies.clone() } else { BTreeMap::new() };
-        Build { target: target.clone(), source: source.clone(), dependencies, exact: false, is_repeat: false }
+        let mut dependencies = BTreeMap::new();
+        if target.case.config.form() == Form::CMake {
+            let own = downstream_name(target.case.suite_name());
+            let is_needed = |name: &String| self.project.dependencies.contains_key(name) || *name == own;
+            dependencies = self.dependencies.clone();
+            dependencies.retain(|name, _| is_needed(name));
+        }
+        let (target, source) = (target.clone(), source.clone());
+        Build { target, source, dependencies, exact: false, is_repeat: false, step: None }
     }
 
     pub fn title(&self) -> String {

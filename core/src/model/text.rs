@@ -36,6 +36,10 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+pub fn is_shared_library(path: &str) -> bool {
+    path.ends_with(".so") || file_name(path).contains(".so.")
+}
+
 /// Whether `path` is `folder` or lies in it. The folder `.` holds everything.
 pub fn is_within(path: &str, folder: &str) -> bool {
     folder == "." || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))

@@ -8,7 +8,8 @@ use crate::{
         ledger::{Ledger, Missing},
     },
     model::{
-        Arch, Case, Cell, Check, Checked, Equipment, Evidence, Policy, Reason, Run, Source, timing::FALSE_ALARM_RATE,
+        Arch, Case, Cell, Check, Checked, Equipment, Evidence, Policy, Reason, Run, Source, Target,
+        timing::FALSE_ALARM_RATE,
     },
 };
 use std::sync::Arc;
@@ -52,8 +53,8 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
         }
     }
     cells.sort_by_key(|cell| !has_gpu(cell));
-    let timed =
-        cells.iter().filter(|cell| has_gpu(cell) && cell.case.checks(Some(true)).contains(&Check::Time)).count();
+    let is_timed = |cell: &&PlannedCell| has_gpu(cell) && cell.case.checks(Some(true)).contains(&Check::Time);
+    let timed = cells.iter().filter(is_timed).count();
     for cell in &mut cells {
         cell.alarm_rate /= timed.max(1) as f64;
     }
@@ -63,6 +64,12 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
 impl PlannedCell {
     pub fn new(case: Arc<Case>, arch: Arch) -> Self {
         Self { case, arch, is_for_other_arches: false, alarm_rate: FALSE_ALARM_RATE }
+    }
+
+    /// Set if it stands for a suite that has to be configured, and is then not examined as one cell.
+    pub fn as_suite(&self, run: &Run, revisions: Revisions) -> Option<Target> {
+        let has_work = !self.is_for_other_arches && !revisions.are_the_same(run);
+        (has_work && self.case.suite.is_some()).then(|| run.target(&self.case, self.arch))
     }
 
     /// `None` while a check waits for a job.
@@ -127,11 +134,15 @@ pub(super) fn build<'a>(
 
 /// `None` while the outcome may still come.
 pub(super) fn without_outcome(check: Check, missing: Missing) -> Option<Checked> {
-    let reason = match missing {
+    Some(Checked::inconclusive(check, reason_for(missing)?))
+}
+
+/// `None` while the outcome may still come.
+pub(super) fn reason_for(missing: Missing) -> Option<Reason> {
+    Some(match missing {
         Missing::Pending => return None,
         Missing::Fault(reason) => Reason::FarmFault(reason.into()),
         Missing::NoToolchain(why) => Reason::NoToolchain(why.into()),
         Missing::OverBudget => Reason::OverBudget,
-    };
-    Some(Checked::inconclusive(check, reason))
+    })
 }

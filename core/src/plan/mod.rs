@@ -7,6 +7,7 @@ mod cell;
 mod header_cell;
 pub mod headers;
 pub mod planner;
+mod suite;
 pub mod sweep;
 
 pub use crate::released::planning::{Known, Step, failed, next};

@@ -5,6 +5,7 @@ use super::{
     budget::{Budget, Phase},
     cell::{PlannedCell, Revisions, cells_of},
     header_cell,
+    suite::progress::{Piece, Progress as SuiteProgress},
     sweep::progress::Progress,
 };
 use crate::{
@@ -26,6 +27,9 @@ use std::{
 
 /// A cell takes about as much compiling as this many batches, so the cases and the sweep get equal shares.
 const BATCHES_FOR_A_CELL: usize = 5;
+const JOBS_FOR_A_CORE: usize = 2;
+/// A compile, a link and a run on each side.
+const JOBS_OF_A_TARGET: usize = 6;
 
 /// What a run came to.
 pub enum Results {
@@ -46,6 +50,10 @@ enum Part {
     Cell {
         revision: usize,
         index: usize,
+    },
+    Suite {
+        index: usize,
+        piece: Piece,
     },
     /// Of a sweep's probes.
     Batch(usize),
@@ -69,13 +77,14 @@ pub struct Planner {
     waiting: HashMap<Digest, Awaited>,
     /// How many of those need a core.
     jobs_for_cores: usize,
-    /// The cells that take turns with a sweep's batches.
+    /// The cells that take turns with a sweep's batches, and the targets of suites that wait for cores.
     later_cells: VecDeque<Part>,
     batches_since_a_cell: usize,
     /// The unfinished parts for which an agent has worked.
     paid_for: HashSet<Part>,
     unfinished_cells: usize,
     finished: BTreeMap<Part, Cell>,
+    suites: Vec<SuiteProgress>,
     sweep: Progress,
     budget: Budget,
     /// It has been told of outcomes that an earlier planner asked for.
@@ -106,6 +115,7 @@ impl Planner {
             paid_for: HashSet::new(),
             unfinished_cells: 0,
             finished: BTreeMap::new(),
+            suites: Vec::new(),
             sweep: Progress::new(&run),
             budget: Budget::of(&run),
             is_resumed: false,
@@ -127,6 +137,11 @@ impl Planner {
         };
         for revision in 0..revisions {
             for index in 0..planner.cells.len() {
+                if let Some(suite) = planner.cells[index].as_suite(&run, revisions_of(&run, revision)) {
+                    planner.add(Part::Suite { index: planner.suites.len(), piece: Piece::Configure }, 2);
+                    planner.suites.push(SuiteProgress::new(suite));
+                    continue;
+                }
                 let jobs = planner.cells[index].expected_jobs(&run, revisions_of(&run, revision));
                 planner.add(Part::Cell { revision, index }, jobs);
             }
@@ -140,6 +155,7 @@ impl Planner {
     fn add(&mut self, part: Part, expected_jobs: usize) {
         match part {
             Part::Cell { .. } if self.sweep.unopened() > 0 => self.later_cells.push_back(part),
+            Part::Suite { piece: Piece::Build(_), .. } => self.later_cells.push_back(part),
             _ => drop(self.stale.insert(part)),
         }
         self.unfinished_cells += usize::from(matches!(part, Part::Cell { .. } | Part::Header { .. }));
@@ -212,7 +228,7 @@ impl Planner {
             let files = reads.files.iter().filter(|path| file_in(change, path).is_some()).cloned().collect();
             let may_shadow = change.iter().filter(|file| matches!(file.edit, Edit::Added | Edit::Removed));
             let names = may_shadow.filter(|file| reads.looks_for(&file.path)).map(|file| file_name(&file.path).into());
-            Arc::new(Reads { files, names: names.collect(), folders: reads.folders.clone() })
+            Arc::new(Reads { files, names: names.collect(), folders: reads.folders.clone(), ..Reads::default() })
         });
     }
 
@@ -236,7 +252,7 @@ impl Planner {
 
     /// Gives parts that waited their turn. False if it is nobody's.
     fn open_more(&mut self) -> bool {
-        if self.unfinished_cells == 0 && !self.later_headers.is_empty() {
+        if self.unfinished_cells == 0 && self.suites_are_finished() && !self.later_headers.is_empty() {
             self.add_unread_headers();
             return true;
         }
@@ -247,7 +263,7 @@ impl Planner {
         if let Some(index) = self.sweep.open_follow_up() {
             self.stale.insert(Part::Batch(index));
         } else if self.sweep.unopened() == 0 {
-            self.stale.extend(self.later_cells.drain(..));
+            self.open_later_cells();
         } else if has_room {
             let is_a_batchs_turn = self.batches_since_a_cell < BATCHES_FOR_A_CELL || self.later_cells.is_empty();
             let batch = if is_a_batchs_turn { self.sweep.open_next() } else { None };
@@ -255,6 +271,24 @@ impl Planner {
             self.stale.extend(batch.map(Part::Batch).or_else(|| self.later_cells.pop_front()));
         }
         !self.stale.is_empty()
+    }
+
+    /// A suite's targets come a few at a time, so that the first are linked and run before the last are compiled.
+    fn open_later_cells(&mut self) {
+        let has_room = self.jobs_for_cores < JOBS_FOR_A_CORE * self.run.fleet.build_slots.max(1) as usize;
+        let is_over = self.budget.for_cases() == Allowance::None;
+        while let Some(&part) = self.later_cells.front() {
+            let is_of_a_suite = matches!(part, Part::Suite { .. });
+            if is_of_a_suite && !is_over && !(has_room && self.stale.is_empty()) {
+                break;
+            }
+            self.stale.insert(part);
+            self.later_cells.pop_front();
+        }
+    }
+
+    fn suites_are_finished(&self) -> bool {
+        self.suites.iter().all(SuiteProgress::is_finished)
     }
 
     fn end_the_sweep(&mut self) {
@@ -270,8 +304,9 @@ impl Planner {
     }
 
     fn add_unread_headers(&mut self) {
-        let read: HashSet<_> =
-            self.finished.values().flat_map(|cell| &cell.reach).map(|own| own.file.clone()).collect();
+        let of_suites: Vec<_> = self.suites.iter().flat_map(SuiteProgress::cells).collect();
+        let reach = self.finished.values().chain(&of_suites).flat_map(|cell| &cell.reach);
+        let read: HashSet<_> = reach.map(|own| own.file.clone()).collect();
         for index in std::mem::take(&mut self.later_headers) {
             if !read.contains(&self.run.review.headers[index].path) {
                 self.add_header(index);
@@ -327,6 +362,18 @@ impl Planner {
             (Part::Cell { revision, index }, _) => {
                 self.cells[index].examine(run, revisions_of(run, revision), &mut ledger)
             }
+            (Part::Suite { index, piece }, _) => {
+                let next = self.suites[index].plan(piece, run, revisions_of(run, 0), &mut ledger);
+                let wanted = ledger.into_wanted();
+                self.stale.extend(next.now.into_iter().map(|piece| Part::Suite { index, piece }));
+                for piece in next.in_turn {
+                    self.add(Part::Suite { index, piece }, JOBS_OF_A_TARGET);
+                }
+                if wanted.is_empty() {
+                    self.total -= self.expected.remove(&part).unwrap_or_default();
+                }
+                return wanted;
+            }
             (Part::Batch(index), _) => {
                 let swept = self.sweep.examine(index, run, revisions_of(run, 0), &mut ledger);
                 let wanted = ledger.into_wanted();
@@ -373,7 +420,7 @@ impl Planner {
     /// `None` until every job has an outcome, and [`Self::new_jobs`] has given no more.
     pub fn results(&self) -> Option<Results> {
         let waits = self.waiting.values().any(|awaited| !awaited.by.is_empty());
-        if waits || !self.stale.is_empty() || self.sweep.unopened() > 0 {
+        if waits || !self.stale.is_empty() || self.sweep.unopened() > 0 || !self.suites_are_finished() {
             return None;
         }
         let cells_at = |wanted| {
@@ -391,10 +438,12 @@ impl Planner {
     }
 
     fn cells_of_check(&self) -> Vec<Cell> {
-        // Several headers may have been compiled through the same one.
+        // Several headers may have been compiled through the same one, and two parts of a suite may share a library.
         let mut seen = HashSet::new();
-        let cells = self.finished.values().filter(|cell| seen.insert((&cell.case, cell.arch)));
-        let mut cells: Vec<_> = cells.cloned().chain(self.sweep.cells()).collect();
+        let cells = self.finished.values().cloned().chain(self.suites.iter().flat_map(SuiteProgress::cells));
+        // The cell that sums a part of a suite up may have the name of that part's only target.
+        let cells = cells.filter(|cell| cell.suite.is_some() || seen.insert((cell.case.clone(), cell.arch)));
+        let mut cells: Vec<_> = cells.chain(self.sweep.cells()).collect();
         if cells.is_empty() {
             let revisions = revisions_of(&self.run, 0);
             let is_same = revisions.are_the_same(&self.run);

@@ -25,6 +25,11 @@ pub(super) fn describe(reason: &Reason, check: Check, options: &Options) -> Stri
         Reason::LostTests(names) => {
             format!("{} passed at base and did not run at head: {}", counted(names.len(), "test"), names.join(", "))
         }
+        Reason::NotRunnable(why) => why.clone(),
+        Reason::NoLongerUsesTheGpu => "it passes without using the GPU".into(),
+        Reason::LibraryDoesNotBuild(name) => format!("it links {name}, which does not build"),
+        // It may hold entries to copy.
+        Reason::SetUp(why) => return one_line(why, 2000),
         Reason::LostRow => "head has no time for it".into(),
         Reason::SkippedRow(text) => format!("skipped: {text}"),
         Reason::NothingCompared => "no row was measured on both sides".into(),

@@ -7,12 +7,13 @@ use std::collections::BTreeMap;
 const KERNELS: usize = 8;
 const REFUSALS: usize = 5;
 
-/// `None` for those that [`on_resources`], [`on_refusals`] and [`on_corrections`] sum up.
+/// `None` for those that [`on_resources`], [`on_refusals`] and [`on_corrections`] sum up, and for a suite's tests.
 pub(super) fn describe(note: &Note, cell: &Cell) -> Option<String> {
     let case = &cell.case;
     let arch = Arch::name_or_empty(cell.arch);
     Some(match note {
         Note::Resources(_) | Note::Refused { .. } | Note::Corrected { .. } => return None,
+        Note::AddedTests(_) | Note::RemovedTests(_) => return None,
         Note::CompileTime { base_seconds, head_seconds } => format!(
             "{case} for {arch} takes {head_seconds:.0} CPU seconds to compile, against {base_seconds:.0} at base. A repeat \
              showed the same."

@@ -3,19 +3,23 @@
 use crate::model::{
     Check, Commands, CudaCompiler, Form, Origin, OtherToolchain, Run, Selected, Source, Target,
     commands::{
-        arguments, cmake_commands, compile_flags, libraries, nvrtc_command, nvrtc_driver_flags, resource_flags,
-        sanitizer_flags, shell_line, words,
+        SuiteFolders, arguments, cmake_commands, compile_flags, configure_command, libraries, nvrtc_command,
+        nvrtc_driver_flags, resource_flags, sanitizer_flags, shell_line, words,
     },
-    folders::{PROGRAM, TREE},
+    folders::{BUILD, PROGRAM, TREE},
     other_toolchain::{Environment, cuda_files},
     source::Merge,
 };
+use std::collections::BTreeMap;
+
+/// Stands for the shell's folder until a line has been quoted.
+const HERE: &str = "/@here@";
 
 /// For what one revision shows by itself.
 pub(crate) fn at(run: &Run, selected: &Selected, target: &Target, check: Check, source: &Source) -> Commands {
     Commands {
         farm: farmctl(run, selected, target, "run", &[("--rev", source)]),
-        plain: [heading(run, target, check), script(selected, target, check, source)].join("\n"),
+        plain: [heading(run, target, check), script(run, selected, target, check, source)].join("\n"),
     }
 }
 
@@ -29,8 +33,9 @@ pub(crate) fn between(
     head: &Source,
 ) -> Commands {
     let Some(base) = base else { return at(run, selected, target, check, head) };
-    let side =
-        |name, source: &Source| format!("# {name}: {}\n{}", source.label(), script(selected, target, check, source));
+    let side = |name, source: &Source| {
+        format!("# {name}: {}\n{}", source.label(), script(run, selected, target, check, source))
+    };
     Commands {
         farm: farmctl(run, selected, target, "check", &[("--base", base), ("--head", head)]),
         plain: [heading(run, target, check), side("Base", base), side("Head", head)].join("\n"),
@@ -67,7 +72,7 @@ fn heading(run: &Run, target: &Target, check: Check) -> String {
     format!("# CUDA {}, {}, {gpu}", target.toolchain.cuda, compiler.version)
 }
 
-fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -> String {
+fn script(run: &Run, selected: &Selected, target: &Target, check: Check, source: &Source) -> String {
     let config = &selected.case.config;
     let mut lines = Vec::new();
     let tree = fetch(target, source, &mut lines);
@@ -118,6 +123,17 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
             lines.push(shell_line([compile, output.concat()].concat()));
             vec![format!("./{PROGRAM}")]
         }
+        Form::CMake if let Some(suite) = &selected.case.suite => {
+            let mut dependencies = BTreeMap::new();
+            for (name, source) in &run.build(target, source).dependencies {
+                let folder = fetch(target, source, &mut lines);
+                dependencies.insert(name.clone(), absolute(&folder));
+            }
+            let folders = SuiteFolders { tree: &absolute(&tree), dependencies: &dependencies };
+            lines.push(shell_line(configure_command(target, suite, &folders)).replace(HERE, "\"$PWD\""));
+            lines.push(shell_line(["cmake", "--build", BUILD, "--target"].into_iter().chain(config.target.as_deref())));
+            config.command.clone()
+        }
         Form::CMake => {
             lines.extend(cmake_commands(target, &tree, Vec::new()).map(shell_line));
             lines.push(format!(r#"cp "$(find build -type f -name {})" {PROGRAM}"#, shell_line(&config.target)));
@@ -132,9 +148,17 @@ fn script(selected: &Selected, target: &Target, check: Check, source: &Source) -
         let tool = check
             .is_sanitizer()
             .then(|| [words("compute-sanitizer"), sanitizer_flags(target, check, suppressions)].concat());
-        lines.push(shell_line([tool.unwrap_or_default(), program, arguments(target, check, None)].concat()));
+        // CTest has a test's arguments, and takes no others.
+        let is_ctest = program.first().is_some_and(|word| word == "ctest");
+        let arguments = if is_ctest { Vec::new() } else { arguments(target, check, None) };
+        lines.push(shell_line([tool.unwrap_or_default(), program, arguments].concat()));
     }
     lines.join("\n")
+}
+
+/// CMake takes a relative folder in a variable to start at its sources.
+fn absolute(folder: &str) -> String {
+    if folder.starts_with('/') { folder.into() } else { format!("{HERE}/{folder}") }
 }
 
 fn install(other: &OtherToolchain) -> Vec<String> {

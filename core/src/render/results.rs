@@ -5,8 +5,8 @@ use crate::{
     checks::{attribution::attribute, coverage, excuses},
     model::{
         Acceptance, Attribution, Case, Cause, Cell, Check, Checked, Commands, Cost, Covered, Evidence, Kind, NotRun,
-        Options, Reason, Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject, Timing, Verdict,
-        header::HEADER_CASE, probe_case::PROBE_CASE,
+        Options, Reason, Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject, SuiteReport,
+        Timing, Verdict, header::HEADER_CASE, probe_case::PROBE_CASE,
     },
     plan::planner::Results,
     verdict,
@@ -73,7 +73,8 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
     }
     let cases: HashMap<_, _> = run.cases.iter().map(|selected| (&selected.case.name, selected)).collect();
     for cell in &cells {
-        let selected = cases.get(&cell.case).map(|&selected| selected.clone()).or_else(|| made_case(run, cell));
+        let of_a_suite = cell.member.clone().map(|case| Selected { case, path: None });
+        let selected = of_a_suite.or_else(|| cases.get(&cell.case).copied().cloned()).or_else(|| made_case(run, cell));
         let commands = |what: ToRepeat| -> Option<Commands> {
             let selected = selected.as_ref()?;
             let target = run.target(&selected.case, cell.arch?);
@@ -89,7 +90,11 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
         if let Some(probes) = cell.probes {
             *report.sweep.get_or_insert_default() += probes;
         }
+        if let (Some(count), Some(arch)) = (&cell.suite, cell.arch) {
+            report.suites.push(SuiteReport { name: cell.case.clone(), arch, count: (**count).clone() });
+        }
     }
+    report.notes.extend(report.notes_on_tests());
     report.notes.extend(notes::on_resources(&cells));
     report.notes.extend(notes::on_refusals(&cells));
     report.notes.extend(notes::on_corrections(&cells));
@@ -186,7 +191,7 @@ fn covered(cell: &Cell) -> Option<Covered> {
         Ok(Evidence::SameProgram(_) | Evidence::SameTree(_)) => State::Unchanged,
         Ok(_) | Err(Reason::NothingToBuild) => State::Checked,
         Err(_) if build.has_failed() && cell.checks.len() == 1 => State::Checked,
-        Err(Reason::DoesNotBuild | Reason::CutShort(_)) => State::Blocked,
+        Err(Reason::DoesNotBuild | Reason::LibraryDoesNotBuild(_) | Reason::CutShort(_)) => State::Blocked,
         Err(_) => State::Incomplete,
     };
     let carried_out: Vec<_> = cell.checks.iter().filter(|checked| was_carried_out(checked)).collect();
@@ -205,7 +210,7 @@ fn was_carried_out(checked: &Checked) -> bool {
         Ok(Evidence::SameTree(_)) => false,
         Ok(Evidence::SameProgram(_)) | Err(Reason::DoesNotBuild) => checked.check == Check::Build,
         Ok(_) => true,
-        Err(Reason::OverBudget | Reason::NoMain) => false,
+        Err(Reason::OverBudget | Reason::NoMain | Reason::SetUp(_)) => false,
         Err(reason) => !matches!(reason.cause(), Cause::Farm | Cause::Skipped | Cause::Hardware | Cause::Toolchain),
     }
 }

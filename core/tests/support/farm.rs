@@ -46,8 +46,7 @@ pub fn run(cases: usize, keys: &str) -> Run {
 
 pub fn built(program: &str) -> Product {
     let digest = Digest::of(program.as_bytes());
-    let code =
-        Code { fingerprint: digest.clone(), program: Some(digest), uses_gpu: true, cubins: None, kernels: vec![] };
+    let code = Code { program: Some(digest.clone()), uses_gpu: true, ..Code::with_only(digest) };
     Product::Built(Built { code: Some(code), ..Built::default() })
 }
 

@@ -140,6 +140,7 @@ async fn a_path_that_climbs_out_of_an_archive_is_refused() {
     let (person, name, path) = (client(&controller, TOKEN), "a".into(), "./a".into());
     let files: Digest = person.put(&archive).await.unwrap();
     let request = Request {
+        project_file: None,
         project: "toy".into(),
         repo: None,
         goal: Goal::Run { revision: "HEAD".into() },

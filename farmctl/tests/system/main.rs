@@ -30,5 +30,6 @@ mod released;
 mod revisions;
 mod skipping;
 mod stage;
+mod suites;
 mod sweeps;
 mod upheaval;

@@ -8,6 +8,7 @@ use crate::{
         ledger::{Ledger, Missing},
     },
     model::{Arch, Bisection, Build, Built, Digest, Finding, Gpu, Program, Reads, Run, Selected, Source, Target},
+    plan::suite,
 };
 use std::collections::{BTreeMap, HashMap, HashSet};
 
@@ -84,7 +85,8 @@ impl<'a> Builds<'a> {
 
     /// `None` if the farm failed at a point that the search can do without, which is any but an end.
     pub fn ask(&self, ledger: &mut Ledger<'a>, point: usize, job: Build) -> Result<Option<&'a Built>, Missing<'a>> {
-        match ledger.ask(job) {
+        let built = if job.target.case.suite.is_some() { suite::whole::build(&job, ledger) } else { ledger.ask(job) };
+        match built {
             Ok(built) => Ok(Some(built)),
             Err(Missing::Fault(_)) if point != 0 && point != self.bad_end() => Ok(None),
             Err(missing) => Err(missing),
@@ -98,7 +100,8 @@ impl<'a> Builds<'a> {
     }
 
     fn add_reads(&mut self, ledger: &Ledger<'a>, built: &'a Built) {
-        let Some(blob) = &built.reads else { return };
+        // One step of a suite does not say what the others read.
+        let Some(blob) = built.reads.as_ref().filter(|_| self.selected.case.suite.is_none()) else { return };
         let Some(reads) = ledger.reads(blob) else { return };
         // A build that stopped early may have read anything, which says nothing about the others.
         if *reads == Reads::everything() || !self.read_sets.insert(blob) {

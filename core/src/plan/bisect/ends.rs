@@ -111,7 +111,13 @@ impl<'s, 'a> Ends<'s, 'a> {
         for (cell, builds) in cells.iter().enumerate() {
             let code = at_end(builds, builds.bad_end()).code.as_ref();
             let Some(code) = code.filter(|code| code.program.is_some()) else { continue };
-            for check in builds.selected.case.checks(Some(code.uses_gpu)) {
+            let case = &builds.selected.case;
+            let own = match &code.test {
+                Some(test) => test.checks(case, code.uses_gpu),
+                None if case.suite.is_some() => Vec::new(),
+                None => case.checks(Some(code.uses_gpu)),
+            };
+            for check in own {
                 let has_fit_gpu = builds.gpu().is_some_and(|gpu| check != Check::Time || !gpu.shared);
                 if has_fit_gpu || !check.needs_gpu() {
                     checks.push(Runnable { cell, check });

@@ -1,0 +1,54 @@
+name: Kernelfarm
+description: Finds what a pull request broke, fixed or slowed in a CUDA library, on the runner and without a server
+inputs:
+  token:
+    description: Reads the repository, and with the permission `pull-requests` set to write, posts the comment
+    default: ${{ github.token }}
+  arguments:
+    description: Further flags of `farmctl check`, such as `--arch sm_90 --budget 20m`
+    default: ""
+  cache-mib:
+    description: How much of objects, programs and logs is kept between runs
+    default: "2048"
+runs:
+  using: composite
+  steps:
+    - id: version
+      shell: bash
+      run: |
+        cd "$GITHUB_ACTION_PATH"
+        echo "hash=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-16)" >>"$GITHUB_OUTPUT"
+    - id: program
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/kernelfarm-program
+        key: kernelfarm-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.hash }}
+    - if: steps.program.outputs.cache-hit != 'true'
+      shell: bash
+      run: |
+        rustup toolchain install 1.95 --profile minimal
+        cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH/farmctl" --bin farmctl --root "$RUNNER_TEMP/kernelfarm-program" --target-dir "$RUNNER_TEMP/kernelfarm-build"
+    - if: steps.program.outputs.cache-hit != 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/kernelfarm-program
+        key: ${{ steps.program.outputs.cache-primary-key }}
+    - id: results
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/kernelfarm-home
+        key: kernelfarm-results-${{ runner.arch }}-${{ github.job }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: kernelfarm-results-${{ runner.arch }}-${{ github.job }}-
+    - shell: bash
+      env:
+        GITHUB_TOKEN: ${{ inputs.token }}
+        FARM_HOME: ${{ runner.temp }}/kernelfarm-home
+        ARGUMENTS: ${{ inputs.arguments }}
+        CACHE_MIB: ${{ inputs.cache-mib }}
+      run: PATH="$RUNNER_TEMP/kernelfarm-program/bin:$PATH" "$GITHUB_ACTION_PATH/action/check"
+    # A run that found something has results worth keeping too.
+    - if: ${{ !cancelled() && steps.results.outcome == 'success' }}
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/kernelfarm-home
+        key: ${{ steps.results.outputs.cache-primary-key }}

@@ -1,0 +1,137 @@
+//! Configures a suite, and makes of that what its other jobs need.
+
+use super::{
+    ctest, downloads,
+    file_api::{self, CodeModel, TargetKind},
+    files,
+    targets::Describer,
+};
+use crate::{
+    build::compile::{Compiled, compile},
+    suite::{
+        commands::is_a_command,
+        places::{Places, allow_cmake, find_cmake},
+    },
+    workspace::Workspace,
+};
+use farm_core::{
+    model::{
+        Built, Configured, ConfiguredFiles, Dialect, Digest, Files, Finding, Kind, Manifest, Reads, Suite,
+        commands::{SuiteFolders, configure_command, words},
+        folders::{BUILD, TREE, dependency},
+    },
+    parse::cmake,
+};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// The links of this generator are scripts that can be read, and CMake needs no further tool for it.
+const GENERATOR: &str = "-GUnix Makefiles";
+const SETTINGS: &str = "--no-warn-unused-cli -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+    -DFETCHCONTENT_FULLY_DISCONNECTED=ON -DCMAKE_POLICY_DEFAULT_CMP0170=OLD";
+
+/// `trees` has the archive of the revision, and of each dependency under its name.
+pub(in crate::build) async fn build(
+    workspace: &mut Workspace<'_>,
+    suite: &Suite,
+    trees: &BTreeMap<&str, Digest>,
+) -> anyhow::Result<Built> {
+    let folder_of = |name: &str| if name == TREE { TREE.into() } else { dependency(name) };
+    let mut dependencies = BTreeMap::new();
+    for (&name, archive) in trees {
+        workspace.copy(&folder_of(name), archive).await?;
+        dependencies.insert(name.to_owned(), workspace.path(&folder_of(name)).to_string_lossy().into_owned());
+    }
+    let tree = dependencies.remove(TREE).unwrap_or_default();
+    file_api::ask(workspace)?;
+    let mut command =
+        configure_command(workspace.target, suite, &SuiteFolders { tree: &tree, dependencies: &dependencies });
+    command.extend([GENERATOR.into(), format!("-DCUDAToolkit_ROOT={}", workspace.toolkit.root.display())]);
+    command.extend(words(SETTINGS));
+    let mut findings = run_cmake(workspace, command).await?;
+
+    let folders: Vec<_> = trees.keys().map(|name| folder_of(name)).collect();
+    let missing_dependencies = downloads::missing(workspace, &folders, !findings.is_empty());
+    let mut configured = None;
+    if findings.is_empty() && missing_dependencies.is_none() {
+        match describe(workspace, suite).await? {
+            Ok(described) => configured = Some(described.into()),
+            Err(errors) => findings = errors,
+        }
+    }
+    // What this machine lacks may be there next time, so a failure is not kept.
+    let reads = match configured {
+        Some(_) => Some(workspace.put(&serde_json::to_vec(&Reads::everything())?).await?),
+        None => None,
+    };
+    Ok(Built { findings, reads, configured, missing_dependencies, ..Built::default() })
+}
+
+/// Gives its errors.
+async fn run_cmake(workspace: &mut Workspace<'_>, mut command: Vec<String>) -> anyhow::Result<Vec<Finding>> {
+    command[0] = find_cmake()?.to_string_lossy().into_owned();
+    let mut spec = workspace.spec(command, workspace.target.case.config.limits.build_seconds);
+    allow_cmake(&mut spec);
+    if workspace.target.dialect() == Dialect::Clang {
+        // clang includes this header of cuRAND and needs nothing in it. The farm's own toolkits lack it.
+        workspace.write(&format!("{BUILD}/for-clang/curand_mtgp32_kernel.h"), b"").ok();
+        let flags = format!("-Wno-unknown-cuda-version -idirafter {}/for-clang", workspace.path(BUILD).display());
+        spec.env.push(("CUDAFLAGS".into(), flags));
+    }
+    let start = workspace.log().len();
+    let Compiled::Failed(findings) = compile(workspace, &spec, Kind::CompileError).await? else {
+        return Ok(Vec::new());
+    };
+    let log = Places::of(workspace, None).without_the_jobs_folder(&workspace.log()[start..]);
+    let own = cmake::errors(&log);
+    Ok(if own.is_empty() { findings } else { own })
+}
+
+async fn describe(workspace: &mut Workspace<'_>, suite: &Suite) -> anyhow::Result<Result<Configured, Vec<Finding>>> {
+    let model = CodeModel::read(workspace)?;
+    let places = Places::of(workspace, Some(&model.tools.cmake));
+    let tests = ctest::list(workspace, &model, &places).await?;
+    let mut describer = Describer::new(workspace, suite, &model, &places, &tests)?;
+    for command in generating(&model, &describer.needed()) {
+        let errors = run_cmake(workspace, command).await?;
+        if !errors.is_empty() {
+            return Ok(Err(errors));
+        }
+    }
+    let mut configured_files = Files::new();
+    for path in files::below(workspace, BUILD) {
+        let content = files::content(workspace, &places, &path);
+        configured_files.extend(content.map(|content| (path[BUILD.len() + 1..].to_owned(), content)));
+    }
+    let targets = describer.targets(workspace, &mut configured_files).await?;
+    let files = pack(workspace, &configured_files).await?;
+    Ok(Ok(Configured { files, targets, other_tests: describer.other_tests }))
+}
+
+/// The commands that make the sources and headers which only the build would.
+fn generating(model: &CodeModel, needed: &BTreeSet<usize>) -> Vec<Vec<String>> {
+    let prerequisites: BTreeSet<_> = needed.iter().flat_map(|&index| model.prerequisites(index)).collect();
+    let mut tools: BTreeSet<_> =
+        prerequisites.into_iter().filter(|&it| model.targets[it].kind == TargetKind::Utility).collect();
+    let mut commands = Vec::new();
+    for &index in needed.iter().filter(|&&index| model.targets[index].has_custom_commands()) {
+        tools.extend(model.prerequisites(index).into_iter().filter(|&it| !model.targets[it].is_library()));
+        let folder = model.targets[index].own_folder();
+        let folder = folder.strip_prefix("build/").unwrap_or(&folder);
+        let rule = [format!("{folder}/build.make"), format!("{folder}/depend")];
+        commands.push([words("cmake -E chdir build make -f"), rule.into()].concat());
+    }
+    if !tools.is_empty() {
+        let names = tools.into_iter().map(|index| model.targets[index].name.clone());
+        commands.insert(0, words("cmake --build build --target").into_iter().chain(names).collect());
+    }
+    commands
+}
+
+async fn pack(workspace: &Workspace<'_>, files: &Files) -> anyhow::Result<ConfiguredFiles> {
+    let readable = files.iter().filter(|(path, _)| !is_a_command(path));
+    let manifest: Manifest = readable.map(|(path, content)| (path.clone(), Digest::of(content).to_string())).collect();
+    Ok(ConfiguredFiles {
+        archive: workspace.put(&farm_archive::pack(files)?).await?,
+        manifest: workspace.put(&serde_json::to_vec(&manifest)?).await?,
+    })
+}

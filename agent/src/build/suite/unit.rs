@@ -1,0 +1,128 @@
+//! Compiles one unit of a suite, or only asks the compiler what it reads.
+
+use crate::{
+    build::{
+        compile::{Compiled, Made, compile},
+        dependencies,
+        unit::{self, Invocation, pack_cubins},
+    },
+    suite::{
+        commands::{self, CompileCommand},
+        places::Places,
+    },
+    workspace::Workspace,
+};
+use anyhow::Context;
+use farm_core::model::{
+    Code, Digest, Kind, Reads, UnitStep,
+    commands::line_flags,
+    folders::{BUILD, TREE, dependency},
+    suite::downstream_name,
+};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+use walkdir::WalkDir;
+
+/// In an object's archive.
+pub(super) const OBJECT: &str = "unit.o";
+const FOLDER: &str = "unit";
+
+struct Prepared {
+    tree: PathBuf,
+    configured: PathBuf,
+    invocation: Invocation,
+}
+
+async fn prepare(
+    workspace: &mut Workspace<'_>,
+    step: &UnitStep,
+    trees: &BTreeMap<&str, Digest>,
+) -> anyhow::Result<Prepared> {
+    let tree = workspace.link(TREE, trees.get(TREE).context("the build came without its tree")?).await?;
+    for (name, archive) in trees.iter().filter(|(name, _)| **name != TREE) {
+        workspace.link(&dependency(name), archive).await?;
+    }
+    let configured = workspace.link(BUILD, &step.files.archive).await?;
+    let CompileCommand { words, is_cuda } = commands::read(&configured, &step.command)?;
+    let places = Places::of(workspace, None);
+    let mut command: Vec<_> = words.iter().map(|word| places.show_relative(word)).collect::<Result<_, _>>()?;
+    // A generated source may include another by what was its absolute path.
+    command.push("-I.".into());
+    if is_cuda && !command.iter().any(|word| word == "-G") {
+        command.extend(line_flags(workspace.target));
+    }
+    let downstream = dependency(&downstream_name(workspace.target.case.suite_name()));
+    let is_of_a_dependency = step.source.starts_with(&dependency("")) && !step.source.starts_with(&downstream);
+    let seed = Digest::of(step.source.as_bytes()).as_str()[..16].to_owned();
+    let invocation = Invocation { command, is_cuda, seed, may_read_foreign_headers: is_of_a_dependency };
+    Ok(Prepared { tree, configured, invocation })
+}
+
+pub(in crate::build) async fn build(
+    workspace: &mut Workspace<'_>,
+    step: &UnitStep,
+    trees: &BTreeMap<&str, Digest>,
+) -> anyhow::Result<Made> {
+    let Prepared { tree, invocation, .. } = prepare(workspace, step, trees).await?;
+    let unit = unit::build(workspace, &tree, invocation, FOLDER).await?;
+    let object = match unit.object {
+        Ok(object) => object,
+        Err(findings) => return Ok(Made { reads: unit.reads, ..Made::failed(findings) }),
+    };
+    let mut archive = farm_archive::Writer::new()?;
+    archive.add(OBJECT, &workspace.read(&object.path).context("the object file has gone")?, false)?;
+    let code = Code {
+        program: Some(workspace.put(&archive.finish()?).await?),
+        uses_gpu: object.calls_cuda,
+        cubins: pack_cubins(workspace, std::slice::from_ref(&object)).await?,
+        kernels: object.kernels,
+        ..Code::with_only(object.fingerprint)
+    };
+    Ok(Made { findings: object.warnings, code: Some(code), reads: unit.reads, lines: object.lines })
+}
+
+pub(in crate::build) async fn scan(
+    workspace: &mut Workspace<'_>,
+    step: &UnitStep,
+    trees: &BTreeMap<&str, Digest>,
+) -> anyhow::Result<Made> {
+    let Prepared { tree, configured, invocation } = prepare(workspace, step, trees).await?;
+    let mut reads = Reads::default();
+    for (index, command) in invocation.scans(workspace.target.dialect()).into_iter().enumerate() {
+        let rule = format!("{index}.d");
+        let command = [command, vec!["-MF".into(), rule.clone()]].concat();
+        let spec = workspace.spec(command, workspace.target.case.config.limits.build_seconds);
+        if let Compiled::Failed(findings) = compile(workspace, &spec, Kind::CompileError).await? {
+            return Ok(Made::failed(findings));
+        }
+        let (more, foreign_header) = dependencies::examine(workspace, &tree, workspace.read_text(rule).as_deref());
+        reads.merge(more);
+        if let Some(finding) = foreign_header.filter(|_| !invocation.may_read_foreign_headers) {
+            return Ok(Made { reads, ..Made::failed(vec![finding]) });
+        }
+    }
+    let of_tree = seen_in(&tree, &reads, |path| reads.reads(path))?;
+    let of_build = seen_in(&configured, &reads, |path| reads.reads_configured(path))?;
+    let code = Code::with_only(Digest::of_value(&(&step.command, of_tree, of_build)));
+    Ok(Made { code: Some(code), reads, ..Made::failed(Vec::new()) })
+}
+
+/// The files of a folder that were read, with their content, and those that may only have been looked for.
+fn seen_in(
+    folder: &Path,
+    reads: &Reads,
+    is_read: impl Fn(&str) -> bool,
+) -> anyhow::Result<BTreeMap<String, Option<Digest>>> {
+    let mut seen = BTreeMap::new();
+    for entry in WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_file()) {
+        let path = entry.path().strip_prefix(folder)?.to_string_lossy().into_owned();
+        if is_read(&path) {
+            seen.insert(path, Some(Digest::of(&std::fs::read(entry.path())?)));
+        } else if reads.looks_for(&path) {
+            seen.insert(path, None);
+        }
+    }
+    Ok(seen)
+}

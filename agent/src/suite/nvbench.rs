@@ -1,0 +1,23 @@
+//! The arguments with which a suite's nvbench program is timed.
+
+use crate::workspace::Workspace;
+use farm_core::{model::commands::words, parse::nvbench_axes};
+use farm_sandbox::Spec;
+
+/// One process is one observation, so many short ones say more than a few long ones.
+const SHORT: &str = "--min-samples 15 --min-time 0.01 --max-noise 100";
+
+/// `spec` starts the program. `None` if none of its benchmarks has the values that the suite's `axes` name.
+pub(crate) async fn arguments(workspace: &mut Workspace<'_>, spec: &Spec) -> anyhow::Result<Option<Vec<String>>> {
+    let case = &workspace.target.case;
+    let mut arguments = words(if case.config.time_args.is_empty() { SHORT } else { "" });
+    let Some(axes) = case.suite.as_ref().map(|suite| &suite.axes).filter(|axes| !axes.is_empty()) else {
+        return Ok(Some(arguments));
+    };
+    let list = Spec { command: [spec.command.clone(), words("--jsonlist-benches")].concat(), ..spec.clone() };
+    let listing = workspace.run(&list).await?.output;
+    // A program that cannot even list them fails again when it is timed, and is judged then.
+    let Ok(chosen) = nvbench_axes::arguments(&listing, axes) else { return Ok(Some(arguments)) };
+    arguments.extend_from_slice(&chosen);
+    Ok((!chosen.is_empty()).then_some(arguments))
+}

@@ -1,0 +1,46 @@
+//! Fits a run's suites to its goal and its fleet.
+
+use crate::error::{Error, Result};
+use farm_core::model::{Arch, Goal, Run, Selected, configured::ctest_command};
+use std::sync::Arc;
+
+/// What a suite is compiled for when nothing says.
+const WITHOUT_A_GPU: &str = "sm_90";
+
+/// Only a check or a run takes a whole suite. A bisection follows one of its programs.
+pub(super) fn keep_those_for(goal: &Goal, cases: &mut Vec<Selected>) -> Result<()> {
+    if !matches!(goal, Goal::Bisect(_) | Goal::Survey { .. }) {
+        return Ok(());
+    }
+    let first = cases.first().map(|selected| selected.case.suite_name().to_owned()).unwrap_or_default();
+    cases.retain_mut(|Selected { case, .. }| {
+        let Some(name) = case.member_name().filter(|name| !name.contains(['*', '?'])).map(String::from) else {
+            return case.suite.is_none();
+        };
+        let config = &mut Arc::make_mut(case).config;
+        config.command = ctest_command(&name);
+        config.target = Some(name);
+        matches!(goal, Goal::Bisect(_))
+    });
+    if cases.is_empty() {
+        return Err(Error::BadInput(format!(
+            "name one target or test of the suite, as a report does: --case {first}:NAME"
+        )));
+    }
+    Ok(())
+}
+
+/// A suite that names none is built for what was asked for, or else for the GPUs at hand.
+pub(super) fn choose_architectures(run: &mut Run) {
+    let mut arches = run.options.arches.clone();
+    if arches.is_empty() {
+        let of_gpus = run.fleet.gpus.iter().filter_map(|gpu| gpu.kind.capability.to_string().parse::<Arch>().ok());
+        arches.extend(of_gpus);
+    }
+    if arches.is_empty() {
+        arches.push(WITHOUT_A_GPU.parse().expect("it is one"));
+    }
+    for Selected { case, .. } in run.cases.iter_mut().filter(|it| it.case.config.arch.is_empty()) {
+        Arc::make_mut(case).config.arch.clone_from(&arches);
+    }
+}

@@ -1,0 +1,279 @@
+//! Carries one suite on one architecture from configuring to its cells.
+
+use super::{
+    affected,
+    configure::{Configuration, configure},
+    steps::{Sides, Steps},
+    target::{Libraries, TargetPlan, is_wanted},
+};
+use crate::{
+    checks::{coverage, ledger::Ledger},
+    model::{
+        CMakeTarget, Cell, Check, Checked, Evidence, Note, Policy, Reason, Run, SuiteCount, Target, text::suggestion,
+        timing::FALSE_ALARM_RATE,
+    },
+    plan::cell::{Revisions, reason_for},
+};
+use std::collections::{BTreeSet, HashSet};
+
+/// What is planned at a time. The numbers are those of targets.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::plan) enum Piece {
+    Configure,
+    Scan(usize),
+    Build(usize),
+}
+
+/// What planning a piece has led to.
+#[derive(Default)]
+pub(in crate::plan) struct Next {
+    /// To be planned at once.
+    pub now: Vec<Piece>,
+    /// To be planned in this order, as cores come free.
+    pub in_turn: Vec<Piece>,
+}
+
+pub(in crate::plan) struct Progress {
+    suite: Target,
+    sides: Sides<Steps>,
+    targets: Vec<Entry>,
+    unscanned: usize,
+    /// `None` until it is known which targets are built.
+    unfinished: Option<usize>,
+    libraries: Libraries,
+    /// The targets that were planned, and were not finished then.
+    begun: BTreeSet<usize>,
+    /// Each benchmark's share of the false alarms.
+    alarm_rate: f64,
+    /// Why the suite as a whole came to nothing.
+    failure: Option<Checked>,
+}
+
+struct Entry {
+    name: String,
+    /// By object file.
+    affected_units: BTreeSet<String>,
+    cells: Option<Vec<Cell>>,
+}
+
+impl Progress {
+    pub fn new(suite: Target) -> Self {
+        Self {
+            suite,
+            sides: Sides::default(),
+            targets: Vec::new(),
+            unscanned: 0,
+            unfinished: None,
+            libraries: Libraries::default(),
+            begun: BTreeSet::new(),
+            alarm_rate: FALSE_ALARM_RATE,
+            failure: None,
+        }
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.unfinished == Some(0)
+    }
+
+    pub fn plan(&mut self, piece: Piece, run: &Run, revisions: Revisions, ledger: &mut Ledger) -> Next {
+        match piece {
+            Piece::Configure => self.configure(run, revisions, ledger),
+            Piece::Scan(index) => self.scan(index, revisions, ledger),
+            Piece::Build(index) => self.build(index, run, revisions, ledger),
+        }
+    }
+
+    fn end_with(&mut self, checked: Checked) -> Next {
+        self.failure = Some(checked);
+        self.unfinished = Some(0);
+        Next::default()
+    }
+
+    fn configure(&mut self, run: &Run, revisions: Revisions, ledger: &mut Ledger) -> Next {
+        self.sides = match configure(run, &self.suite, revisions, ledger).map_err(reason_for) {
+            Ok(Configuration::Ready(sides)) => *sides,
+            Ok(Configuration::Failed(checked)) => return self.end_with(*checked),
+            Err(Some(reason)) => return self.end_with(Checked::inconclusive(Check::Build, reason)),
+            Err(None) => return Next::default(),
+        };
+        self.targets = self.entries();
+        if self.targets.is_empty() {
+            return self.end_with(Checked::inconclusive(Check::Build, Reason::SetUp(self.why_it_is_empty())));
+        }
+        if revisions.base.is_none() || run.options.no_skip {
+            return self.begin_building(revisions, |_| true);
+        }
+        self.unscanned = self.targets.len();
+        Next { now: (0..self.targets.len()).map(Piece::Scan).collect(), ..Next::default() }
+    }
+
+    fn wants(&self, target: &CMakeTarget) -> bool {
+        let mut names = target.tests.iter().map(|test| &test.name).chain([&target.name]);
+        target.is_chosen && names.any(|name| is_wanted(&self.suite.case, name))
+    }
+
+    fn targets_at_head(&self) -> impl Iterator<Item = &CMakeTarget> {
+        self.sides.head.iter().flat_map(|head| &head.configured.targets)
+    }
+
+    /// The wanted targets of head, and the libraries that they need on either side. Libraries come first.
+    fn entries(&self) -> Vec<Entry> {
+        let wanted = self.targets_at_head().filter(|target| self.wants(target)).map(|target| target.name.as_str());
+        let mut names = self.with_libraries(wanted);
+        let mut all: Vec<_> = self.sides.iter().flat_map(|steps| &steps.configured.targets).collect();
+        all.sort_by_key(|target| target.is_program);
+        let entry = |target: &CMakeTarget| {
+            let at_head = self.sides.target(&target.name).head;
+            let affected_units = at_head.iter().flat_map(|it| &it.target.units).map(|unit| unit.object.clone());
+            Entry { name: target.name.clone(), affected_units: affected_units.collect(), cells: None }
+        };
+        all.into_iter().filter(|target| names.remove(&target.name)).map(entry).collect()
+    }
+
+    fn with_libraries<'n>(&'n self, names: impl Iterator<Item = &'n str>) -> HashSet<String> {
+        let mut all = HashSet::new();
+        let mut unvisited: Vec<_> = names.collect();
+        while let Some(name) = unvisited.pop() {
+            if all.insert(name.to_owned()) {
+                let sides = self.sides.target(name);
+                unvisited.extend(sides.iter().flat_map(|steps| &steps.target.needs).map(String::as_str));
+            }
+        }
+        all
+    }
+
+    fn why_it_is_empty(&self) -> String {
+        let Some(name) = self.suite.case.member_name() else {
+            return "no target matches its `targets`, `tests` and `labels`. Does CMake need an option to add them?"
+                .into();
+        };
+        let hint = suggestion(name, self.targets_at_head().map(|target| target.name.as_str()));
+        format!("it has no target or test like `{name}`.{hint}")
+    }
+
+    fn scan(&mut self, index: usize, revisions: Revisions, ledger: &mut Ledger) -> Next {
+        if let Sides { base: Some(base), head: Some(head) } = self.sides.target(&self.targets[index].name) {
+            let Some(affected) = affected::units(base, head, ledger) else { return Next::default() };
+            self.targets[index].affected_units = affected;
+        }
+        self.unscanned -= 1;
+        if self.unscanned > 0 {
+            return Next::default();
+        }
+        let differing: HashSet<_> =
+            self.targets.iter().filter(|it| self.differs(it)).map(|it| it.name.clone()).collect();
+        self.begin_building(revisions, |target| {
+            target.needs.iter().chain([&target.name]).any(|it| differing.contains(it))
+        })
+    }
+
+    /// By itself, whatever its libraries do.
+    fn differs(&self, entry: &Entry) -> bool {
+        let Sides { base: Some(base), head: Some(head) } = self.sides.target(&entry.name) else { return true };
+        let (old, new) = (base.target, head.target);
+        let has_other_tests = new.tests.iter().any(|test| !old.tests.contains(test));
+        !entry.affected_units.is_empty() || old.units != new.units || old.link != new.link || has_other_tests
+    }
+
+    fn begin_building(&mut self, revisions: Revisions, is_affected: impl Fn(&CMakeTarget) -> bool) -> Next {
+        let affected: Vec<_> = self.targets_at_head().filter(|it| self.wants(it) && is_affected(it)).collect();
+        let benchmarks = affected.iter().flat_map(|target| &target.tests).filter(|test| test.is_benchmark()).count();
+        let built = self.with_libraries(affected.iter().map(|target| target.name.as_str()));
+        self.alarm_rate = FALSE_ALARM_RATE / benchmarks.max(1) as f64;
+        let mut next = Next::default();
+        for (index, entry) in self.targets.iter_mut().enumerate() {
+            if built.contains(&entry.name) {
+                next.in_turn.push(Piece::Build(index));
+            } else {
+                let same = Checked::new(Check::Build, Ok(Evidence::SameTree(revisions.head.tree.clone())));
+                let name = self.suite.case.member(&entry.name).name;
+                entry.cells = Some(vec![Cell::new(&name, Some(self.suite.arch), vec![same])]);
+            }
+        }
+        self.unfinished = Some(next.in_turn.len());
+        next
+    }
+
+    fn build(&mut self, index: usize, run: &Run, revisions: Revisions, ledger: &mut Ledger) -> Next {
+        let Entry { name, affected_units, cells: None } = &self.targets[index] else { return Next::default() };
+        let sides = self.sides.target(name);
+        let policy = Policy { threshold: run.options.threshold, alarm_rate: self.alarm_rate };
+        let plan = TargetPlan { run, revisions, suite: &self.suite, name, sides, affected_units, policy };
+        let examined = plan.examine(&self.libraries, ledger);
+
+        let mut has_news = false;
+        if sides.iter().any(|steps| !steps.target.is_program) {
+            let known = self.libraries.entry(name.clone()).or_default();
+            has_news = known.iter().count() < examined.library.iter().count();
+            *known = examined.library;
+        }
+        if examined.cells.is_some() {
+            self.begun.remove(&index);
+            self.unfinished = self.unfinished.map(|count| count - 1);
+        } else {
+            self.begun.insert(index);
+        }
+        self.targets[index].cells = examined.cells;
+        let woken = self.begun.iter().filter(|&&other| has_news && other != index);
+        Next { now: woken.map(|&other| Piece::Build(other)).collect(), ..Next::default() }
+    }
+
+    /// A dependency's library is left out unless something happened to it. The last cell sums the suite up.
+    pub fn cells(&self) -> Vec<Cell> {
+        let mut cells = Vec::new();
+        let mut count = SuiteCount::default();
+        for entry in &self.targets {
+            let Some(head) = self.sides.target(&entry.name).head else { continue };
+            let own = entry.cells.as_deref().unwrap_or_default();
+            let is_same =
+                |checked: &Checked| matches!(checked.proof, Ok(Evidence::SameProgram(_) | Evidence::SameTree(_)));
+            let has_changed = !own.iter().flat_map(|cell| &cell.checks).all(is_same);
+            count.units += head.target.units.len();
+            count.affected_units += entry.affected_units.len();
+            count.programs += usize::from(head.target.is_program);
+            count.changed_programs += usize::from(head.target.is_program && has_changed);
+            if has_changed || self.wants(head.target) {
+                cells.extend(own.iter().map(|cell| self.with_reach_of(&head.target.needs, cell.clone())));
+            }
+        }
+        self.count_tests(&cells, &mut count);
+        let summary = Cell::new(&self.suite.case.name, Some(self.suite.arch), Vec::from_iter(self.failure.clone()));
+        cells.push(match self.failure {
+            Some(_) => Cell { member: Some(self.suite.case.clone()), ..summary },
+            None => Cell { suite: Some(count.into()), ..summary },
+        });
+        cells
+    }
+
+    fn with_reach_of(&self, libraries: &[String], mut cell: Cell) -> Cell {
+        let entries = self.targets.iter().filter(|entry| libraries.contains(&entry.name));
+        for library in entries.filter_map(|entry| entry.cells.as_ref()?.first()) {
+            coverage::merge(&mut cell.reach, library.reach.clone());
+        }
+        cell
+    }
+
+    fn count_tests(&self, cells: &[Cell], count: &mut SuiteCount) {
+        let names = |steps: &Steps| {
+            let wanted = steps.configured.targets.iter().filter(|target| self.wants(target));
+            wanted.flat_map(|target| &target.tests).map(|test| test.name.clone()).collect::<BTreeSet<_>>()
+        };
+        let Some(head) = &self.sides.head else { return };
+        let (mut added, mut removed) = (BTreeSet::new(), BTreeSet::new());
+        if let Some(base) = &self.sides.base {
+            added = &names(head) - &names(base);
+            removed = &names(base) - &names(head);
+        }
+        for note in cells.iter().flat_map(|cell| &cell.checks).flat_map(|checked| &checked.notes) {
+            match note {
+                Note::AddedTests(names) => added.extend(names.iter().cloned()),
+                Note::RemovedTests(names) => removed.extend(names.iter().cloned()),
+                _ => {}
+            }
+        }
+        count.added_tests = added.into_iter().collect();
+        count.removed_tests = removed.into_iter().collect();
+        let others = head.configured.other_tests.iter().filter(|name| is_wanted(&self.suite.case, name));
+        count.other_tests = others.cloned().collect();
+    }
+}

@@ -1,0 +1,80 @@
+//! The GitHub Action: its script against the fake GitHub, and its steps under actionlint.
+
+use super::*;
+use crate::stage::*;
+use serde_json::json;
+use std::{fs, path::Path};
+
+const TOP: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
+
+/// As a runner would, with the cache that the last run saved. Gives the output and the step's summary.
+fn run_action(stage: &Stage, event_name: &str, event: &Value) -> (Output, String) {
+    let world = &stage.world;
+    world.write("event.json", &event.to_string());
+    world.write("summary.md", "");
+    let restore = "rm -rf home; [ ! -e cache.tar ] || tar xf cache.tar";
+    assert_eq!(finish(world.command("sh", &format!("-c '{restore}'"))).status, 0);
+    let mut command = world.command(format!("{TOP}/action/check"), "");
+    let path = format!("{}:{}", Path::new(FARMCTL).parent().unwrap().display(), std::env::var("PATH").unwrap());
+    command.envs([("PATH", path.as_str()), ("GITHUB_EVENT_NAME", event_name), ("GITHUB_EVENT_PATH", "event.json")]);
+    command.envs([
+        ("GITHUB_REPOSITORY", "acme/toy"),
+        ("GITHUB_ACTOR", OUTSIDER),
+        ("GITHUB_STEP_SUMMARY", "summary.md"),
+    ]);
+    command.env("ARGUMENTS", format!("--arch sm_90 --case 'te*' {}", if *SANDBOXED { "" } else { "--trusted" }));
+    let output = finish(command);
+    finish(world.command("tar", "cf cache.tar home"));
+    (output, fs::read_to_string(world.path("summary.md")).unwrap())
+}
+
+#[test]
+#[ignore = "needs cmake; .ci/run installs it and runs this"]
+fn a_second_run_comes_from_the_cache_and_a_fork_gets_the_summary_alone() {
+    let stage = Stage::new();
+    let cmake = format!("{HOST_ONLY}add_executable(asks asks.cpp)\nadd_test(asks asks)");
+    stage.world.commit(&[("CMakeLists.txt", &cmake), ("asks.cpp", ASKS), ("kernelfarm.toml", PROJECT)]);
+    let event = |number: u64, from: &str| json!({ "pull_request": { "number": number, "head": { "repo": { "full_name": from } } } });
+    stage.push(1, OUTSIDER, WRONG);
+    let (first, _) = run_action(&stage, "pull_request", &event(1, "acme/toy"));
+    assert_eq!(first.status, 1, "{}{}", first.stdout, first.stderr);
+    assert_has(&first.stdout, "Cost: 2 compiles");
+    let (second, _) = run_action(&stage, "pull_request", &event(1, "acme/toy"));
+    assert_has(&second.stdout, "Cost: 0 compiles");
+    assert_eq!(stage.world.jobs_done(""), [""; 0]);
+    assert_has(&stage.comment(1), "the answer is 41");
+    assert_eq!(
+        finish(stage.world.command("grep", &format!("{} cache.tar", crate::fake_github::GITHUB_TOKEN))).status,
+        1
+    );
+
+    stage.push(2, OUTSIDER, WRONG);
+    let (forked, summary) = run_action(&stage, "pull_request", &event(2, "outsider/toy"));
+    assert_eq!((forked.status, stage.github.comments_on(2).len()), (1, 0));
+    assert_has(&summary, "the answer is 41");
+    assert_eq!(run_action(&stage, "pull_request_target", &event(2, "outsider/toy")).0.status, 2);
+}
+
+#[test]
+#[ignore = "needs actionlint; .ci/run installs it and runs this"]
+fn the_action_and_its_workflow_pass_actionlint() {
+    let world = World::new();
+    let [action, workflow] =
+        ["action.yml", "action/workflow.yml"].map(|file| fs::read_to_string(format!("{TOP}/{file}")).unwrap());
+    world.write("toy/action.yml", &action);
+    world.write("toy/.github/workflows/user.yml", &workflow.replace("OWNER/kernelfarm@main", "./"));
+    // actionlint reads the steps of workflows alone.
+    let inputs = ["token", "arguments", "cache-mib"].map(|name| format!("      {name}: {{ type: string }}\n")).concat();
+    let steps = action.split_once("\n  steps:\n").unwrap().1;
+    let as_workflow = format!(
+        "on:\n  workflow_call:\n    inputs:\n{inputs}jobs:\n  action:\n    runs-on: ubuntu-24.04\n    steps:\n{steps}"
+    );
+    world.write("toy/.github/workflows/steps.yml", &as_workflow);
+    let [actionlint, shellcheck] =
+        ["actionlint", "shellcheck"].map(|name| format!("{TOP}/target/tools/conda/bin/{name}"));
+    let mut lint = world.command(actionlint, &format!("-shellcheck {shellcheck}"));
+    lint.current_dir(world.path("toy"));
+    for output in [finish(lint), finish(world.command(shellcheck, &format!("{TOP}/action/check")))] {
+        assert_eq!(output.status, 0, "{}{}", output.stdout, output.stderr);
+    }
+}

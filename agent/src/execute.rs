@@ -2,6 +2,7 @@
 
 use crate::{
     launch::launch,
+    suite::launch::looked_for_the_driver,
     workspace::{Workspace, abnormal_end},
 };
 use anyhow::{Context, bail};
@@ -52,6 +53,9 @@ pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> 
             Some(_) => executed.stayed_on_host = true,
             None => executed.findings.push(never_used_the_gpu()),
         }
+    }
+    if workspace.device.is_none() && workspace.test.is_some() {
+        executed.stayed_on_host = !looked_for_the_driver(workspace);
     }
     if workspace.device.is_none() && !executed.findings.is_empty() {
         let excerpts = executed.findings.iter().map(|finding| &finding.excerpt);

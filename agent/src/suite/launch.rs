@@ -11,6 +11,9 @@ use farm_core::model::{
 use farm_sandbox::Spec;
 use std::{collections::BTreeSet, os::unix::fs::symlink};
 
+/// Where the dynamic loader says, for each process, which libraries it looked for.
+const LOADER_LOGS: &str = "loader";
+
 pub(crate) async fn launch(
     workspace: &mut Workspace<'_>,
     program: &Digest,
@@ -32,6 +35,12 @@ pub(crate) async fn launch(
     command.push(folder.to_string_lossy().into_owned());
     for (name, value) in test.env.iter().filter(|(name, _)| !name.starts_with('-') && *name != "CUDA_VISIBLE_DEVICES") {
         command.push(format!("{name}={}", places.show(value)?));
+    }
+    if workspace.device.is_none() {
+        command.extend([
+            "LD_DEBUG=files".into(),
+            format!("LD_DEBUG_OUTPUT={}/log", workspace.make_folder(LOADER_LOGS)?.display()),
+        ]);
     }
     match test.framework.filter(|_| !test.is_direct) {
         // Both frameworks read these variables of Bazel's, which pass through any wrapper.
@@ -57,6 +66,12 @@ pub(crate) async fn launch(
         *path = folders.iter().chain([&*path]).map(String::as_str).collect::<Vec<_>>().join(":");
     }
     Ok(spec)
+}
+
+/// For a test that was given no GPU. CUDA's runtime loads the driver at its first call, and no sooner.
+pub(crate) fn looked_for_the_driver(workspace: &Workspace) -> bool {
+    let logs = workspace.files_ending(LOADER_LOGS, "").unwrap_or_default();
+    logs.iter().filter_map(|log| workspace.read_text(log)).any(|log| log.contains("file=libcuda.so"))
 }
 
 /// Catch2 refuses a second one on the same stream. GoogleTest takes the last.

@@ -26,7 +26,12 @@ pub(super) fn is_complete(root: &Path) -> bool {
 }
 
 /// Fills `root` once, however many processes ask.
-fn once(root: &Path, what: &str, size: &str, fill: impl FnOnce() -> anyhow::Result<()>) -> anyhow::Result<()> {
+pub(super) fn once(
+    root: &Path,
+    what: &str,
+    size: &str,
+    fill: impl FnOnce() -> anyhow::Result<()>,
+) -> anyhow::Result<()> {
     if is_complete(root) {
         return Ok(());
     }

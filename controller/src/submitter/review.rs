@@ -43,6 +43,10 @@ impl Reviewer<'_> {
             with_sources(self.sources, move |sources| change_between(sources, &project, &base, &own_head)).await?;
         if request.cases.is_empty() && request.tags.is_empty() && !change.is_empty() {
             run.review.headers = self.headers(run, change.clone(), head.clone()).await?;
+            if has_suites(run) {
+                // What a suite includes is not known before it has been scanned.
+                run.review.headers.iter_mut().for_each(|header| header.goes_first = false);
+            }
         }
         if !change.is_empty() || request.options.no_skip {
             self.add_sweep(run, request, change.clone(), head).await?;
@@ -60,8 +64,7 @@ impl Reviewer<'_> {
 
     /// A suite has the whole tree, in which prose would else count as a change.
     async fn differ_only_in_prose(&self, run: &Run, base: &Source, head: &Source) -> Result<bool> {
-        let has_suites = run.cases.iter().any(|selected| selected.case.suite.is_some());
-        if !has_suites || run.options.no_skip || base.tree == head.tree {
+        if !has_suites(run) || run.options.no_skip || base.tree == head.tree {
             return Ok(false);
         }
         let (selected, base, head) = (run.cases.clone(), base.clone(), head.clone());
@@ -104,6 +107,10 @@ impl Reviewer<'_> {
         };
         with_sources(self.sources, choose).await
     }
+}
+
+fn has_suites(run: &Run) -> bool {
+    run.cases.iter().any(|selected| selected.case.suite.is_some())
 }
 
 /// A mute that has ended is left out, with a note.

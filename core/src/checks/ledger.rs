@@ -143,6 +143,10 @@ impl<'a> Ledger<'a> {
         self.known.lines.get(blob)
     }
 
+    pub fn wants_more(&self) -> bool {
+        !self.wanted.is_empty()
+    }
+
     /// The jobs that were asked for and have no outcome, with their keys, the most urgent first.
     pub fn into_wanted(self) -> Vec<(Digest, Job)> {
         self.wanted

@@ -21,8 +21,9 @@ pub(crate) fn examine<'a>(test: &Test, cell: &Context, ledger: &mut Ledger<'a>) 
     let codes = cell.base.iter().chain([&cell.head]).filter_map(|side| side.code());
     let uses_gpu = codes.clone().any(|code| code.uses_gpu);
     let checks = test.checks(&cell.target.case, uses_gpu);
-    let settle =
-        |proof: Result<Evidence, Gap>| checks.iter().map(|&it| (it, Ok(Checked::new(it, proof.clone())))).collect();
+    let settle = |proof: Result<Evidence, Gap>| -> Results<'a> {
+        checks.iter().map(|&it| (it, Ok(Checked::new(it, proof.clone())))).collect()
+    };
     if let Some(fingerprint) = cell.same_program() {
         return settle(Ok(Evidence::SameProgram(fingerprint.clone())));
     }
@@ -30,30 +31,31 @@ pub(crate) fn examine<'a>(test: &Test, cell: &Context, ledger: &mut Ledger<'a>) 
         let worked_at_base = codes.flat_map(|code| &code.test).any(|test| test.obstacle.is_none());
         return settle(Err(Gap { reason: Reason::NotRunnable(obstacle.clone()), worked_at_base }));
     }
-    let has_gpu = cell.run.fleet.gpu_for(cell.target.arch.capability()).is_some();
-    let mut results = Results::new();
-    for &check in &checks {
-        let result = match check {
-            Check::HostRun => run(check, cell, ledger).map(|ran| ran.checked),
-            Check::Run if has_gpu => match run(check, cell, ledger) {
-                Ok(ran) if ran.tries.head.iter().all(|it| it.stayed_on_host) => {
-                    return vec![(check, Ok(on_the_host(ran)))];
-                }
-                Ok(ran) => Ok(ran.checked),
-                // A sanitizer has nothing to say of a test that turns out to need no GPU.
-                Err(missing) => return vec![(check, Err(missing))],
-            },
-            Check::Run => {
-                let tried = run(Check::HostRun, cell, ledger).map(without_a_gpu).transpose();
-                results.extend(tried.map(|result| (Check::HostRun, result)));
-                Ok(Checked::inconclusive(check, Reason::NoGpu))
-            }
-            Check::Time => time::examine(check, cell, ledger),
-            _ => sanitizer::examine(check, cell, ledger),
+    if checks.first() != Some(&Check::Run) {
+        let examine = |&check: &Check| match check {
+            Check::Time => (check, time::examine(check, cell, ledger)),
+            _ => (check, run(check, cell, ledger).map(|ran| ran.checked)),
         };
-        results.push((check, result));
+        return checks.iter().map(examine).collect();
     }
-    results
+    // The first run tells whether there is anything for a sanitizer to watch.
+    let has_gpu = cell.run.fleet.gpu_for(cell.target.arch.capability()).is_some();
+    let first = if has_gpu { Check::Run } else { Check::HostRun };
+    let ran = match run(first, cell, ledger) {
+        Ok(ran) => ran,
+        Err(missing) => return vec![(first, Err(missing))],
+    };
+    if ran.tries.head.iter().all(|it| it.stayed_on_host)
+        && (has_gpu || ran.tries.base.iter().all(|it| it.stayed_on_host))
+    {
+        return vec![(first, Ok(on_the_host(ran)))];
+    }
+    if has_gpu {
+        let sanitized = checks[1..].iter().map(|&check| (check, sanitizer::examine(check, cell, ledger)));
+        return [(first, Ok(ran.checked))].into_iter().chain(sanitized).collect();
+    }
+    let on_the_host = without_a_gpu(ran).map(|checked| (first, Ok(checked)));
+    on_the_host.into_iter().chain(settle(Err(Reason::NoGpu.into()))).collect()
 }
 
 fn run<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Ran<'a>, Missing<'a>> {
@@ -74,7 +76,7 @@ fn passed(executed: &Executed) -> impl Iterator<Item = &String> {
     executed.passed_tests.iter().flatten()
 }
 
-/// It was given a GPU, and passed without it.
+/// Head has done without a GPU.
 fn on_the_host(Ran { mut checked, tries }: Ran) -> Checked {
     if tries.base.iter().any(|base| base.went_well() && !base.stayed_on_host) {
         checked.left_out.push(Gap { reason: Reason::NoLongerUsesTheGpu, worked_at_base: true });
@@ -82,7 +84,8 @@ fn on_the_host(Ran { mut checked, tries }: Ran) -> Checked {
     Checked { gpu: None, ..checked }
 }
 
-/// A program that can use a GPU was given none. Only a test that passes so, at base or at head, has shown anything.
+/// A program wanted a GPU and was given none. Only those of its tests that pass so have shown anything: one that ends
+/// well as a whole may have skipped itself.
 fn without_a_gpu(Ran { mut checked, tries }: Ran) -> Option<Checked> {
     let passes_at_base = !tries.base.is_empty() && tries.base.iter().all(|base| base.went_well());
     let passed_at_base: HashSet<_> = tries.base.iter().flat_map(|base| passed(base)).collect();
@@ -92,5 +95,5 @@ fn without_a_gpu(Ran { mut checked, tries }: Ran) -> Option<Checked> {
         .findings
         .retain(|(status, it)| *status == Status::New && (passes_at_base || is_of_a_passed_test(&it.signature)));
     checked.left_out.retain(|_| passes_at_base);
-    (checked.has_failed() || checked.proof.is_ok()).then_some(checked)
+    (checked.has_failed() || matches!(checked.proof, Ok(Evidence::TestsPassed(_)))).then_some(checked)
 }

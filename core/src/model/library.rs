@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::VariantNames;
 
-/// Each is spelt as the extra of NVIDIA's `cuda-toolkit` package that installs it.
+/// Each but the driver is spelt as the extra of NVIDIA's `cuda-toolkit` package that installs it.
 #[derive(
     Clone,
     Copy,
@@ -23,6 +23,8 @@ use strum::VariantNames;
 #[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Library {
     Cublas,
+    /// What a program links in place of the driver's library.
+    Cuda,
     Cufft,
     Curand,
     Cusolver,
@@ -33,17 +35,18 @@ pub enum Library {
 }
 
 impl Library {
-    /// A header by which a toolkit shows that it has the library.
-    pub fn header(self) -> &'static str {
+    /// The file by which a toolkit shows that it has the library.
+    pub fn sign(self) -> &'static str {
         match self {
-            Self::Cublas => "cublas_v2.h",
-            Self::Cufft => "cufft.h",
-            Self::Curand => "curand.h",
-            Self::Cusolver => "cusolverDn.h",
-            Self::Cusparse => "cusparse.h",
-            Self::Nvjitlink => "nvJitLink.h",
-            Self::Nvrtc => "nvrtc.h",
-            Self::Nvtx => "nvtx3/nvToolsExt.h",
+            Self::Cublas => "include/cublas_v2.h",
+            Self::Cuda => "lib64/stubs/libcuda.so",
+            Self::Cufft => "include/cufft.h",
+            Self::Curand => "include/curand.h",
+            Self::Cusolver => "include/cusolverDn.h",
+            Self::Cusparse => "include/cusparse.h",
+            Self::Nvjitlink => "include/nvJitLink.h",
+            Self::Nvrtc => "include/nvrtc.h",
+            Self::Nvtx => "include/nvtx3/nvToolsExt.h",
         }
     }
 

@@ -92,7 +92,7 @@ pub struct Executed {
     /// The line in which a failing program that was given no GPU said that it found none.
     #[serde(default)]
     pub wants_gpu: Option<String>,
-    /// A suite's test was given a GPU, and passed without it.
+    /// A suite's test passed without the GPU that it was given, or was given none and never looked for the driver.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stayed_on_host: bool,
     /// What each probe computed, by its name.

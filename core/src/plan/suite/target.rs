@@ -99,7 +99,9 @@ impl TargetPlan<'_> {
         let linked = self.link(&assemblies, ledger);
         let library =
             Sides { base: linked.base.as_ref().and_then(library), head: linked.head.as_ref().and_then(library) };
-        Examined { library, cells: self.cells(&assemblies, &linked, ledger).ok() }
+        let cells = self.cells(&assemblies, &linked, ledger).ok();
+        // A check does not wait for a job that only explains.
+        Examined { library, cells: cells.filter(|_| !ledger.wants_more()) }
     }
 
     fn is_program(&self) -> bool {

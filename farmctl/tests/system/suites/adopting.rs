@@ -17,8 +17,8 @@ fn init_and_check_find_planted_faults_with_nothing_written_by_hand() {
     assert_eq!(findings(&report), ["new tests:layout Exited with status 1"]);
     assert_has(report["findings"][0]["excerpt"].as_str().unwrap(), "tiles_for is 2, not 1");
     assert_eq!(listed(&report, "coverage", "file state"), ["include/tiles/layout.hpp exercised"]);
-    let not_run = listed(&report, "not_run", "case check cause");
-    assert!(not_run.contains(&"tests:scale run hardware".into()), "{not_run:?}");
+    let not_run = ["scale", "sum.float", "sum.int"].map(|test| vec![format!("tests:{test} hardware"); 2]);
+    assert_eq!(listed(&report, "not_run", "case cause"), not_run.concat());
     let script = report["findings"][0]["reproduce"]["plain"].as_str().unwrap();
     world.write("repeat.sh", script);
     let toolkit = crate::gpu::toolkit_root().display().to_string();

@@ -23,6 +23,8 @@ pub(crate) fn find_cmake() -> anyhow::Result<PathBuf> {
 /// For a command that is CMake's, or may start it.
 pub(crate) fn allow_cmake(spec: &mut Spec) {
     spec.readable.extend(find_cmake().iter().flat_map(|cmake| installation_of(cmake)));
+    // git gives up at a file that it may not read.
+    spec.env.push(("GIT_CONFIG_NOSYSTEM".into(), "1".into()));
 }
 
 impl Places {

@@ -43,6 +43,7 @@ pub(in crate::build) async fn build(
     }
     let tree = dependencies.remove(TREE).unwrap_or_default();
     file_api::ask(workspace)?;
+    make_a_repository(workspace).await?;
     let mut command =
         configure_command(workspace.target, suite, &SuiteFolders { tree: &tree, dependencies: &dependencies });
     command.extend([GENERATOR.into(), format!("-DCUDAToolkit_ROOT={}", workspace.toolkit.root.display())]);
@@ -64,6 +65,17 @@ pub(in crate::build) async fn build(
         None => None,
     };
     Ok(Built { findings, reads, configured, missing_dependencies, ..Built::default() })
+}
+
+/// Projects ask git for their revision. The answer is always the same, so that a header made of it changes no program.
+async fn make_a_repository(workspace: &mut Workspace<'_>) -> anyhow::Result<()> {
+    let date = "GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000'";
+    let commit = "git -c user.name=Kernelfarm -c user.email= commit --quiet --allow-empty --message=Revision";
+    let script = format!("cd {TREE} && git init --quiet --template= && {date} {commit}");
+    let mut spec = workspace.spec(vec!["/bin/sh".into(), "-c".into(), script], 60);
+    allow_cmake(&mut spec);
+    // Without git, a project cannot ask either.
+    workspace.run(&spec).await.map(drop)
 }
 
 /// Gives its errors.

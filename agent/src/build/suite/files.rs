@@ -33,7 +33,7 @@ fn is_bookkeeping(path: &str) -> bool {
     // A unity build has its sources among the objects.
     let is_generated_source = is_source(path) && path.contains(".dir/");
     let is_in_cmakes_folders = is_in("CMakeFiles") && !is_generated_source || is_in(".cmake") || is_in("Temporary");
-    path.starts_with("build/") && (is_in_cmakes_folders || BOOKKEEPING.contains(&file_name(path)))
+    is_in(".git") || path.starts_with("build/") && (is_in_cmakes_folders || BOOKKEEPING.contains(&file_name(path)))
 }
 
 /// The same whichever job wrote it.

@@ -4,10 +4,7 @@ use super::{
     compile::{Compiled, Made, compile},
     libraries::{Libraries, has_device_code},
 };
-use crate::{
-    suite::places::{allow_cmake, find_cmake},
-    workspace::Workspace,
-};
+use crate::{suite::places::allow_cmake, toolkit::cmake::find_cmake, workspace::Workspace};
 use farm_core::{
     model::{
         Code, Digest, Finding, Kind,

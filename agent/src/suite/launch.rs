@@ -28,7 +28,7 @@ pub(crate) async fn launch(
         symlink(workspace.path(name), folder.join(name))?;
     }
 
-    let places = Places::of(workspace, None);
+    let places = Places::of(workspace);
     let report = workspace.path(TEST_REPORT).to_string_lossy().into_owned();
     // As arguments of `env`, so that a sanitizer does not get the test's variables too.
     let mut command = words("/usr/bin/env -C");

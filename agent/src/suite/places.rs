@@ -1,10 +1,13 @@
 //! CMake writes absolute paths. Names stand for them in what is kept, so that any job on any agent can use it.
 
-use crate::{toolkit::installation_of, workspace::Workspace};
-use anyhow::{Context, ensure};
+use crate::{
+    toolkit::{cmake::find_cmake, installation_of},
+    workspace::Workspace,
+};
+use anyhow::ensure;
 use farm_core::model::configured::JOB;
 use farm_sandbox::Spec;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 const CUDA: &str = "<cuda>";
 const CMAKE: &str = "<cmake>";
@@ -16,10 +19,6 @@ pub(crate) struct Places {
     others: Vec<(&'static str, String)>,
 }
 
-pub(crate) fn find_cmake() -> anyhow::Result<PathBuf> {
-    which::which("cmake").ok().context("this agent has no cmake on its PATH")
-}
-
 /// For a command that is CMake's, or may start it.
 pub(crate) fn allow_cmake(spec: &mut Spec) {
     spec.readable.extend(find_cmake().iter().flat_map(|cmake| installation_of(cmake)));
@@ -28,8 +27,7 @@ pub(crate) fn allow_cmake(spec: &mut Spec) {
 }
 
 impl Places {
-    /// `cmake` is the path by which CMake knows itself, if that is not the one on `PATH`.
-    pub fn of(workspace: &Workspace, cmake: Option<&str>) -> Self {
+    pub fn of(workspace: &Workspace) -> Self {
         let text = |path: &Path| path.to_string_lossy().trim_end_matches('/').to_owned();
         let toolkit = workspace.toolkit;
         let mut others = vec![
@@ -38,7 +36,7 @@ impl Places {
             ("<host-compiler>", text(&toolkit.host_compiler)),
             ("<toolkits>", text(workspace.toolkits())),
         ];
-        others.extend(cmake.map(String::from).or_else(|| Some(text(&find_cmake().ok()?))).map(|path| (CMAKE, path)));
+        others.extend(find_cmake().map(|path| (CMAKE, text(&path))));
         others.sort_by_key(|(_, path)| std::cmp::Reverse(path.len()));
         Self { job: text(&workspace.path("")), others }
     }

@@ -1,6 +1,6 @@
 //! CUDA toolkits and the host compiler: those on this machine, or else installed ones.
 
-mod cmake_check;
+pub(crate) mod cmake;
 pub(crate) mod install;
 mod libraries;
 mod options;

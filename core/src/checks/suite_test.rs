@@ -9,6 +9,8 @@ use super::{
 use crate::model::{Check, Checked, Evidence, Executed, Gap, Note, Reason, Status, Test};
 use std::collections::HashSet;
 
+const WITHOUT_FIXTURE: &str = "it fails without its fixture, and the farm runs each test by itself";
+
 pub(crate) type Results<'a> = Vec<(Check, Result<Checked, Missing<'a>>)>;
 
 /// A check, with the runs behind it.
@@ -18,44 +20,51 @@ struct Ran<'a> {
 }
 
 pub(crate) fn examine<'a>(test: &Test, cell: &Context, ledger: &mut Ledger<'a>) -> Results<'a> {
-    let codes = cell.base.iter().chain([&cell.head]).filter_map(|side| side.code());
-    let uses_gpu = codes.clone().any(|code| code.uses_gpu);
+    let at_base = cell.base.and_then(|base| base.code());
+    let uses_gpu = at_base.into_iter().chain(cell.head.code()).any(|code| code.uses_gpu);
+    let test_at_base = at_base.and_then(|code| code.test.as_deref());
     let checks = test.checks(&cell.target.case, uses_gpu);
-    let settle = |proof: Result<Evidence, Gap>| -> Results<'a> {
-        checks.iter().map(|&it| (it, Ok(Checked::new(it, proof.clone())))).collect()
-    };
+    let Some((&first, sanitizers)) = checks.split_first() else { return Vec::new() };
     if let Some(fingerprint) = cell.same_program() {
-        return settle(Ok(Evidence::SameProgram(fingerprint.clone())));
+        return settled(&checks, Ok(Evidence::SameProgram(fingerprint.clone())));
     }
     if let Some(obstacle) = &test.obstacle {
-        let worked_at_base = codes.flat_map(|code| &code.test).any(|test| test.obstacle.is_none());
-        return settle(Err(Gap { reason: Reason::NotRunnable(obstacle.clone()), worked_at_base }));
+        let worked_at_base = test_at_base.is_some_and(|test| test.obstacle.is_none());
+        return settled(&checks, Err(Gap { reason: Reason::NotRunnable(obstacle.clone()), worked_at_base }));
     }
-    if checks.first() != Some(&Check::Run) {
-        let examine = |&check: &Check| match check {
-            Check::Time => (check, time::examine(check, cell, ledger)),
-            _ => (check, run(check, cell, ledger).map(|ran| ran.checked)),
-        };
-        return checks.iter().map(examine).collect();
+    if first == Check::Time {
+        return vec![(first, time::examine(first, cell, ledger))];
     }
+
     // The first run tells whether there is anything for a sanitizer to watch.
-    let has_gpu = cell.run.fleet.gpu_for(cell.target.arch.capability()).is_some();
+    let has_gpu = uses_gpu && cell.run.fleet.gpu_for(cell.target.arch.capability()).is_some();
     let first = if has_gpu { Check::Run } else { Check::HostRun };
     let ran = match run(first, cell, ledger) {
         Ok(ran) => ran,
         Err(missing) => return vec![(first, Err(missing))],
     };
-    if ran.tries.head.iter().all(|it| it.stayed_on_host)
-        && (has_gpu || ran.tries.base.iter().all(|it| it.stayed_on_host))
-    {
-        return vec![(first, Ok(on_the_host(ran)))];
+    let stayed_on_host = |tries: &[&Executed]| tries.iter().all(|it| it.stayed_on_host);
+    if uses_gpu && !has_gpu && !(stayed_on_host(&ran.tries.base) && stayed_on_host(&ran.tries.head)) {
+        let on_the_host = without_a_gpu(ran).map(|checked| (first, Ok(checked)));
+        return on_the_host.into_iter().chain(settled(&checks, Err(Reason::NoGpu.into()))).collect();
     }
-    if has_gpu {
-        let sanitized = checks[1..].iter().map(|&check| (check, sanitizer::examine(check, cell, ledger)));
-        return [(first, Ok(ran.checked))].into_iter().chain(sanitized).collect();
+    let passes = |tries: &[&Executed]| tries.iter().any(|it| it.went_well());
+    let can_do_without = test_at_base.is_some_and(|test| test.lacks_fixture) && passes(&ran.tries.base);
+    if test.lacks_fixture && !can_do_without && !passes(&ran.tries.head) {
+        return settled(&checks, Err(Reason::NotRunnable(WITHOUT_FIXTURE.into()).into()));
     }
-    let on_the_host = without_a_gpu(ran).map(|checked| (first, Ok(checked)));
-    on_the_host.into_iter().chain(settle(Err(Reason::NoGpu.into()))).collect()
+    if !has_gpu {
+        return vec![(first, Ok(ran.checked))];
+    }
+    if stayed_on_host(&ran.tries.head) {
+        return vec![(first, Ok(without_its_gpu(ran)))];
+    }
+    let sanitized = sanitizers.iter().map(|&check| (check, sanitizer::examine(check, cell, ledger)));
+    [(first, Ok(ran.checked))].into_iter().chain(sanitized).collect()
+}
+
+fn settled<'a>(checks: &[Check], proof: Result<Evidence, Gap>) -> Results<'a> {
+    checks.iter().map(|&check| (check, Ok(Checked::new(check, proof.clone())))).collect()
 }
 
 fn run<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Ran<'a>, Missing<'a>> {
@@ -76,8 +85,8 @@ fn passed(executed: &Executed) -> impl Iterator<Item = &String> {
     executed.passed_tests.iter().flatten()
 }
 
-/// Head has done without a GPU.
-fn on_the_host(Ran { mut checked, tries }: Ran) -> Checked {
+/// Head was given a GPU, and passed without it.
+fn without_its_gpu(Ran { mut checked, tries }: Ran) -> Checked {
     if tries.base.iter().any(|base| base.went_well() && !base.stayed_on_host) {
         checked.left_out.push(Gap { reason: Reason::NoLongerUsesTheGpu, worked_at_base: true });
     }

@@ -67,6 +67,9 @@ pub struct Test {
     pub seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "PassRules::are_plain")]
     pub rules: PassRules,
+    /// CTest would run another test first. The farm does not, and many pass without it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub lacks_fixture: bool,
     /// Why it cannot be run.
     pub obstacle: Option<String>,
 }

@@ -54,14 +54,15 @@ fn failure_of_a_tool<'a>(body: &[&'a str]) -> Option<&'a str> {
     body.iter().copied().filter(|line| !line.starts_with('#')).find(|line| SIGNS.iter().any(|it| line.contains(it)))
 }
 
-/// Up to the first that ends a sentence. One that ends in a colon has its point in the next.
+/// The first, and those that go on with its sentence.
 fn first_paragraphs(body: &[&str]) -> String {
-    let mut text = Vec::new();
+    let mut text: Vec<&str> = Vec::new();
     for paragraph in body.split(|line| line.is_empty()).filter(|lines| !lines.is_empty()) {
-        text.extend(paragraph.iter().flat_map(|line| line.split_whitespace()));
-        if text.last().is_some_and(|word| !word.ends_with(':')) {
+        let is_announced = text.last().is_none_or(|word| word.ends_with(':'));
+        if !is_announced && paragraph[0].starts_with(char::is_uppercase) {
             break;
         }
+        text.extend(paragraph.iter().flat_map(|line| line.split_whitespace()));
     }
     text.join(" ")
 }

@@ -14,6 +14,7 @@ static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
         (Kind::PtxasError, r"ptxas (?:\S+, line [0-9]+; )?(?:error|fatal) *: (?<message>.+)"),
         (Kind::LinkError, r"nvlink (?:error|fatal) *: (?<message>.+?)(?: in '[^']*')?(?: \(target: \w+\))?$"),
         (Kind::LinkError, r"(?<message>(?:undefined reference to|multiple definition of) `[^']+'|undefined symbol: .+)"),
+        (Kind::LinkError, r"\bld(?:\.\w+)?: (?<message>cannot find [^\s:]+)"),
         (Kind::CompileError, r"nvcc (?:error|fatal) *: (?<message>.+)"),
         // nvcc's front end, and nvc++.
         (Kind::CompileError, r"(?<file>[^ \t(]+)\((?<line>[0-9]+)\): (?:catastrophic |internal )?[eE]rror(?: #[0-9A-Z-]+)?: (?<message>.+)"),
@@ -31,7 +32,8 @@ const ECHOES: [&str; 2] = ["Ptx assembly aborted", "ld returned"];
 
 /// The error in a line, if it has one.
 pub fn error_in(line: &str) -> Option<Finding> {
-    static HINT: LazyLock<Regex> = LazyLock::new(|| Regex::new("rror|fatal|undefined |multiple def").unwrap());
+    static HINT: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new("rror|fatal|undefined |multiple def|cannot find").unwrap());
     if !HINT.is_match(line) {
         return None;
     }
@@ -100,6 +102,12 @@ mod tests {
                 Kind::LinkError,
                 "",
                 "Undefined reference to 'g'",
+            ),
+            (
+                "/usr/bin/ld: cannot find -lcublas: No such file or directory",
+                Kind::LinkError,
+                "",
+                "cannot find -lcublas",
             ),
             ("x.cpp:(.text+0x33): undefined reference to `f()'", Kind::LinkError, "", "undefined reference to `f()'"),
         ] {

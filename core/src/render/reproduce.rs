@@ -130,6 +130,9 @@ fn script(run: &Run, selected: &Selected, target: &Target, check: Check, source:
                 dependencies.insert(name.clone(), absolute(&folder));
             }
             let folders = SuiteFolders { tree: &absolute(&tree), dependencies: &dependencies };
+            if let Some(compiler) = &target.toolchain.compiler {
+                lines.push(format!("export CXX={0} CUDACXX={0}", shell_line([&compiler.name])));
+            }
             lines.push(shell_line(configure_command(target, suite, &folders)).replace(HERE, "\"$PWD\""));
             lines.push(shell_line(["cmake", "--build", BUILD, "--target"].into_iter().chain(config.target.as_deref())));
             config.command.clone()

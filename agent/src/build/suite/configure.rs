@@ -10,8 +10,9 @@ use crate::{
     build::compile::{Compiled, compile},
     suite::{
         commands::is_a_command,
-        places::{Places, allow_cmake, find_cmake},
+        places::{Places, allow_cmake},
     },
+    toolkit::cmake::find_cmake,
     workspace::Workspace,
 };
 use farm_core::{
@@ -88,19 +89,21 @@ async fn run_cmake(workspace: &mut Workspace<'_>, mut command: Vec<String>) -> a
         workspace.write(&format!("{BUILD}/for-clang/curand_mtgp32_kernel.h"), b"").ok();
         let flags = format!("-Wno-unknown-cuda-version -idirafter {}/for-clang", workspace.path(BUILD).display());
         spec.env.push(("CUDAFLAGS".into(), flags));
+        // Its CUDA code is made for its own C and C++ libraries.
+        spec.env.push(("CXX".into(), workspace.toolkit.compiler().swap_remove(0)));
     }
     let start = workspace.log().len();
     let Compiled::Failed(findings) = compile(workspace, &spec, Kind::CompileError).await? else {
         return Ok(Vec::new());
     };
-    let log = Places::of(workspace, None).without_the_jobs_folder(&workspace.log()[start..]);
+    let log = Places::of(workspace).without_the_jobs_folder(&workspace.log()[start..]);
     let own = cmake::errors(&log);
     Ok(if own.is_empty() { findings } else { own })
 }
 
 async fn describe(workspace: &mut Workspace<'_>, suite: &Suite) -> anyhow::Result<Result<Configured, Vec<Finding>>> {
     let model = CodeModel::read(workspace)?;
-    let places = Places::of(workspace, Some(&model.tools.cmake));
+    let places = Places::of(workspace);
     let tests = ctest::list(workspace, &model, &places).await?;
     let mut describer = Describer::new(workspace, suite, &model, &places, &tests)?;
     for command in generating(&model, &describer.needed()) {

@@ -3,6 +3,7 @@
 use super::file_api::{CodeModel, TargetKind};
 use crate::{
     suite::places::{Places, allow_cmake, in_the_job},
+    toolkit::cmake::find_cmake,
     workspace::Workspace,
 };
 use anyhow::Context;
@@ -47,8 +48,9 @@ pub(super) async fn list(
     let programs = model.targets.iter().filter(|target| target.kind == TargetKind::Executable);
     let mut stand_ins: Vec<_> = programs.filter_map(|target| target.artifact()).collect();
     stand_ins.retain(|program| workspace.write(program, b"#!/bin/sh\n").is_ok());
+    let ctest = find_cmake()?.with_file_name("ctest");
     let script = format!(r#"cd {BUILD} && "$0" --show-only=json-v1 >../{LISTING}"#);
-    let command = ["/bin/sh", "-c", &script, &model.tools.ctest].map(String::from);
+    let command = ["/bin/sh", "-c", &script, &ctest.to_string_lossy()].map(String::from);
     let mut spec = workspace.spec(command.into(), workspace.target.case.config.limits.build_seconds);
     allow_cmake(&mut spec);
     let finished = workspace.run(&spec).await?;

@@ -9,16 +9,8 @@ use std::collections::{BTreeSet, HashMap};
 const API: &str = "build/.cmake/api/v1";
 
 pub(super) struct CodeModel {
-    /// The paths by which the two programs know themselves.
-    pub tools: Tools,
     pub targets: Vec<ModelTarget>,
     by_id: HashMap<String, usize>,
-}
-
-#[derive(Deserialize)]
-pub(super) struct Tools {
-    pub cmake: String,
-    pub ctest: String,
 }
 
 #[derive(Deserialize)]
@@ -110,7 +102,7 @@ impl CodeModel {
         let listed = model["configurations"][0]["targets"].as_array().into_iter().flatten();
         let targets: Vec<ModelTarget> = listed.map(|it| reply(workspace, &file_of(it))).collect::<Result<_, _>>()?;
         let by_id = targets.iter().enumerate().map(|(index, target)| (target.id.clone(), index)).collect();
-        Ok(Self { tools: Tools::deserialize(&index["cmake"]["paths"])?, targets, by_id })
+        Ok(Self { targets, by_id })
     }
 
     /// The targets that must be built before this one, by their places in [`Self::targets`].

@@ -54,7 +54,7 @@ pub(in crate::build) async fn build(
         }
     }
 
-    let places = Places::of(workspace, None);
+    let places = Places::of(workspace);
     for line in &link.commands {
         let mut command = words("/usr/bin/env -C");
         command.push(folder.to_string_lossy().into_owned());

@@ -7,5 +7,6 @@ mod downloads;
 mod file_api;
 mod files;
 pub(super) mod link;
+mod makefiles;
 mod targets;
 pub(super) mod unit;

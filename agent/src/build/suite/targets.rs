@@ -5,23 +5,22 @@ use super::{
     data::{self, Packer, Wanted},
     file_api::{CodeModel, ModelTarget, TargetKind},
     files,
+    makefiles::{Compile, compiles, link_commands},
 };
 use crate::{
     suite::{
-        commands::{self, CompileCommand, LinkCommands},
-        places::{CUDA_COMPILER, Places, in_the_job, named_in},
+        commands,
+        places::{Places, named_in},
     },
     workspace::Workspace,
 };
-use anyhow::Context;
 use farm_core::model::{
     CMakeTarget, Digest, Files, Framework, PassRules, Suite, Test, TestKind, Unit,
     configured::JOB,
-    folders::{BUILD, TREE, dependency},
+    folders::{TREE, dependency},
     suite::downstream_name,
     text::one_line,
 };
-use serde::Deserialize;
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 const MAX_NAME: usize = 200;
@@ -38,20 +37,6 @@ pub(super) struct Describer<'c> {
     tested: HashSet<usize>,
     pub other_tests: Vec<String>,
     packer: Packer,
-}
-
-/// An entry of `compile_commands.json`.
-#[derive(Deserialize)]
-struct Entry {
-    directory: String,
-    command: String,
-    file: String,
-}
-
-struct Compile {
-    source: String,
-    object: String,
-    command: CompileCommand,
 }
 
 impl<'c> Describer<'c> {
@@ -134,7 +119,7 @@ impl<'c> Describer<'c> {
                 is_program: target.kind == TargetKind::Executable,
                 is_chosen: self.chosen.contains_key(&index),
                 units,
-                link: commands::keep(&self.link(workspace, target)?, files)?,
+                link: commands::keep(&link_commands(workspace, self.places, target, self.compiles_of(target))?, files)?,
                 needs: model.libraries(index).into_iter().map(|it| model.targets[it].name.clone()).collect(),
                 tests: self.tests(workspace, index).await?.into_iter().map(Into::into).collect(),
             });
@@ -144,44 +129,6 @@ impl<'c> Describer<'c> {
 
     fn compiles_of(&self, target: &ModelTarget) -> &[Compile] {
         self.compiles.get(&target.own_folder()).map_or(&[], Vec::as_slice)
-    }
-
-    fn link(&self, workspace: &Workspace, target: &ModelTarget) -> anyhow::Result<LinkCommands> {
-        let folder = target.folder();
-        let mut lines = Vec::new();
-        for script in ["dlink.txt", "link.txt"] {
-            let text = workspace.read_text(format!("{}/{script}", target.own_folder())).unwrap_or_default();
-            for line in text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with(':')) {
-                let words = commands::split(line, &folder, workspace)?;
-                lines.push(Vec::from_iter(words.iter().map(|word| self.places.hide(word))));
-            }
-        }
-        let mut inputs = BTreeMap::new();
-        // Nothing that a target makes exists yet.
-        for path in lines.iter().flatten().flat_map(|word| named_in(word)).filter(|path| !self.is_made(path)) {
-            inputs.extend(files::content(workspace, self.places, &path).map(|content| (path, Digest::of(&content))));
-        }
-        let outputs = self.outputs(target, lines.last().map_or(&[], Vec::as_slice));
-        Ok(LinkCommands { folder, commands: lines, inputs, outputs, is_program: target.kind == TargetKind::Executable })
-    }
-
-    /// A library that a tool of the build links has been built already.
-    fn is_made(&self, path: &str) -> bool {
-        path.starts_with(BUILD) && [".a", ".o"].iter().any(|end| path.ends_with(end))
-    }
-
-    /// `last` is the command that makes the target's file, whose name may have a version that its artifact lacks.
-    fn outputs(&self, target: &ModelTarget, last: &[String]) -> BTreeMap<String, String> {
-        if target.kind == TargetKind::ObjectLibrary {
-            return self.compiles_of(target).iter().map(|it| (it.object.clone(), it.object.clone())).collect();
-        }
-        let artifact = target.artifact().unwrap_or_default();
-        let written = last.iter().skip_while(|word| *word != "-o").nth(1);
-        let written = written.and_then(|path| in_the_job(path, &target.folder())).unwrap_or(artifact.clone());
-        let mut names = vec![if target.kind == TargetKind::SharedLibrary { written.clone() } else { artifact }];
-        let soname = last.iter().find_map(|word| word.split_once("-soname,")?.1.split(',').next());
-        names.extend(soname.and_then(|name| in_the_job(&format!("../{name}"), &written)));
-        names.into_iter().map(|name| (name, written.clone())).collect()
     }
 
     async fn tests(&mut self, workspace: &Workspace<'_>, index: usize) -> anyhow::Result<Vec<Test>> {
@@ -203,11 +150,11 @@ impl<'c> Describer<'c> {
             data: Digest::of(b""),
             seconds: None,
             rules: PassRules::default(),
+            lacks_fixture: false,
             obstacle: None,
         };
         let mut tests = Vec::new();
         for test in listed {
-            let needs_a_fixture = !test.list("FIXTURES_REQUIRED").is_empty();
             let own = Test {
                 name: one_line(&test.name, MAX_NAME),
                 command: test.command.clone(),
@@ -217,7 +164,7 @@ impl<'c> Describer<'c> {
                 env: test.env(),
                 seconds: test.seconds(),
                 rules: test.rules(),
-                obstacle: needs_a_fixture.then(|| "it needs a fixture, and the farm runs each test by itself".into()),
+                lacks_fixture: !test.list("FIXTURES_REQUIRED").is_empty(),
                 ..bare(TestKind::Ctest)
             };
             tests.push((own, test.list("REQUIRED_FILES")));
@@ -267,32 +214,4 @@ impl<'c> Describer<'c> {
             }
         })
     }
-}
-
-/// Every unit of the project, by the folder of its target.
-fn compiles(workspace: &Workspace, places: &Places) -> anyhow::Result<HashMap<String, Vec<Compile>>> {
-    let json = workspace.read(format!("{BUILD}/compile_commands.json")).unwrap_or(b"[]".into());
-    let entries: Vec<Entry> = serde_json::from_slice(&json).context("CMake's compile_commands.json is unreadable")?;
-    let mut by_target: HashMap<_, Vec<_>> = HashMap::new();
-    for entry in entries {
-        let folder = in_the_job(&places.hide(&entry.directory), "").unwrap_or_default();
-        let mut words: Vec<_> =
-            commands::split(&entry.command, &folder, workspace)?.iter().map(|it| places.hide(it)).collect();
-        let Some(at) = words.windows(2).rposition(|pair| pair[0] == "-o") else { continue };
-        let object = in_the_job(&words[at + 1], &folder).unwrap_or_default();
-        words.drain(at..at + 2);
-        words.retain(|word| word != "-c");
-        let Some(end) = object[folder.len().min(object.len())..].find(".dir/") else { continue };
-        let own_folder = object[..folder.len() + end + ".dir".len()].to_owned();
-        let is_cuda =
-            words.first().is_some_and(|it| it == CUDA_COMPILER) && words.iter().any(|it| it == "cu" || it == "cuda");
-        let source = places.hide(&entry.file);
-        let source = in_the_job(&source, &folder).unwrap_or(source);
-        by_target.entry(own_folder).or_default().push(Compile {
-            source,
-            object,
-            command: CompileCommand { words, is_cuda },
-        });
-    }
-    Ok(by_target)
 }

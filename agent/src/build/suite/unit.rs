@@ -46,7 +46,7 @@ async fn prepare(
     }
     let configured = workspace.link(BUILD, &step.files.archive).await?;
     let CompileCommand { words, is_cuda } = commands::read(&configured, &step.command)?;
-    let places = Places::of(workspace, None);
+    let places = Places::of(workspace);
     let mut command: Vec<_> = words.iter().map(|word| places.show_relative(word)).collect::<Result<_, _>>()?;
     // A generated source may include another by what was its absolute path.
     command.push("-I.".into());

@@ -56,6 +56,7 @@ pub(super) fn configure<'a>(
 fn cause(built: &Built) -> String {
     match built.findings.first() {
         Some(finding) if finding.line > 0 => format!("{} ({}:{})", finding.title, finding.file, finding.line),
+        Some(finding) if finding.signature.ends_with(":unread") => finding.excerpt.clone(),
         Some(finding) => finding.title.clone(),
         None => "its targets need each other".into(),
     }

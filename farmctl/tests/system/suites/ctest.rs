@@ -17,7 +17,7 @@ int main(int count, char** given) {
 #[ignore = "needs cmake; .ci/run installs it and runs this"]
 fn a_test_runs_and_is_judged_as_ctest_would() {
     let cmake = r#"add_executable(echo echo.cpp)
-        foreach(name plain skips surroundings inverted off fixed slow)
+        foreach(name plain skips surroundings inverted off fixed needy slow)
           add_test(NAME ${name} COMMAND echo "a b;")
         endforeach()
         add_test(NAME wrapped COMMAND ${CMAKE_COMMAND} -DPROGRAM=$<TARGET_FILE:echo> -P ${CMAKE_SOURCE_DIR}/wrap.cmake)
@@ -29,7 +29,8 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
                              PASS_REGULAR_EXPRESSION "a b.said4.here")
         set_tests_properties(inverted PROPERTIES WILL_FAIL ON)
         set_tests_properties(off PROPERTIES DISABLED ON)
-        set_tests_properties(fixed PROPERTIES FIXTURES_REQUIRED database)
+        set_tests_properties(fixed needy PROPERTIES FIXTURES_REQUIRED database)
+        set_tests_properties(needy PROPERTIES PASS_REGULAR_EXPRESSION database)
         set_tests_properties(slow PROPERTIES LABELS "nightly;large")"#;
     let wrap = "execute_process(COMMAND ${PROGRAM} COMMAND_ERROR_IS_FATAL ANY)";
     let files = [("echo.cpp", ECHO), ("folder/here.txt", "here"), ("wrap.cmake", wrap), ("refused.cpp", "#error")];
@@ -37,6 +38,7 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
     world.write("toy/include/toy/toy.h", WRONG);
     let report = world.check_in("toy", "", 1);
     let expected = [
+        "new tests:fixed Exited with status 1",
         "new tests:plain Exited with status 1",
         "new tests:wrapped Exited with status 1",
         "fixed tests:inverted It passes, and is meant to fail",
@@ -44,11 +46,11 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
     assert_eq!(findings(&report), expected);
     assert_eq!(
         listed(&report, "not_run", "case cause worked_at_base"),
-        ["tests:fixed skipped false", "tests:skips skipped true"]
+        ["tests:needy skipped false", "tests:skips skipped true"]
     );
     assert_has(&report["notes"].to_string(), "left out 2 tests: refused, script.");
 
-    assert_eq!(findings(&world.check_in("toy", "--case tests:wrap*", 1)), [expected[1]]);
+    assert_eq!(findings(&world.check_in("toy", "--case tests:wrap*", 1)), [expected[2]]);
     assert_has(&world.check_in("toy", "--case tests:ecko", 3)["not_run"].to_string(), "Did you mean `echo`?");
     world.write("toy/kernelfarm.toml", &format!("\u{feff}{}labels = ['Nightly']\r\n", PROJECT.replace('\n', "\r\n")));
     assert_eq!(findings(&world.check_in("toy", "", 1)), ["new tests:echo Exited with status 1"]);

@@ -131,3 +131,29 @@ fn a_suites_test_is_bisected() {
     assert_eq!(output.status, 0, "{}{}", output.stdout, output.stderr);
     assert_has(output.stdout.lines().next().unwrap(), &culprit[..8]);
 }
+
+#[test]
+#[ignore = "needs cmake and clang; .ci/run installs them and runs this"]
+fn builds_with_clang_skip_too() {
+    let mut world = World::with_tiles();
+    let clang = farm_testbed::tools().join("clang/bin");
+    // Older releases of CMake try clang with architectures that CUDA 13 has dropped.
+    assert_eq!(finish(world.command("ln", &format!("-s {}/cmake .", clang.display()))).status, 0);
+    let path = format!("{}:{}:{}", world.path("").display(), std::env::var("PATH").unwrap(), clang.display());
+    world.env.push(("PATH", path));
+    world.write("tiles/include/tiles/on_device.hpp", "#define OFFSET 0\n");
+    let only_on_device =
+        "#ifdef __CUDA_ARCH__\n#include <tiles/on_device.hpp>\n#else\n#define OFFSET 0\n#endif\nnamespace tiles {";
+    world.edit("tiles/include/tiles/sum.cuh", "namespace tiles {", only_on_device);
+    world.edit("tiles/include/tiles/sum.cuh", "values[index]", "values[index + OFFSET]");
+    assert_eq!(world.farmctl("init tiles").status, 0);
+    world.git("-C tiles add .");
+    world.git("-C tiles commit -q -m Offset");
+    let affected = |header: &str| {
+        world.write("tiles/include/tiles/on_device.hpp", header);
+        let report = world.check_in("tiles", "--case tests:sum.int --compiler clang++", 0);
+        [listed(&report, "suites", "affected_units changed_programs"), listed(&report, "changes", "kernel")].concat()
+    };
+    assert_eq!(affected("// None.\n#define OFFSET 0\n"), ["1 0"]);
+    assert_eq!(affected("#define OFFSET 1\n"), ["1 1", "tiles::sum_kernel"]);
+}

@@ -1,7 +1,7 @@
 //! Fits a run's suites to its goal and its fleet.
 
 use crate::error::{Error, Result};
-use farm_core::model::{Arch, Goal, Run, Selected, configured::ctest_command};
+use farm_core::model::{Arch, Goal, Run, Selected, configured::ctest_command, suite::OR};
 use std::sync::Arc;
 
 /// What a suite is compiled for when nothing says.
@@ -10,11 +10,12 @@ const WITHOUT_A_GPU: &str = "sm_90";
 /// Only a check or a run takes a whole suite. A bisection follows one of its programs.
 pub(super) fn keep_those_for(goal: &Goal, cases: &mut Vec<Selected>) -> Result<()> {
     if !matches!(goal, Goal::Bisect(_) | Goal::Survey { .. }) {
+        join_parts(cases);
         return Ok(());
     }
     let first = cases.first().map(|selected| selected.case.suite_name().to_owned()).unwrap_or_default();
     cases.retain_mut(|Selected { case, .. }| {
-        let Some(name) = case.member_name().filter(|name| !name.contains(['*', '?'])).map(String::from) else {
+        let Some(name) = case.member_name().filter(|name| !name.contains(['*', '?', OR])).map(String::from) else {
             return case.suite.is_none();
         };
         let config = &mut Arc::make_mut(case).config;
@@ -28,6 +29,23 @@ pub(super) fn keep_those_for(goal: &Goal, cases: &mut Vec<Selected>) -> Result<(
         )));
     }
     Ok(())
+}
+
+/// Parts of one suite are planned and summed up together.
+fn join_parts(cases: &mut Vec<Selected>) {
+    for part in std::mem::take(cases) {
+        let is_the_same_suite =
+            |other: &&mut Selected| other.case.suite.is_some() && other.case.suite_name() == part.case.suite_name();
+        let Some(first) = part.case.suite.as_ref().and_then(|_| cases.iter_mut().find(is_the_same_suite)) else {
+            cases.push(part);
+            continue;
+        };
+        match (first.case.member_name(), part.case.member_name()) {
+            (Some(one), Some(other)) => first.case = part.case.member(&format!("{one}{OR}{other}")).into(),
+            (Some(_), None) => *first = part,
+            (None, _) => {}
+        }
+    }
 }
 
 /// A suite that names none is built for what was asked for, or else for the GPUs at hand.

@@ -23,8 +23,7 @@ struct Entry {
 
 /// Fills in the id and the changed lines of every finding and slower row.
 pub fn attribute(report: &mut Report, cells: &[Cell], change: &[ChangedFile]) {
-    let own_cells = cells.iter().filter(|cell| cell.suite.is_none());
-    let reach: HashMap<_, _> = own_cells.map(|cell| ((&cell.case, cell.arch), &cell.reach[..])).collect();
+    let reach: HashMap<_, _> = cells.iter().map(|cell| ((&cell.case, cell.arch), &cell.reach[..])).collect();
     let reach_of = |case: &String, arch: Option<Arch>| reach.get(&(case, arch)).copied().unwrap_or_default();
     let mut entries = Vec::new();
     let mut errors = Errors::default();

@@ -3,14 +3,24 @@
 use crate::model::{Checked, Evidence, Note, Rules, Status, kernel::is_first_spill};
 use std::collections::HashMap;
 
-pub(crate) fn weigh(checks: &mut [Checked], rules: &Rules) {
+/// Whose the kernels of a cell are.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Kernels {
+    /// The library's own, or those of a use that somebody has chosen as typical.
+    InUse,
+    /// A project's tests have thousands that nobody runs for speed, and some spill after any change.
+    OfTests,
+}
+
+pub(crate) fn weigh(checks: &mut [Checked], rules: &Rules, kernels: Kernels) {
     reconcile(checks);
     tie_kernels_to_rows(checks);
     let was_timed = checks.iter().any(|checked| matches!(checked.proof, Ok(Evidence::DecidedRows(_))));
+    let spills_count = kernels == Kernels::InUse && !was_timed;
     for checked in checks {
         for note in std::mem::take(&mut checked.notes) {
             match note {
-                Note::Resources(finding) if rules.strict_resources || is_first_spill(&finding) && !was_timed => {
+                Note::Resources(finding) if rules.strict_resources || is_first_spill(&finding) && spills_count => {
                     checked.findings.push((Status::New, finding));
                 }
                 note => checked.notes.push(note),

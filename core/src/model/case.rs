@@ -6,10 +6,11 @@ use super::{
     check::Check,
     digest::Digest,
     other_toolchain::OtherToolchain,
-    suite::{MEMBER_SEPARATOR, Suite},
+    suite::{MEMBER_SEPARATOR, OR, Suite},
 };
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
+use wildmatch::WildMatch;
 
 pub const MANIFEST: &str = "case.toml";
 /// Among a case's files, its project's suppressions and its own. compute-sanitizer takes only one such file.
@@ -121,6 +122,12 @@ impl Case {
     /// What its name has after the suite's.
     pub fn member_name(&self) -> Option<&str> {
         self.suite.as_ref().and(self.name.split_once(MEMBER_SEPARATOR)).map(|(_, member)| member)
+    }
+
+    /// Whether this part of a suite takes in a target or test.
+    pub fn has_member(&self, name: &str) -> bool {
+        let matches = |pattern| pattern == name || WildMatch::new_case_insensitive(pattern).matches(name);
+        self.member_name().is_none_or(|patterns| patterns == name || patterns.split(OR).any(matches))
     }
 
     /// The same suite, narrowed to the targets and tests of that name or pattern.

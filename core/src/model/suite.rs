@@ -14,6 +14,8 @@ use wildmatch::WildMatch;
 
 /// Stands between a suite's name and that of one of its targets or tests, as in `tests:scan`.
 pub const MEMBER_SEPARATOR: char = ':';
+/// Stands between several such names or patterns.
+pub const OR: char = '|';
 /// The farm's own cases start so.
 const TAKEN_NAMES: [&str; 3] = ["header", "probe", "sweep"];
 

@@ -96,7 +96,7 @@ impl PlannedCell {
         let mut checks: Vec<_> = results.into_iter().collect::<Option<_>>()?;
         // The controller keeps this for every cell of every run that is under way.
         checks.shrink_to_fit();
-        harm::weigh(&mut checks, &run.review.rules);
+        harm::weigh(&mut checks, &run.review.rules, harm::Kernels::InUse);
         Some(Cell { reach: coverage::reach_of(&context, ledger), ..cell(checks) })
     }
 

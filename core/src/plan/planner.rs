@@ -438,11 +438,10 @@ impl Planner {
     }
 
     fn cells_of_check(&self) -> Vec<Cell> {
-        // Several headers may have been compiled through the same one, and two parts of a suite may share a library.
+        // Several headers may have been compiled through the same one.
         let mut seen = HashSet::new();
         let cells = self.finished.values().cloned().chain(self.suites.iter().flat_map(SuiteProgress::cells));
-        // The cell that sums a part of a suite up may have the name of that part's only target.
-        let cells = cells.filter(|cell| cell.suite.is_some() || seen.insert((cell.case.clone(), cell.arch)));
+        let cells = cells.filter(|cell| seen.insert((cell.case.clone(), cell.arch)));
         let mut cells: Vec<_> = cells.chain(self.sweep.cells()).collect();
         if cells.is_empty() {
             let revisions = revisions_of(&self.run, 0);

@@ -4,7 +4,7 @@ use super::{
     affected,
     configure::{Configuration, configure},
     steps::{Sides, Steps},
-    target::{Libraries, TargetPlan, is_wanted},
+    target::{Libraries, TargetPlan},
 };
 use crate::{
     checks::{coverage, ledger::Ledger},
@@ -109,7 +109,7 @@ impl Progress {
 
     fn wants(&self, target: &CMakeTarget) -> bool {
         let mut names = target.tests.iter().map(|test| &test.name).chain([&target.name]);
-        target.is_chosen && names.any(|name| is_wanted(&self.suite.case, name))
+        target.is_chosen && names.any(|name| self.suite.case.has_member(name))
     }
 
     fn targets_at_head(&self) -> impl Iterator<Item = &CMakeTarget> {
@@ -237,7 +237,8 @@ impl Progress {
             }
         }
         self.count_tests(&cells, &mut count);
-        let summary = Cell::new(&self.suite.case.name, Some(self.suite.arch), Vec::from_iter(self.failure.clone()));
+        let summary =
+            Cell::new(self.suite.case.suite_name(), Some(self.suite.arch), Vec::from_iter(self.failure.clone()));
         cells.push(match self.failure {
             Some(_) => Cell { member: Some(self.suite.case.clone()), ..summary },
             None => Cell { suite: Some(count.into()), ..summary },
@@ -273,7 +274,7 @@ impl Progress {
         }
         count.added_tests = added.into_iter().collect();
         count.removed_tests = removed.into_iter().collect();
-        let others = head.configured.other_tests.iter().filter(|name| is_wanted(&self.suite.case, name));
+        let others = head.configured.other_tests.iter().filter(|name| self.suite.case.has_member(name));
         count.other_tests = others.cloned().collect();
     }
 }

@@ -11,7 +11,7 @@ use crate::{
     },
     model::{
         Built, Case, Cell, Check, Checked, Code, Config, Evidence, Gap, LinkStep, Note, Policy, Reason, Run, Step,
-        Target, Test, finding::difference,
+        Target, Test, finding::difference, folders::TREE, text::is_within,
     },
     plan::cell::{Revisions, reason_for},
 };
@@ -19,7 +19,6 @@ use std::{
     collections::{BTreeSet, HashMap},
     sync::Arc,
 };
-use wildmatch::WildMatch;
 
 /// How a library came out at one revision.
 #[derive(Clone)]
@@ -75,11 +74,6 @@ impl From<Missing<'_>> for Stop {
     }
 }
 
-/// Whether the part of the suite that a run wants has this target or test.
-pub(super) fn is_wanted(suite: &Case, name: &str) -> bool {
-    suite.member_name().is_none_or(|it| it == name || WildMatch::new_case_insensitive(it).matches(name))
-}
-
 impl TargetPlan<'_> {
     pub fn examine(&self, libraries: &Libraries, ledger: &mut Ledger) -> Examined {
         let library_at = |name: &str| libraries.get(name);
@@ -106,6 +100,15 @@ impl TargetPlan<'_> {
 
     fn is_program(&self) -> bool {
         self.sides.head.is_some_and(|head| head.target.is_program)
+    }
+
+    fn kernels(&self) -> harm::Kernels {
+        let mut sources = self.sides.head.iter().flat_map(|head| &head.target.units).map(|unit| &unit.source);
+        let is_the_librarys =
+            |source: &String| self.run.project.folders().iter().any(|it| is_within(source, &format!("{TREE}/{it}")));
+        let is_in_use =
+            self.tests().any(|test| test.is_benchmark()) || !self.is_program() && sources.any(is_the_librarys);
+        if is_in_use { harm::Kernels::InUse } else { harm::Kernels::OfTests }
     }
 
     fn is_the_same(&self, assemblies: &Sides<Assembly>) -> bool {
@@ -135,9 +138,9 @@ impl TargetPlan<'_> {
 
     /// Those of head that the run wants.
     fn tests(&self) -> impl Iterator<Item = &Arc<Test>> {
-        let wants_all = is_wanted(&self.suite.case, self.name);
+        let wants_all = self.suite.case.has_member(self.name);
         let all = self.sides.head.into_iter().flat_map(|head| &head.target.tests);
-        all.filter(move |test| wants_all || is_wanted(&self.suite.case, &test.name))
+        all.filter(move |test| wants_all || self.suite.case.has_member(&test.name))
     }
 
     fn test_at_base(&self, test: &Test) -> Option<&Arc<Test>> {
@@ -190,7 +193,7 @@ impl TargetPlan<'_> {
             self.add_tests(at_base, at_head, &mut cells, ledger)?;
         }
         for cell in &mut cells {
-            harm::weigh(&mut cell.checks, &self.run.review.rules);
+            harm::weigh(&mut cell.checks, &self.run.review.rules, self.kernels());
         }
         Ok(cells)
     }
@@ -268,7 +271,7 @@ impl TargetPlan<'_> {
         let command = test.map(|test| test.command_line()).unwrap_or_default();
         let config = Config { target: Some(self.name.into()), command, ..case.config.clone() };
         let cell = Cell::new(&case.name, Some(self.suite.arch), Vec::new());
-        Cell { member: Some(Arc::new(Case { config, ..case })), ..cell }
+        Cell { member: Some(Arc::new(Case { config, algorithm: Some(name.into()), ..case })), ..cell }
     }
 
     fn context<'c>(&'c self, name: &str, base: Option<&'c Built>, head: &'c Built) -> Context<'c> {

@@ -50,7 +50,7 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
     );
     assert_has(&report["notes"].to_string(), "left out 2 tests: refused, script.");
 
-    assert_eq!(findings(&world.check_in("toy", "--case tests:wrap*", 1)), [expected[2]]);
+    assert_eq!(findings(&world.check_in("toy", "--case tests:wrap* --case tests:PLAIN", 1)), expected[1..3]);
     assert_has(&world.check_in("toy", "--case tests:ecko", 3)["not_run"].to_string(), "Did you mean `echo`?");
     world.write("toy/kernelfarm.toml", &format!("\u{feff}{}labels = ['Nightly']\r\n", PROJECT.replace('\n', "\r\n")));
     assert_eq!(findings(&world.check_in("toy", "", 1)), ["new tests:echo Exited with status 1"]);

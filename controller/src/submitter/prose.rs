@@ -4,6 +4,7 @@ use crate::error::Result;
 use farm_core::model::{
     Case, Source,
     file_kinds::{is_cmake, is_prose},
+    project::PROJECT_FILE,
     text::{file_name, is_within},
 };
 use farm_sources::Sources;
@@ -16,7 +17,9 @@ pub(super) fn is_all_that_differs(sources: &Sources, cases: &[&Case], base: &Sou
         return Ok(false);
     }
     let (old, new) = (sources.manifest(base)?, sources.manifest(head)?);
-    let changed: BTreeSet<_> = old.keys().chain(new.keys()).filter(|path| old.get(*path) != new.get(*path)).collect();
+    // One version of the project's file holds for both.
+    let differs = |path: &&String| old.get(*path) != new.get(*path) && *path != PROJECT_FILE;
+    let changed: BTreeSet<_> = old.keys().chain(new.keys()).filter(differs).collect();
     let data: Vec<_> = cases.iter().flat_map(|case| &case.suite).flat_map(|suite| &suite.data).collect();
     if changed.iter().any(|path| !is_prose(path) || data.iter().any(|folder| is_within(path, folder))) {
         return Ok(false);

@@ -8,7 +8,7 @@ use crate::model::{
     Arch, Attribution, Cell, ChangedFile, Digest, Harm, Kind, Relation, Report, Reported, RowVerdict, Status, Timing,
     kernel::is_first_spill, probe_case::PROBE_CASE,
 };
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 const ID_DIGITS: usize = 6;
 
@@ -25,6 +25,7 @@ struct Entry {
 pub fn attribute(report: &mut Report, cells: &[Cell], change: &[ChangedFile]) {
     let reach: HashMap<_, _> = cells.iter().map(|cell| ((&cell.case, cell.arch), &cell.reach[..])).collect();
     let reach_of = |case: &String, arch: Option<Arch>| reach.get(&(case, arch)).copied().unwrap_or_default();
+    let of_suites: HashSet<_> = cells.iter().filter(|cell| cell.member.is_some()).map(|cell| &cell.case).collect();
     let mut entries = Vec::new();
     let mut errors = Errors::default();
     for found in &mut report.findings {
@@ -32,7 +33,14 @@ pub fn attribute(report: &mut Report, cells: &[Cell], change: &[ChangedFile]) {
             found.about.changed_lines =
                 changed_lines::of(Some(&found.finding), reach_of(&found.case, found.arch), change);
         }
-        entries.push(of_finding(found, &mut errors, change));
+        let mut entry = of_finding(found, &mut errors, change);
+        // A test of a suite runs only if its program has changed, so a line that it merely read may be a constant.
+        if let Some(lines) = found.about.changed_lines.as_ref().filter(|_| entry.harm == Harm::Failure)
+            && of_suites.contains(&found.case)
+        {
+            entry.clues.push(format!("failures through {}", lines.places.join(" ")));
+        }
+        entries.push(entry);
     }
     let mut kernels: HashMap<_, BTreeSet<_>> = HashMap::new();
     for change in &report.changes {

@@ -28,7 +28,11 @@ impl Report {
             } else {
                 format!("{units}, {programs}")
             };
-            sentences.push(format!("Suite {}{arch}: {counts}.", suite.name));
+            let others = match suite.count.other_tests.len() {
+                0 => String::new(),
+                count => format!("; {} of no single program left out", counted(count, "test")),
+            };
+            sentences.push(format!("Suite {}{arch}: {counts}{others}.", suite.name));
         }
         sentences
     }
@@ -42,8 +46,6 @@ impl Report {
         };
         let added = listed(|count| &count.added_tests).map(|tests| format!("The change adds {tests}."));
         let removed = listed(|count| &count.removed_tests).map(|tests| format!("The change removes {tests}."));
-        let others = listed(|count| &count.other_tests)
-            .map(|tests| format!("The farm runs only tests of one program each, and so left out {tests}."));
-        [added, removed, others].into_iter().flatten().collect()
+        [added, removed].into_iter().flatten().collect()
     }
 }

@@ -227,12 +227,14 @@ impl Progress {
             let own = entry.cells.as_deref().unwrap_or_default();
             let is_same =
                 |checked: &Checked| matches!(checked.proof, Ok(Evidence::SameProgram(_) | Evidence::SameTree(_)));
-            let has_changed = !own.iter().flat_map(|cell| &cell.checks).all(is_same);
+            let checks = || own.iter().flat_map(|cell| &cell.checks);
+            let has_changed =
+                checks().any(|checked| checked.proof.is_ok() && !is_same(checked) || checked.has_failed());
             count.units += head.target.units.len();
             count.affected_units += entry.affected_units.len();
             count.programs += usize::from(head.target.is_program);
             count.changed_programs += usize::from(head.target.is_program && has_changed);
-            if has_changed || self.wants(head.target) {
+            if !checks().all(is_same) || self.wants(head.target) {
                 cells.extend(own.iter().map(|cell| self.with_reach_of(&head.target.needs, cell.clone())));
             }
         }

@@ -48,7 +48,8 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
         listed(&report, "not_run", "case cause worked_at_base"),
         ["tests:needy skipped false", "tests:skips skipped true"]
     );
-    assert_has(&report["notes"].to_string(), "left out 2 tests: refused, script.");
+    assert_eq!(listed(&report, "suites", "other_tests"), [r#"["script","refused"]"#]);
+    assert_has(&world.farmctl("show").stdout, "; 2 tests of no single program left out.");
 
     assert_eq!(findings(&world.check_in("toy", "--case tests:wrap* --case tests:PLAIN", 1)), expected[1..3]);
     assert_has(&world.check_in("toy", "--case tests:ecko", 3)["not_run"].to_string(), "Did you mean `echo`?");

@@ -37,6 +37,7 @@ fn of_two_hundred_units_only_those_that_read_a_change_are_compiled() {
     let world = large_suite();
     world.write("toy/README.md", "Read me\n");
     world.write("toy/docs/picture.svg", "<svg/>");
+    world.write("toy/kernelfarm.toml", &format!("# Ours.\n{PROJECT}"));
     world.check_in("toy", "", 0);
     assert_eq!(world.jobs_done(""), [""; 0]);
 
@@ -50,6 +51,7 @@ fn of_two_hundred_units_only_those_that_read_a_change_are_compiled() {
     world.write("toy/include/toy/five.h", &FIVE.replace("5", "6"));
     let report = world.check_in("toy", "", 1);
     assert_eq!(report["cost"]["compiles"], READERS);
+    assert!(listed(&report, "findings", "id").array_windows().all(|[one, other]| one == other), "one cause");
     assert_eq!([findings(&report).len(), world.jobs_done("scan").len()], [READERS; 2]);
     assert_has(
         &world.farmctl("show").stdout,

@@ -28,7 +28,6 @@ pub struct Agent {
     /// The stamp of each toolkit's files.
     installations: Vec<Digest>,
     others: Arc<OtherToolchains>,
-    may_install: bool,
     gpus: Vec<Device>,
     machine: Machine,
 }
@@ -69,22 +68,16 @@ impl Agent {
             .with_context(|| format!("cannot work in {}: set FARM_HOME to another folder", home.display()))?;
         secret
             .extend(["agents", "blobs", "sources", "farm.db", "farm.db-wal", "config.toml"].map(|own| home.join(own)));
-        let machine = Machine { cache, toolkit_folder: toolkit::folder(&home), secret, sandboxed: offer.sandboxed };
-        let may_install = !options.no_install;
-        let others = Arc::new(OtherToolchains::new(&machine.toolkit_folder, may_install));
+        let machine = Machine {
+            cache,
+            toolkit_folder: toolkit::folder(&home),
+            secret,
+            sandboxed: offer.sandboxed,
+            may_install: !options.no_install,
+        };
+        let others = Arc::new(OtherToolchains::new(&machine.toolkit_folder, machine.may_install));
         let offer = watch::Sender::new(offer);
-        Ok(Self {
-            name,
-            offer,
-            ready_file: duty.ready_file,
-            client,
-            toolkits,
-            installations,
-            others,
-            may_install,
-            gpus,
-            machine,
-        })
+        Ok(Self { name, offer, ready_file: duty.ready_file, client, toolkits, installations, others, gpus, machine })
     }
 
     /// An error is a fault of the farm. Whatever the revision did wrong is in the outcome.
@@ -136,7 +129,7 @@ impl Agent {
             return other.with_context(|| format!("{asked_for} cannot be had"));
         }
         let (own, wanted) = (own.clone(), target.case.config.libraries.clone());
-        let (folder, may_install) = (self.machine.toolkit_folder.clone(), self.may_install);
+        let (folder, may_install) = (self.machine.toolkit_folder.clone(), self.machine.may_install);
         if wanted.is_empty() {
             return Ok(own);
         }

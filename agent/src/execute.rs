@@ -15,7 +15,7 @@ use farm_core::{
         text::one_line,
     },
     parse::{
-        ctest,
+        assertion, ctest,
         dsl::failures_of_script,
         junit,
         machine::wants_gpu,
@@ -134,6 +134,12 @@ async fn sanitize(workspace: &mut Workspace<'_>, check: Check, mut spec: Spec) -
         }
         _ if summary.ended == 0 => bail!("compute-sanitizer ended without a summary"),
         _ => {}
+    }
+    // The sanitizer tells only that the program crashed, and the program may have said why.
+    if let Some(cause) = assertion::first_in(&finished.output)
+        .filter(|cause| cause.kind == Kind::Crash && has(|kind| kind == Kind::Crash))
+    {
+        return Ok(Executed::failing(vec![cause]));
     }
     // After a device fault or a crash, the program's own complaints are echoes.
     if has(|kind| kind.cuts_short() || kind.kills_the_kernel()) {

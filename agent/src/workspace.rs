@@ -11,7 +11,7 @@ use farm_core::{
         Digest, Files, Finding, Kind, Outcome, Product, Target, Test, commands::shell_line, folders::CASE,
         text::stays_inside,
     },
-    parse::{machine::trouble_with_the_machine, program::last_lines},
+    parse::{assertion, machine::trouble_with_the_machine, program::last_lines},
 };
 use farm_sandbox::{End, Finished, Limits, Spec};
 use std::{
@@ -38,6 +38,7 @@ pub(crate) struct Machine {
     /// Files that no job may read.
     pub secret: Vec<PathBuf>,
     pub sandboxed: bool,
+    pub may_install: bool,
 }
 
 pub(crate) struct Workspace<'a> {
@@ -49,6 +50,7 @@ pub(crate) struct Workspace<'a> {
     folder: TempDir,
     /// The folders outside its own that the job may read.
     linked: Vec<Unpacked>,
+    pub added_flags: Vec<String>,
     /// The suite's test that is being run.
     pub test: Option<Arc<Test>>,
     log: String,
@@ -78,6 +80,7 @@ impl<'a> Workspace<'a> {
             stop,
             folder,
             linked,
+            added_flags: Vec::new(),
             test: None,
             log,
             seconds: 0.0,
@@ -199,12 +202,28 @@ impl<'a> Workspace<'a> {
 
     async fn bring_the_case(&mut self) -> anyhow::Result<()> {
         let case = &self.target.case;
+        if let Some(draft) = &case.draft {
+            let mut files = self.files_of(&case.files).await?;
+            files.extend(draft.files.iter().map(|(name, text)| (name.clone(), text.clone().into_bytes())));
+            return files.iter().try_for_each(|(name, content)| Ok(self.write(&format!("{CASE}/{name}"), content)?));
+        }
         self.link(CASE, &case.files).await?;
         if let Some(generated) = &case.generated {
             ensure!(stays_inside(&case.config.source), "the source's name leaves the job's folder");
             fs::write(self.path(&case.config.source), &generated.text)?;
         }
         Ok(())
+    }
+
+    /// What compiles and links the case, with the flags that it has asked for.
+    pub fn compiler(&self) -> Vec<String> {
+        let program =
+            if self.target.case.config.host_only { self.toolkit.host_compiler() } else { self.toolkit.compiler() };
+        [program, self.added_flags.clone()].concat()
+    }
+
+    pub fn may_install(&self) -> bool {
+        self.machine.may_install
     }
 
     /// Where one of the case's sources is, within the job's folder.
@@ -333,6 +352,9 @@ impl<'a> Workspace<'a> {
 pub(crate) fn abnormal_end(spec: &Spec, finished: &Finished) -> Option<Finding> {
     let Limits { time, memory_bytes, output_bytes } = spec.limits;
     let (kind, title) = match finished.end {
+        End::Signalled(nix::libc::SIGABRT) if let Some(cause) = assertion::first_in(&finished.output) => {
+            return Some(cause);
+        }
         End::TimedOut => (Kind::Timeout, format!("Still running after {} s", time.as_secs())),
         End::Flooded => (Kind::OutputFlood, format!("Wrote more than {} MiB of output", output_bytes >> 20)),
         End::OutOfMemory => (Kind::MemoryLimit, format!("Used more than {} MiB of memory", memory_bytes >> 20)),

@@ -2,17 +2,15 @@
 
 use crate::{
     error::{Error, Result},
-    mainline, pulls,
-    submit::Pinned,
-    trust,
+    mainline, pulls, repro, trust,
     watcher::{RunKind, Watcher},
 };
 use farm_core::{
     model::{
-        Acceptance, Action, Bisect, CaseChoice, Command, CommandComment, Config, FollowUp, Goal, Priority, Request,
-        Run, Status, Task, TaskKind, case::MANIFEST, text::one_line,
+        Acceptance, Action, Bisect, CaseChoice, Command, CommandComment, FollowUp, Goal, Priority, Request, Run,
+        Status, Task, TaskKind, text::one_line,
     },
-    parse::comment::Reproducer,
+    parse::issue,
     render::{bot::Reply, consequences::suspects},
 };
 use farm_github::{Comment, Issue};
@@ -62,8 +60,12 @@ pub(crate) async fn obey(watcher: &Watcher<'_>, comment: &CommandComment) -> Res
         Command::Test { commit } => test(watcher, comment.number, commit.as_deref()).await?,
         Command::Accept { reason, .. } if reason.is_empty() => Answer::Say(Reply::AcceptWhy),
         Command::Accept { id, reason } => accept(watcher, comment, id, reason).await?,
-        Command::Repro if issue.is_pull_request() => Answer::Say(Reply::NeedsIssue),
-        Command::Repro => reproduce(watcher, comment, &issue).await?,
+        Command::Repro | Command::ReproOf(_) | Command::Shrink if issue.is_pull_request() => {
+            Answer::Say(Reply::NeedsIssue)
+        }
+        Command::Repro => reproduce(watcher, comment, &issue, None).await?,
+        Command::ReproOf(number) => reproduce(watcher, comment, &issue, Some(*number)).await?,
+        Command::Shrink => shrink(watcher, comment.number, &issue).await?,
         Command::Bisect { ends: None, case } => {
             bisect_last_check(watcher, comment.number, &issue, case.as_deref()).await?
         }
@@ -197,36 +199,41 @@ async fn bisect(
     Ok(start(watcher, RunKind::Bisect, number, issue, run))
 }
 
-async fn reproduce(watcher: &Watcher<'_>, comment: &CommandComment, issue: &Issue) -> Result<Answer<'static>> {
+async fn reproduce(
+    watcher: &Watcher<'_>,
+    comment: &CommandComment,
+    issue: &Issue,
+    choice: Option<usize>,
+) -> Result<Answer<'static>> {
     let unchanged = issue.updated_at.as_second() <= comment.written_unix + OWN_CHANGE;
     let Some(body) = comment.issue_body.as_deref().or(unchanged.then(|| issue.body.as_deref().unwrap_or_default()))
     else {
         return Ok(Answer::Say(Reply::IssueChanged));
     };
-    let Some(reproducer) = Reproducer::find(body) else { return Ok(Answer::Say(Reply::NoReproducer)) };
-    let fits = |project: &str| watcher.bot.settings.projects[project].python.is_some() == reproducer.is_python;
+    let code = match issue::reproducer(body, choice) {
+        Ok(code) => code,
+        Err(unclear) => return Ok(Answer::Say(Reply::Unclear(unclear))),
+    };
+    let fits = |project: &str| watcher.bot.settings.projects[project].python.is_some() == code.is_python();
     if !fits(watcher.project) {
         return Ok(if siblings(watcher).any(fits) { Answer::NotMine } else { Answer::Say(Reply::NoReproducer) });
     }
-    let source = if reproducer.is_python { "repro.py" } else { "repro.cu" };
-    let arches = if reproducer.is_python { vec!["sm_89", "sm_90a", "sm_100a", "sm_120a"] } else { Vec::new() };
-    let arches: Vec<_> = arches.iter().filter_map(|arch| arch.parse().ok()).collect();
-    let manifest = Config::for_bare_file(
-        watcher.project,
-        source,
-        if watcher.watch.arch.is_empty() { &arches } else { &watcher.watch.arch },
-    );
-    let files = [(MANIFEST.into(), manifest.into_bytes()), (source.into(), reproducer.source.into_bytes())].into();
-    let archive = farm_archive::pack(&files).map_err(|error| Error::Failed(error.to_string()))?;
-    let files = watcher.bot.store.put_blob(archive, Millis::now()).await?;
-    let cases = vec![CaseChoice::Uploaded { name: "repro".into(), path: format!("./{source}"), files }];
-    let request = Request {
-        cases,
-        tags: Vec::new(),
-        ..watcher.request(Goal::Survey { revision: mainline::tip(watcher).await?.commit })
-    };
-    let pinned = Pinned { foreign_case: true, ..watcher.pinned(comment.number).await? };
-    Ok(start(watcher, RunKind::Repro, comment.number, issue, watcher.bot.submitter.resolve(request, pinned).await?))
+    if let Some(other) = code.other_compiler() {
+        return Ok(Answer::Say(Reply::OtherCompiler(other)));
+    }
+    Ok(start(watcher, RunKind::Repro, comment.number, issue, repro::survey(watcher, comment.number, code).await?))
+}
+
+async fn shrink(watcher: &Watcher<'_>, number: u64, issue: &Issue) -> Result<Answer<'static>> {
+    if let Some(run) = repro::shrink(watcher, number).await? {
+        return Ok(start(watcher, RunKind::Shrink, number, issue, run));
+    }
+    for sibling in siblings(watcher) {
+        if Watcher::new(watcher.bot, sibling).await?.last_run(RunKind::Repro, number).await?.is_some() {
+            return Ok(Answer::NotMine);
+        }
+    }
+    Ok(Answer::Say(Reply::NothingToShrink))
 }
 
 fn start(watcher: &Watcher<'_>, kind: RunKind, number: u64, issue: &Issue, run: Run) -> Answer<'static> {

@@ -12,6 +12,7 @@ mod merge_queue;
 mod outbox;
 mod poll;
 mod pulls;
+mod repro;
 mod submit;
 mod tasks;
 mod trust;

@@ -5,7 +5,7 @@ use crate::{
     bot::Bot,
     commands,
     error::{Error, Result},
-    mainline, merge_queue, pulls,
+    mainline, merge_queue, pulls, repro,
     watcher::Watcher,
 };
 use farm_core::{
@@ -40,7 +40,7 @@ impl Lane {
 
 fn number_of(task: &TaskKind) -> Option<u64> {
     match task {
-        TaskKind::Pull { number } => Some(*number),
+        TaskKind::Pull { number } | TaskKind::BisectRepro { number, .. } => Some(*number),
         TaskKind::Obey(comment) => Some(comment.number),
         _ => None,
     }
@@ -122,6 +122,7 @@ async fn carry_out(watcher: &Watcher<'_>, task: &TaskKind) -> Result<Effects> {
         TaskKind::Queued { branch, head } => merge_queue::check(watcher, branch, head).await,
         TaskKind::Drift => mainline::check_drift(watcher).await,
         TaskKind::Bisect { good, bad, suspect } => mainline::investigate(watcher, good, bad, suspect).await,
+        TaskKind::BisectRepro { number, survey } => repro::bisect(watcher, *number, *survey).await,
         TaskKind::Blame { run } => mainline::blame(watcher, *run).await,
     }
 }
@@ -129,7 +130,8 @@ async fn carry_out(watcher: &Watcher<'_>, task: &TaskKind) -> Result<Effects> {
 /// Outages are waited out, however long. A person who made a mistake hears of it at once.
 fn retry_after(error: &Error, row: &TaskRow) -> Option<Duration> {
     use farm_github::Error::{Limited, Refused};
-    let has_typed_names = matches!(&row.task.kind, TaskKind::Obey(comment) if !comment.names_a_pull_request());
+    let has_typed_names = matches!(&row.task.kind, TaskKind::Obey(comment) if !comment.names_a_pull_request())
+        || matches!(row.task.kind, TaskKind::BisectRepro { .. });
     let tries = match error {
         Error::GitHub(Limited(pause)) => return Some(*pause),
         Error::GitHub(Refused { status: 404 | 410 | 422, .. }) => 3,

@@ -35,6 +35,7 @@ pub(crate) enum RunKind {
     Check,
     Bisect,
     Repro,
+    Shrink,
     Queue,
 }
 
@@ -123,6 +124,7 @@ impl<'a> Watcher<'a> {
     pub fn request(&self, goal: Goal) -> Request {
         Request {
             project_file: None,
+            notes: Vec::new(),
             project: self.project.into(),
             repo: None,
             goal,

@@ -134,6 +134,13 @@ impl Catalogue {
         Ok(self.store.put_blob(header_archive(), Millis::now()).await?)
     }
 
+    /// Of a case that has been selected.
+    pub async fn files_of(&self, case: &Case) -> Result<Files> {
+        let archive =
+            self.store.blob(&case.files).await?.ok_or_else(|| Error::Failed("the case's files have gone".into()))?;
+        farm_archive::read(&archive, 2 * MAX_BYTES).map_err(|error| Error::Failed(error.to_string()))
+    }
+
     /// Every file of every case of a project.
     pub fn sources_of(&self, project: &str) -> Result<Vec<Vec<u8>>> {
         let mut sources = Vec::new();

@@ -87,6 +87,7 @@ impl Fixture {
         let source = |name| repo.source(&repo.commit(name).unwrap(), project.folders(), Tier::MERGED).unwrap();
         let request = Request {
             project_file: None,
+            notes: Vec::new(),
             project: "toy".into(),
             repo: None,
             goal: Goal::Compare { base: "HEAD~1".into(), head: "HEAD".into() },

@@ -53,6 +53,7 @@ async fn agent(address: String, mut open: watch::Receiver<bool>, starts: mpsc::U
 async fn submit(client: &Client, cases: &str, arches: &[&str]) {
     let request = Request {
         project_file: None,
+        notes: Vec::new(),
         project: "toy".into(),
         repo: None,
         goal: Goal::Run { revision: "HEAD".into() },

@@ -105,6 +105,29 @@ pub enum Command {
         #[command(flatten)]
         args: RunArgs,
     },
+    /// Take away all of a reproducer that its fault does not need
+    #[command(after_help = "Examples:
+  farmctl shrink --project cccl --rev main --case big.cu --output small.cu
+  farmctl shrink --project cccl --rev main --good v3.1.0 --case report/ --match regcount --output small.cu")]
+    Shrink {
+        /// A revision that has the fault
+        #[arg(long, value_name = "REV")]
+        rev: String,
+        /// A revision with which the result must still pass
+        #[arg(long, value_name = "REV")]
+        good: Option<String>,
+        /// Which finding to keep [default: the first]
+        #[arg(long = "match", value_name = "REGEX")]
+        pattern: Option<String>,
+        /// Put the project's headers into the result, and shrink them too
+        #[arg(long, conflicts_with = "good")]
+        inline: bool,
+        /// Where the result goes
+        #[arg(long, value_name = "FILE", value_parser = writable, requires = "cases", conflicts_with = "detach")]
+        output: PathBuf,
+        #[command(flatten)]
+        args: RunArgs,
+    },
     /// Print each distinct finding in sanitizer or compiler output
     #[command(
         after_help = "Examples:\n  farmctl triage ci.log memcheck.xml\n  compute-sanitizer ./app 2>&1 | farmctl triage -"
@@ -117,7 +140,7 @@ pub enum Command {
     /// Give timing verdicts on result files, one for each process, paired in order
     #[command(after_help = "Example:\n  farmctl compare --base base-*.json --head head-*.json")]
     Compare {
-        /// nvbench JSON, cutlass_profiler CSV, or the timing header's output
+        /// JSON of nvbench or Google Benchmark, cutlass_profiler CSV, or the timing header's output
         #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
         base: Vec<PathBuf>,
         #[arg(long, required = true, num_args = 1.., value_name = "FILE")]
@@ -224,6 +247,19 @@ pub enum Query {
         #[arg(long, value_name = "N")]
         run: Option<i64>,
     },
+    /// Make a case folder, and an issue for upstream, of a reproducer and its bisection
+    #[command(after_help = "Example:\n  farmctl guard --case small.cu --output cases/scan-regcount")]
+    Guard {
+        /// The reproducer, or a smaller version of it
+        #[arg(long, value_name = "FILE|FOLDER")]
+        case: PathBuf,
+        /// A folder that is new or empty
+        #[arg(long, value_name = "FOLDER")]
+        output: PathBuf,
+        /// The bisection [default: the latest run]
+        #[arg(long, value_name = "N")]
+        run: Option<i64>,
+    },
     /// Stop a run
     Cancel { run: i64 },
     /// List the connected agents
@@ -252,7 +288,7 @@ pub struct RunArgs {
     /// A clone, a git URL or OWNER/NAME [default: the project's, or this checkout]
     #[arg(long, value_name = "PATH|URL|OWNER/NAME")]
     pub repo: Option<String>,
-    /// A name from the catalogue (* matches anything), SUITE:TEST, probe:NAME, a case's folder or a source file [default: all]
+    /// A name from the catalogue (* matches anything), SUITE:TEST, probe:NAME, a folder, a source file or an issue's Markdown [default: all]
     #[arg(long = "case", value_name = "NAME|FOLDER|FILE")]
     pub cases: Vec<String>,
     /// The catalogue's cases with this tag. `sweep` selects the generated probes
@@ -273,7 +309,7 @@ pub struct RunArgs {
     /// With --server: print the run's number and leave. `farmctl show` attaches to it
     #[arg(long)]
     pub detach: bool,
-    /// End the run after this long, such as 90s or 5m [default: 5m for a sweep, and no limit for cases]
+    /// End the run after this long, such as 90s or 5m [default: 5m for a sweep or to shrink, and no limit for cases]
     #[arg(long, value_name = "TIME", value_parser = seconds)]
     pub budget: Option<u32>,
     /// Start no GPU job once this much GPU time is used [default: the configuration's, 3600]
@@ -285,10 +321,16 @@ pub struct RunArgs {
     pub agent: farm_agent::Options,
     #[command(flatten)]
     pub save: Save,
+    /// For the compiler, in each case
+    #[arg(last = true, value_name = "COMPILER FLAGS")]
+    pub flags: Vec<String>,
 }
 
 #[derive(clap::Args)]
 pub struct Save {
+    /// From `shrink --output`.
+    #[arg(skip)]
+    pub shrunk: Option<PathBuf>,
     /// Also save the run as one HTML file, with the logs of its findings
     #[arg(long, value_name = "FILE", value_parser = writable)]
     pub html: Option<PathBuf>,

@@ -6,16 +6,18 @@ mod defaults;
 mod doctor;
 mod farm;
 mod files;
+mod guard;
 mod init;
 mod lists;
 mod output;
+mod own_case;
 mod request;
 mod save;
 mod watch;
 
 use args::{Args, Command, RunArgs};
 use farm::Farm;
-use farm_core::model::{Bisect, Goal};
+use farm_core::model::{Bisect, Goal, Shrink};
 use std::process::ExitCode;
 
 pub fn main() -> ExitCode {
@@ -35,6 +37,10 @@ pub fn main() -> ExitCode {
             Command::Bisect { good, bad, pattern, rev, narrow, args, .. } => {
                 watch::start(&global, args, Goal::Bisect(Bisect { good, bad, pattern, narrow, over_cuda_at: rev }))
                     .await
+            }
+            Command::Shrink { rev, good, pattern, inline, output, mut args } => {
+                args.save.shrunk = Some(output);
+                watch::start(&global, args, Goal::Shrink(Shrink { revision: rev, good, pattern, inline })).await
             }
             Command::Serve { listen, agent } => farm::serve(&global, &listen, agent).await,
             Command::Triage { logs } => files::triage(&logs, global.format),

@@ -3,7 +3,7 @@
 use crate::{
     args::{Format, Query},
     farm::Farm,
-    output,
+    guard, output,
     request::absolute_if_a_path,
     watch,
 };
@@ -32,6 +32,7 @@ pub async fn answer(farm: &Farm, query: Query, format: Format) -> anyhow::Result
         Query::Accept { finding, reason, by, run } => {
             accept(farm, AcceptFindingRequest { id: finding, reason, by, run }, format).await
         }
+        Query::Guard { case, output, run } => guard::guard(farm, &case, latest_or(farm, run).await?, &output).await,
         Query::Cancel { run } => cancel(farm, run).await,
         Query::Agents => agents(farm, format).await,
         Query::Outbox { entry, limit } => outbox(farm, entry, limit, format).await,

@@ -2,9 +2,43 @@
 
 use crate::{args::Save, farm::Farm};
 use anyhow::Context;
-use farm_core::model::Report;
+use farm_core::model::{Report, commands::shell_line};
 use farm_proto::v1::RenderRunRequest;
-use std::{fs::File, io::Write, path::PathBuf};
+use std::{
+    fs::File,
+    io::Write,
+    path::{Path, PathBuf},
+};
+
+/// Writes what `shrink` gave, and makes the report's commands name that file. Any other files go beside it.
+pub fn write_shrunk(save: &Save, report: &mut Report) -> anyhow::Result<()> {
+    let Some((path, shrunk)) = save.shrunk.as_ref().zip(report.shrunk.as_mut()) else { return Ok(()) };
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let here = std::env::current_dir()?;
+    let typed = shell_line([Path::new(".").join(path.strip_prefix(here).unwrap_or(path)).to_string_lossy()]);
+    for (own, text) in &mut shrunk.files {
+        let file = if *own == shrunk.source {
+            *text = text.replacen(&format!(" {own}"), &format!(" {name}"), 1);
+            path.clone()
+        } else {
+            // It may be the original, which must not be lost.
+            let beside = path.with_extension("files").join(own);
+            std::fs::create_dir_all(beside.parent().unwrap_or(&beside))?;
+            report.notes.push(format!("It also needs {}.", beside.display()));
+            beside
+        };
+        std::fs::write(&file, text).with_context(|| format!("cannot write {}", file.display()))?;
+    }
+    for found in &mut report.findings {
+        if found.finding.file == shrunk.source {
+            found.finding.file = name.to_string();
+        }
+        for command in found.reproduce.iter_mut().flat_map(|it| [&mut it.farm, &mut it.plain]) {
+            *command = command.replace(&format!("./{}", shrunk.source), &typed);
+        }
+    }
+    Ok(())
+}
 
 pub async fn write(save: &Save, farm: &Farm, run: i64, report: &Report) -> anyhow::Result<()> {
     let failed = |path: &PathBuf| format!("cannot write {}; `farmctl show {run}` can try again", path.display());

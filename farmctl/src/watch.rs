@@ -105,7 +105,8 @@ pub async fn follow(farm: &Farm, run: i64, format: Format, save: &Save) -> anyho
     if last.report_json.is_empty() {
         return Err(Incomplete(format!("run {run} has no report: {}", last.run.unwrap_or_default().summary)).into());
     }
-    let report: Report = from_json(&last.report_json).map_err(|status| farm.explain(status))?;
+    let mut report: Report = from_json(&last.report_json).map_err(|status| farm.explain(status))?;
+    save::write_shrunk(save, &mut report)?;
     output::report(&report, format)?;
     save::write(save, farm, run, &report).await?;
     if !last.comment_error.is_empty() {
@@ -114,6 +115,13 @@ pub async fn follow(farm: &Farm, run: i64, format: Format, save: &Save) -> anyho
         eprintln!("Posted: {}", last.comment_url);
     }
     Ok(report.exit_status().into())
+}
+
+/// Waits for it if need be.
+pub async fn report_of(farm: &Farm, run: i64) -> anyhow::Result<Report> {
+    let last = watch(&farm.client, run, &mut Progress::new()).await.map_err(|status| farm.explain(status))?;
+    anyhow::ensure!(!last.report_json.is_empty(), "run {run} has no report");
+    from_json(&last.report_json).map_err(|status| farm.explain(status))
 }
 
 async fn watch(client: &Client, run: i64, progress: &mut Progress) -> Result<WatchRunResponse, Status> {

@@ -4,7 +4,7 @@ use crate::workspace::{Workspace, abnormal_end};
 use anyhow::bail;
 use farm_core::{
     model::{Code, Finding, Kind, LineTable, Reads},
-    parse::{compiler, machine::killed_tool, program::last_lines},
+    parse::{cmake, compiler, machine::killed_tool, program::last_lines},
 };
 use farm_sandbox::{End, Spec};
 
@@ -60,6 +60,9 @@ pub(super) async fn compile(workspace: &mut Workspace<'_>, spec: &Spec, kind: Ki
         bail!("CUDA {} cannot build this here: {line}", workspace.toolkit.toolchain.cuda);
     }
     let mut findings = compiler::errors(output);
+    if findings.is_empty() {
+        findings = cmake::errors(output);
+    }
     if findings.is_empty() {
         findings.push(Finding::new(kind, "The build failed", "unread").quoting(last_lines(output)));
     }

@@ -1,5 +1,6 @@
 //! Builds a case against a revision.
 
+mod as_reported;
 mod cmake;
 mod compile;
 mod cubin;
@@ -15,7 +16,7 @@ mod suite;
 pub(crate) mod toolchain_check;
 mod unit;
 
-use crate::workspace::Workspace;
+use crate::{python::extra::NoPackage, workspace::Workspace};
 use anyhow::Context;
 use compile::Made;
 use farm_core::{
@@ -50,16 +51,30 @@ pub(crate) async fn build(
             workspace.link(TREE, archive).await?;
             nvrtc::build(workspace).await?
         }
-        Form::Source => {
+        Form::Source => loop {
             let tree = workspace.link(TREE, archive).await?;
-            match part_way::depth_of(&job.target) {
+            let made = match part_way::depth_of(&job.target) {
                 Depth::Whole => source::build(workspace, &tree).await?,
                 depth => part_way::build(workspace, &tree, depth).await?,
+            };
+            if !job.target.case.is_as_reported {
+                break made;
+            } else if let Some(lack) = as_reported::lack(&made, workspace, &tree) {
+                return Ok(lacking(lack));
             }
-        }
+            let Some(flag) = as_reported::missing_flag(&made, &[&config.flags[..], &workspace.added_flags].concat())
+            else {
+                break made;
+            };
+            workspace.added_flags.push(flag.into());
+            workspace.clear().await?;
+        },
         Form::Python => {
             let tree = workspace.link(TREE, archive).await?;
-            python::build(workspace, job, &tree, archive).await?
+            match python::build(workspace, job, &tree, archive).await {
+                Err(error) if error.is::<NoPackage>() => return Ok(lacking(error.to_string())),
+                made => made?,
+            }
         }
         Form::CMake => {
             workspace.copy(TREE, archive).await?;
@@ -85,6 +100,20 @@ pub(crate) async fn build(
     findings.iter_mut().chain(blamed_probes.values_mut()).for_each(Finding::relocate);
     let reads = Some(workspace.put(&serde_json::to_vec(&reads)?).await?);
     let lines = if lines.is_empty() { None } else { Some(workspace.put(&serde_json::to_vec(&lines)?).await?) };
+    let added_flags = workspace.added_flags.clone();
     let cpu_seconds = Some(workspace.cpu_seconds);
-    Ok(Product::Built(Built { findings, code, reads, lines, cpu_seconds, blamed_probes, ..Built::default() }))
+    Ok(Product::Built(Built {
+        findings,
+        code,
+        reads,
+        lines,
+        cpu_seconds,
+        blamed_probes,
+        added_flags,
+        ..Built::default()
+    }))
+}
+
+fn lacking(what: String) -> Product {
+    Product::Built(Built { lack: Some(what), ..Built::default() })
 }

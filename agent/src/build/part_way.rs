@@ -1,4 +1,4 @@
-//! Takes a batch of probes through only the first steps of nvcc.
+//! Takes a batch of probes, or a smaller version of a case, through only the first steps of nvcc.
 
 use super::{
     compile::{Compiled, Made, compile},
@@ -21,13 +21,15 @@ const OUTPUT: &str = "probe.out";
 
 /// Other compilers go the whole way.
 pub(super) fn depth_of(target: &Target) -> Depth {
-    let generated = target.case.generated.as_ref().filter(|_| target.dialect() == Dialect::Nvcc);
-    generated.map_or(Depth::Whole, |generated| generated.depth)
+    let case = &target.case;
+    let depth =
+        case.generated.as_ref().map(|generated| generated.depth).or(case.draft.as_ref().map(|draft| draft.depth));
+    depth.filter(|_| target.dialect() == Dialect::Nvcc).unwrap_or(Depth::Whole)
 }
 
 pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Depth) -> anyhow::Result<Made> {
     let target = workspace.target;
-    let mut command = workspace.toolkit.compiler();
+    let mut command = workspace.compiler();
     command.extend(compile_flags(target, &tree_includes(target), CASE));
     command.push(workspace.source(&target.case.config.source));
     let can_stop_after_parsing = workspace.toolkit.toolchain.version()[..] >= [12, 9][..];

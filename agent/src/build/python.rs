@@ -1,13 +1,18 @@
-//! "Builds" a Python case. One that only compiles kernels is run here, with no GPU.
+//! "Builds" a Python case. One that only compiles kernels is run here, with no GPU. One that then asks for
+//! a GPU is run later, on one.
 
 use super::compile::Made;
 use crate::{
-    python::{IMPORTS, NoWheel, Packages, settings},
+    python::{IMPORTS, NoWheel, Packages, extra::NoPackage, settings},
     workspace::{Workspace, abnormal_end},
 };
 use farm_core::{
     model::{Build, Code, Digest, Finding, Kind, Origin, Reads, text::file_name},
-    parse::{blame::blamed_probes, dsl::failures_of_script},
+    parse::{
+        blame::blamed_probes,
+        dsl::{failures_of_script, missing_module},
+        machine::wants_gpu,
+    },
 };
 use farm_sandbox::End;
 use std::path::Path;
@@ -18,22 +23,31 @@ pub(super) async fn build(
     tree: &Path,
     archive: &Digest,
 ) -> anyhow::Result<Made> {
-    let (case, (_, _, requirements)) = (&job.target.case, settings(&job.target)?);
+    let (case, (python, _, requirements)) = (&job.target.case, settings(&job.target)?);
     let packages = match Packages::prepare(workspace, tree, &job.source.label()).await {
         Err(error) if error.is::<NoWheel>() => {
             return Ok(Made::failed(vec![Finding::new(Kind::NothingRan, &error.to_string(), "wheel")]));
         }
         packages => packages?,
     };
-    let runs_later = !case.checks(None).is_empty();
+    let mut runs_later = !case.checks(None).is_empty();
     let spec =
         packages.spec(workspace, (!runs_later).then(|| case.config.args.clone()), case.config.limits.build_seconds)?;
     let finished = workspace.run(&spec).await?;
+    let script = workspace.files_of(&case.files).await?.remove(&case.config.source).unwrap_or_default();
+    let missing = missing_module(&finished.output, &String::from_utf8_lossy(&script));
+    if let Some(module) = missing.filter(|module| finished.end != End::Exited(0) && *module != python.module) {
+        return Err(NoPackage::not_named(module).into());
+    }
     let mut findings = match (abnormal_end(&spec, &finished), finished.end) {
         (None, End::Exited(status)) => failures_of_script(&finished.output, status),
         (finding, _) => return Ok(Made::failed(finding.into_iter().collect())),
     };
 
+    if !findings.is_empty() && case.generated.is_none() && wants_gpu(&finished.output).is_some() {
+        findings.clear();
+        runs_later = true;
+    }
     // A batch of probes goes on after one has failed, and only prints its error.
     if findings.is_empty() && case.generated.is_some() {
         findings.extend(blamed_probes(&finished.output).into_values());

@@ -9,7 +9,7 @@ use crate::workspace::Workspace;
 use anyhow::Context;
 use farm_core::model::{
     Code, Digest, Distinct, Kind, LineTable, Reads,
-    commands::{code_flags, libraries},
+    commands::{libraries, link_flags},
     folders::PROGRAM,
     text::is_shared_library,
 };
@@ -73,9 +73,9 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
 
 async fn link(workspace: &mut Workspace<'_>, objects: &[ObjectFile]) -> anyhow::Result<Compiled> {
     let target = workspace.target;
-    let mut command = workspace.toolkit.compiler();
+    let mut command = workspace.compiler();
     command.extend(objects.iter().map(|object| object.path.clone()));
-    command.extend(code_flags(target));
+    command.extend(link_flags(target));
     command.extend(["-o".into(), PROGRAM.into()]);
     let wrapped: BTreeSet<_> = objects.iter().flat_map(|object| &object.wrapped).collect();
     // The host's line tables have been read, and would only make the program larger.

@@ -57,10 +57,12 @@ impl Invocation {
     /// `source` is a file of the case.
     pub fn of_case(workspace: &Workspace, source: &str, seed: &str) -> Self {
         let target = workspace.target;
-        let mut command = workspace.toolkit.compiler();
+        let mut command = workspace.compiler();
         command.extend(compile_flags(target, &tree_includes(target), CASE));
+        // A standard that was asked for must come after the project's.
+        command.extend(workspace.added_flags.iter().filter(|flag| flag.starts_with("-std")).cloned());
         command.push(workspace.source(source));
-        Self { command, is_cuda: true, seed: seed.into(), may_read_foreign_headers: false }
+        Self { command, is_cuda: !target.case.config.host_only, seed: seed.into(), may_read_foreign_headers: false }
     }
 
     /// The commands that list what it reads. nvcc lists both sides at once, and clang the device's last.

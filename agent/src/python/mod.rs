@@ -1,5 +1,7 @@
 //! The packages that a Python case sees: a released wheel, with a commit's files laid over it.
 
+pub(crate) mod extra;
+
 use crate::{toolkit, workspace::Workspace};
 use anyhow::{Context, ensure};
 use farm_core::model::{Package, Python, Target};
@@ -22,6 +24,8 @@ pub(crate) struct Packages {
     wheel: PathBuf,
     version: String,
     site: PathBuf,
+    /// The folders of the packages that the case names.
+    extra: Vec<PathBuf>,
     /// The folder of the project's module.
     pub module: PathBuf,
     /// The commit's files: where each is imported from, and its path in the tree.
@@ -54,6 +58,7 @@ impl Packages {
             version.ok_or_else(|| NoWheel(format!("{requirements} names no version of {}", package.name)))?.to_owned();
         let (python, tree, name) = (python.clone(), tree.to_owned(), package.name.clone());
         let (wheels, site) = (workspace.toolkits().join("python"), workspace.read_only_folder()?);
+        let (named, may_install) = (workspace.target.case.config.packages.clone(), workspace.may_install());
         let prepare = move || {
             let (interpreter, tag) = interpreter()?;
             let wheel = wheels.join(format!("{name}-{version}-{tag}"));
@@ -61,7 +66,13 @@ impl Packages {
                 .with_context(|| format!("cannot install {pin}{version}"))?;
             let (module, overlaid) = overlay(&python, &wheel, &tree, &site)?;
             fs::write(site.join(RUNNER), include_str!("runner.py"))?;
-            Ok(Self { interpreter, wheel, version, site, module, overlaid })
+            let extra = extra::provide(&named, &wheels, &tag, may_install)?;
+            // Python puts these behind the folder itself, so the project's own module goes first.
+            fs::write(
+                site.join("~extra.pth"),
+                String::from_iter(extra.iter().map(|folder| format!("{}\n", folder.display()))),
+            )?;
+            Ok(Self { interpreter, wheel, version, site, extra, module, overlaid })
         };
         workspace.blocking(prepare).await
     }
@@ -78,6 +89,9 @@ impl Packages {
         );
         let mut spec = workspace.spec(command, seconds);
         spec.readable.extend(toolkit::installation_of(&self.interpreter).into_iter().chain([self.wheel.clone()]));
+        spec.readable.extend_from_slice(&self.extra);
+        // PyTorch's own allocator would hide an access past a tensor from memcheck.
+        spec.env.push(("PYTORCH_NO_CUDA_MEMORY_CACHING".into(), "1".into()));
         let without_gpu =
             python.build_env.iter().filter(|(start, _)| workspace.device.is_none() && self.version.starts_with(*start));
         let env = python.env.iter().chain(without_gpu.flat_map(|(_, env)| env));

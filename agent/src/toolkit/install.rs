@@ -21,7 +21,7 @@ use std::{
 /// Written last, so that an install that was cut off is not taken for a toolkit.
 const COMPLETE: &str = ".kernelfarm-complete";
 
-pub(super) fn is_complete(root: &Path) -> bool {
+pub(crate) fn is_complete(root: &Path) -> bool {
     root.join(COMPLETE).exists()
 }
 

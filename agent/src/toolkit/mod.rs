@@ -134,6 +134,15 @@ impl Toolkit {
         }
     }
 
+    /// For code without kernels. It may still call CUDA's runtime.
+    pub(crate) fn host_compiler(&self) -> Vec<String> {
+        vec![
+            self.host_compiler.display().to_string(),
+            "-idirafter".into(),
+            self.root.join("include").display().to_string(),
+        ]
+    }
+
     pub(crate) fn library_flags(&self) -> [String; 2] {
         ["lib64", "lib"].map(|folder| format!("-L{}/{folder}", self.root.display()))
     }

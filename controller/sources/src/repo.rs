@@ -10,12 +10,14 @@ use farm_core::{
     Source,
     model::source::is_object_id,
     request::WORKTREE,
-    source::{Origin, Tier},
+    source::{Manifest, Origin, Tier},
 };
 use std::{
     fs,
     path::{Path, PathBuf},
 };
+
+const TAGS_COMPARED: usize = 60;
 
 #[derive(Clone)]
 pub struct Repo {
@@ -111,8 +113,33 @@ impl Repo {
 
     /// The highest tag such as `v3.1.0`.
     pub fn last_release(&self) -> Result<Option<String>> {
+        Ok(self.releases()?.into_iter().next())
+    }
+
+    /// The highest first.
+    fn releases(&self) -> Result<Vec<String>> {
         let tags = self.git.text(&["tag", "--list", "--sort=-version:refname", "v[0-9]*"])?;
-        Ok(tags.lines().find(|tag| tag[1..].chars().all(|c| c.is_ascii_digit() || c == '.')).map(String::from))
+        Ok(tags
+            .lines()
+            .filter(|tag| tag[1..].chars().all(|c| c.is_ascii_digit() || c == '.'))
+            .map(String::from)
+            .collect())
+    }
+
+    /// A wheel's version need not be a tag's, so the tag is told by the names of its files. That finds the release's branch.
+    pub fn tag_most_like(&self, files: &Manifest, folders: &[String]) -> Result<Option<String>> {
+        let mut best = None;
+        for tag in self.releases()?.into_iter().take(TAGS_COMPARED) {
+            let mut list = vec!["ls-tree", "-r", "--name-only", "--full-tree", &tag, "--"];
+            list.extend(folders.iter().map(String::as_str));
+            let listing = self.git.retrying(&list, "")?;
+            let shared = listing.lines().filter(|path| files.contains_key(*path)).count();
+            let differing = listing.lines().count() + files.len() - 2 * shared;
+            if 2 * shared > files.len() && best.as_ref().is_none_or(|(fewest, _)| differing <= *fewest) {
+                best = Some((differing, tag));
+            }
+        }
+        Ok(best.map(|(_, tag)| tag))
     }
 
     /// The first-parent commits after `from` up to `to`, the oldest first, each behind its parent.

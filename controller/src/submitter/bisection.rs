@@ -47,8 +47,31 @@ pub(super) fn over_revisions(mut revisions: Revisions, sources: &Sources, asked:
                 sources.releases_between(&revisions.project, [good, bad])?.into_iter().map(Point::of).collect();
             resolved(asked, points, version_numbers(good) > version_numbers(bad), Vec::new())
         }
-        _ => bad_input("--good and --bad must both be commits, or both be releases (pypi:VERSION)".into()),
+        (Some(_), None) => {
+            let (good, note) = tag_of(&mut revisions, sources, &asked.good, &asked.bad)?;
+            over_commits(&mut revisions, sources, &Bisect { good, ..asked.clone() }).map(|it| it.noting(note))
+        }
+        (None, Some(_)) => {
+            let (bad, note) = tag_of(&mut revisions, sources, &asked.bad, &asked.good)?;
+            over_commits(&mut revisions, sources, &Bisect { bad, ..asked.clone() }).map(|it| it.noting(note))
+        }
     }
+}
+
+/// The tag that stands for a release where the other end is a commit, and a note that says so.
+fn tag_of(revisions: &mut Revisions, sources: &Sources, release: &str, other_end: &str) -> Result<(String, String)> {
+    revisions.prepare(sources, &[other_end])?;
+    let files = sources.manifest(&revisions.source(sources, release)?)?;
+    let tag = match revisions.project.python {
+        Some(_) => {
+            Some(format!("v{}", release_in(release).unwrap_or_default())).filter(|tag| revisions.repo().is_tag(tag))
+        }
+        None => revisions.repo().tag_most_like(&files, revisions.project.folders())?,
+    };
+    let Some(tag) = tag else {
+        return bad_input(format!("no tag of the repository is like {release}: name two commits, or two releases"));
+    };
+    Ok((tag.clone(), format!("The tag {tag} stands for {release}.")))
 }
 
 /// The days in `14d` or `2w`.

@@ -9,6 +9,7 @@ mod pull_request;
 mod resolve;
 mod review;
 mod revisions;
+mod shrinking;
 mod submit;
 mod suites;
 

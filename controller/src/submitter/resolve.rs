@@ -7,7 +7,7 @@ use super::{
     pull_request,
     review::{Reviewer, census_at},
     revisions::{Resolved, Revisions},
-    suites,
+    shrinking, suites,
 };
 use crate::{
     background::with_sources,
@@ -18,8 +18,12 @@ use crate::{
 use farm_bot::{Connection, Pinned};
 use farm_core::model::{
     Bisect, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected, Source, Suite,
-    Tier, ToolchainChoice, Trust, suite::downstream_name, sweep::Census, text::pattern,
+    Tier, ToolchainChoice, Trust,
+    suite::downstream_name,
+    sweep::Census,
+    text::{one_line, pattern},
 };
+use farm_core::parse::build_line::{Author, BuildLine};
 use farm_sources::{Location, Sources};
 use farm_store::Store;
 use std::{collections::BTreeMap, sync::Arc};
@@ -74,7 +78,7 @@ impl Resolver {
 
         let sources = &self.sources;
         let mut review = Review::default();
-        let Resolved { subject, notes } = match request.goal.clone() {
+        let Resolved { subject, mut notes } = match request.goal.clone() {
             Goal::Compare { base, head } => {
                 let compare = move |sources: &Sources| {
                     Ok((revisions.compare(sources, &base, &head)?, revisions.release_names([base, head])))
@@ -85,6 +89,17 @@ impl Resolver {
             }
             Goal::Run { revision } => with_sources(sources, move |sources| revisions.alone(sources, &revision)).await?,
             Goal::Bisect(asked) => self.bisection(revisions, asked, &mut request).await?,
+            Goal::Shrink(asked) => {
+                request.options.budget.get_or_insert(shrinking::BUDGET_SECONDS);
+                let own =
+                    if let Some(cases) = &cases { cases.clone() } else { self.select(&project, &request).await? };
+                let [Selected { case, .. }] = &own[..] else {
+                    return Err(Error::BadInput("name one case to shrink, with --case".into()));
+                };
+                let (case, files) = (case.clone(), self.catalogue.files_of(case).await?);
+                with_sources(sources, move |sources| shrinking::resolve(revisions, sources, asked, &case, files))
+                    .await?
+            }
             Goal::Survey { revision } => {
                 with_sources(sources, move |sources| revisions.survey(sources, &revision, SURVEYED)).await?
             }
@@ -97,6 +112,7 @@ impl Resolver {
                 found.resolved
             }
         };
+        notes.extend(request.notes.iter().map(|note| one_line(note, 400)));
         let is_configured = cases.is_some();
         if !is_configured {
             let (config, asked, revisions) = (self.config.clone(), request.clone(), subject.clone());
@@ -129,6 +145,15 @@ impl Resolver {
     async fn select(&self, project: &Project, request: &Request) -> Result<Vec<Selected>> {
         let mut cases = self.catalogue.select(project, request).await?;
         suites::keep_those_for(&request.goal, &mut cases)?;
+        let flags = BuildLine::of("nvcc", &request.options.flags, Author::User);
+        if let Some(file) = flags.sources.first() {
+            return Err(Error::BadInput(format!(
+                "{file} is no flag: name further sources in the first comment of the case"
+            )));
+        }
+        for Selected { case, .. } in cases.iter_mut().filter(|it| it.case.config.form() == Form::Source) {
+            flags.apply_to(&mut Arc::make_mut(case).config);
+        }
         Ok(cases)
     }
 

@@ -14,6 +14,13 @@ pub(super) struct Resolved {
     pub notes: Vec<String>,
 }
 
+impl Resolved {
+    pub fn noting(mut self, note: String) -> Self {
+        self.notes.insert(0, note);
+        self
+    }
+}
+
 pub(super) struct Revisions {
     pub project: Arc<Project>,
     pub location: std::result::Result<Location, String>,
@@ -119,13 +126,18 @@ impl Revisions {
 
     pub fn survey(&mut self, sources: &Sources, revision: &str, releases: usize) -> Result<Resolved> {
         let newest = self.fetched(sources, revision)?;
+        let mut notes = Vec::new();
         let mut all = match self.repo().last_release()? {
-            Some(tag) if self.project.packages.is_empty() => vec![self.source(sources, &tag)?],
+            Some(tag) if self.project.packages.is_empty() => {
+                let tagged = self.source(sources, &tag)?;
+                notes.push(format!("{} is the last release, {tag}.", tagged.label()));
+                vec![tagged]
+            }
             _ => sources.recent_releases(&self.project, releases)?,
         };
         all.retain(|release| release.revision() != newest.revision());
         all.push(newest);
-        Ok(Resolved { subject: Subject::Survey(all), notes: Vec::new() })
+        Ok(Resolved { subject: Subject::Survey(all), notes })
     }
 
     /// The names, if both are releases or tags. They must have been prepared.

@@ -47,6 +47,10 @@ pub(super) fn sections(view: &View, report: &Report) -> Markup {
     let changes = html! { @for (index, change) in report.changes.iter().take(LISTED).enumerate() { (kernel(change, index == 0)) } };
     html! {
         @if let Some(bisected) = &report.bisection { (bisection(view, report, bisected)) }
+        @if let Some(shrunk) = &report.shrunk {
+            p { (shrunk.message) }
+            @for (name, text) in &shrunk.files { h2 { (name) } pre { (text) } }
+        }
         @if let [headings, rows @ ..] = &report.survey_rows()[..] {
             (table(headings, html! { @for row in rows { tr { @for cell in row { td { (cell) } } } } }))
         }

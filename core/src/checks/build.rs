@@ -34,6 +34,8 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
         checked.notes.extend(risen.into_iter().map(Note::Resources));
         checked.kernels = kernel_changes(ledger, &cell.target, [base, cell.head], &pairs);
     }
+    let added = &cell.head.built.added_flags;
+    checked.notes.extend((!added.is_empty()).then(|| Note::AddedFlags(added.clone())));
     checked.notes.extend(compile_time(cell, ledger));
     Ok(checked)
 }
@@ -52,7 +54,9 @@ fn proof(cell: &Context) -> Result<Evidence, Gap> {
         let worked_at_base = cell.base.is_some_and(|base| base.code().is_some());
         return Err(Gap { reason: Reason::DoesNotBuild, worked_at_base });
     };
-    if cell.target.case.config.form() == Form::Command {
+    // Of a script that is run later, the build has only imported the project.
+    let form = cell.target.case.config.form();
+    if form == Form::Command || form == Form::Python && code.program.is_some() && cell.same_program().is_none() {
         return Err(Reason::NothingToBuild.into());
     }
     Ok(match cell.same_program() {

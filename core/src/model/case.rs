@@ -2,14 +2,14 @@
 
 use super::{
     arch::Arch,
-    case_config::{Config, Files},
+    case_config::{Config, Files, Form},
     check::Check,
     digest::Digest,
     other_toolchain::OtherToolchain,
     suite::{MEMBER_SEPARATOR, OR, Suite},
 };
 use serde::{Deserialize, Serialize};
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 use wildmatch::WildMatch;
 
 pub const MANIFEST: &str = "case.toml";
@@ -38,6 +38,25 @@ pub struct Case {
     /// Set if it is a suite, or a part of one: then its name is like `tests` or `tests:scan`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub suite: Option<Arc<Suite>>,
+    /// Nobody has made sure that it has all that it needs. A flag that the compiler asks for is added, and a header
+    /// that is not the project's is the farm's to lack.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_as_reported: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub draft: Option<Draft>,
+}
+
+/// A smaller version of a case, whose files replace those of the archive.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Draft {
+    pub files: BTreeMap<String, String>,
+    pub depth: Depth,
+}
+
+impl Draft {
+    pub fn lines(&self) -> usize {
+        self.files.values().map(|text| text.lines().count()).sum()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +109,8 @@ impl Case {
         let measures = config.results.is_some() || config.units().any(|unit| files.get(unit).is_some_and(calls_timer));
         let algorithm = config.algorithm.take();
         Ok(Self {
+            is_as_reported: std::mem::take(&mut config.as_reported),
+            draft: None,
             algorithm,
             name: name.to_owned(),
             files: archive,
@@ -112,7 +133,16 @@ impl Case {
             algorithm: None,
             generated: None,
             suite: Some(Arc::new(suite.clone())),
+            is_as_reported: false,
+            draft: None,
         }
+    }
+
+    /// Its name and its content tell it from every other version.
+    pub fn with_draft(&self, draft: Draft) -> Self {
+        let content = Digest::of_value(&(&self.files, &draft));
+        let name = format!("{}#{:.10}", self.name.split('#').next().unwrap_or_default(), content.as_str());
+        Self { name, content: Some(content), draft: Some(draft), ..self.clone() }
     }
 
     pub fn suite_name(&self) -> &str {
@@ -155,6 +185,8 @@ impl Case {
             (Some(checks), _) => checks.iter().copied().filter(|&check| check != Check::Build).collect(),
             (None, None) => vec![],
             (None, Some(false)) => vec![Check::HostRun],
+            // Python and its packages are too large for the slower sanitizers.
+            (None, Some(true)) if self.config.form() == Form::Python => vec![Check::Run, Check::Memcheck],
             (None, Some(true)) => {
                 [Check::Run].into_iter().chain(Check::SANITIZERS).chain(self.measures.then_some(Check::Time)).collect()
             }

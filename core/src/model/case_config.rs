@@ -49,6 +49,15 @@ pub struct Config {
     /// Installed where the toolkit lacks them, and linked.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub libraries: Vec<Library>,
+    /// The host's compiler builds it, and not the one for CUDA.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub host_only: bool,
+    /// What a script needs beyond the project, as pip names it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub packages: Vec<String>,
+    /// It moves to the case, as `algorithm` does.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub as_reported: bool,
     #[serde(default = "default_arches")]
     pub arch: Vec<Arch>,
     /// When absent, the built program decides: see `Case::checks`.
@@ -206,6 +215,22 @@ impl Config {
         toml::to_string(&config).expect("a configuration is a table")
     }
 
+    /// As a person would write it, without what is the default anyway.
+    pub fn to_manifest(&self) -> String {
+        fn without_defaults(own: &mut toml::Table, usual: &toml::Table) {
+            own.retain(|key, value| usual.get(key) != Some(value));
+            for (key, value) in own.iter_mut() {
+                if let (Some(own), Some(usual)) = (value.as_table_mut(), usual.get(key).and_then(|it| it.as_table())) {
+                    without_defaults(own, usual);
+                }
+            }
+        }
+        let table = |config: &Self| toml::Table::try_from(config).expect("a configuration is a table");
+        let mut own = table(self);
+        without_defaults(&mut own, &table(&Self { arch: default_arches(), ..Self::default() }));
+        own.to_string()
+    }
+
     pub fn form(&self) -> Form {
         if self.target.is_some() {
             Form::CMake
@@ -225,8 +250,8 @@ impl Config {
 
     /// Whether it has a key that agents of the first protocol refuse.
     pub fn has_later_keys(&self) -> bool {
-        let lists = [&self.more_sources, &self.compile_flags, &self.link_flags];
-        lists.iter().any(|list| !list.is_empty()) || !self.libraries.is_empty()
+        let lists = [&self.more_sources, &self.compile_flags, &self.link_flags, &self.packages];
+        lists.iter().any(|list| !list.is_empty()) || self.host_only || !self.libraries.is_empty()
     }
 
     /// Whether the case is the tree's own code, which needs more of it than the headers.
@@ -251,6 +276,20 @@ impl Config {
         ];
         if let Some((key, _)) = lists.iter().find(|(_, list)| !list.is_empty() && self.form() != Form::Source) {
             return Err(format!("`{key}` needs a `source` in CUDA or C++"));
+        }
+        // pip would take anything else for a flag, a file or an address.
+        let is_a_requirement = |it: &&String| {
+            it.starts_with(char::is_alphanumeric)
+                && it.chars().all(|c| c.is_ascii_alphanumeric() || "._-=<>!~,[]* ".contains(c))
+        };
+        if let Some(package) = self
+            .packages
+            .iter()
+            .find(|it| !is_a_requirement(it) || [".whl", ".zip", ".gz"].iter().any(|end| it.ends_with(end)))
+        {
+            return Err(format!(
+                "`packages` names `{package}`: write a name and perhaps a version, such as torch==2.9.0"
+            ));
         }
         let mut named_files = Vec::new();
         named_files.extend((!self.source.is_empty()).then_some(("source", &mut self.source)));

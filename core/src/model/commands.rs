@@ -2,7 +2,7 @@
 
 pub use super::text::words;
 use super::{
-    case_config::Framework,
+    case_config::{Form, Framework},
     check::Check,
     folders::{BUILD, TREE},
     job::Target,
@@ -26,6 +26,8 @@ pub fn compile_flags(target: &Target, includes: &[String], case_folder: &str) ->
 /// What gives device code its line tables.
 pub fn line_flags(target: &Target) -> Vec<String> {
     words(match target.dialect() {
+        // Debug information has them, and nvcc warns of both.
+        _ if target.case.config.host_only || target.case.config.flags.iter().any(|flag| flag == "-G") => "",
         Dialect::Nvcc => "-lineinfo",
         Dialect::Clang => "-gline-tables-only",
         Dialect::Nvcxx => "-gpu=lineinfo",
@@ -35,6 +37,7 @@ pub fn line_flags(target: &Target) -> Vec<String> {
 /// What makes ptxas tell each kernel's resources.
 pub fn resource_flags(target: &Target) -> Vec<String> {
     words(match target.dialect() {
+        _ if target.case.config.host_only => "",
         Dialect::Nvcc => "-Xptxas -v",
         Dialect::Clang => "-Xcuda-ptxas -v",
         Dialect::Nvcxx => "-gpu=ptxinfo",
@@ -48,16 +51,44 @@ pub fn code_flags(target: &Target) -> Vec<String> {
     let dialect = target.dialect();
     let replaced =
         |flag: &&String| ["-std", "-O"].iter().any(|p| flag.starts_with(p) && own.iter().any(|f| f.starts_with(p)));
+    let is_host_only = target.case.config.host_only;
     let mut flags = words(&match dialect {
+        _ if is_host_only => String::new(),
         Dialect::Nvcc => format!("-gencode arch=compute_{code},code=sm_{code}"),
         Dialect::Clang => format!("--cuda-gpu-arch=sm_{code}"),
         Dialect::Nvcxx => format!("-cuda -gpu=cc{}", target.arch.capability().0),
     });
     // The other compilers allow what nvcc's experimental flags switch on.
-    let is_understood =
-        |flag: &&String| dialect == Dialect::Nvcc || !flag.starts_with("--expt-") && *flag != "--extended-lambda";
-    flags.extend(target.project.flags.iter().filter(|flag| !replaced(flag)).chain(own).filter(is_understood).cloned());
+    let is_nvccs_own = |flag: &str| flag.starts_with("--expt-") || flag == "--extended-lambda";
+    let is_understood = |flag: &&String| dialect == Dialect::Nvcc && !is_host_only || !is_nvccs_own(flag);
+    let all = target.project.flags.iter().filter(|flag| !replaced(flag)).chain(own).filter(is_understood);
+    // The farm says itself when to stop at an object file.
+    flags.extend(
+        all.filter(|flag| *flag != "-c").map(|flag| if flag == "-dc" { "-rdc=true".into() } else { flag.clone() }),
+    );
     flags
+}
+
+/// Without the language of the sources, which would be taken for that of the objects.
+pub fn link_flags(target: &Target) -> Vec<String> {
+    let mut flags = code_flags(target);
+    while let Some(at) = flags.iter().position(|flag| flag.starts_with("-x") || flag.starts_with("--x")) {
+        let has_own_word = matches!(flags[at].as_str(), "-x" | "--x");
+        flags.drain(at..flags.len().min(at + 1 + usize::from(has_own_word)));
+    }
+    flags
+}
+
+/// The call that builds a case, as its first comment may have it. It lacks the project's include folders.
+pub fn reporters_line(target: &Target) -> String {
+    let config = &target.case.config;
+    let mut line = words(if config.host_only { "g++" } else { "nvcc" });
+    line.extend(code_flags(target).into_iter().chain(config.compile_flags.iter().cloned()));
+    if target.arch.is_plain() && line.get(1).is_some_and(|flag| flag == "-gencode") {
+        line.splice(1..3, [format!("-arch={}", target.arch)]);
+    }
+    line.extend(config.units().chain(&config.link_flags).cloned());
+    shell_line(line.into_iter().chain(config.libraries.iter().filter_map(|library| library.link_flag())))
 }
 
 /// What follows the objects in a link: the case's own flags and libraries, and what nvcc and nvc++ add by themselves.
@@ -65,7 +96,11 @@ pub fn libraries(target: &Target) -> Vec<String> {
     let config = &target.case.config;
     let mut flags = config.link_flags.clone();
     flags.extend(config.libraries.iter().filter_map(|library| library.link_flag()));
-    flags.extend(words(if target.dialect() == Dialect::Clang { "-lcudart_static -ldl -lrt -pthread" } else { "" }));
+    flags.extend(words(if target.dialect() == Dialect::Clang || config.host_only {
+        "-lcudart_static -ldl -lrt -pthread"
+    } else {
+        ""
+    }));
     flags
 }
 
@@ -175,7 +210,10 @@ pub fn sanitizer_flags(target: &Target, check: Check, suppressions: Option<Strin
     let (project, case) = (&target.project.sanitizer, &target.case.config.sanitizer);
     let own = [project.flags_for(check), case.flags_for(check)].concat();
     let mut flags = vec!["--tool".into(), check.to_string()];
-    for (name, value) in [("--leak-check", "full"), ("--padding", "512")] {
+    // Python frees little at its end, and its packages try calls that may fail.
+    let is_python = target.case.config.form() == Form::Python;
+    let leaks = if is_python { ("--report-api-errors", "no") } else { ("--leak-check", "full") };
+    for (name, value) in [leaks, ("--padding", "512")] {
         if check == Check::Memcheck && !own.iter().any(|flag| flag.starts_with(name)) {
             flags.extend([name.into(), value.into()]);
         }

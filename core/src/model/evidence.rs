@@ -105,6 +105,8 @@ pub enum Note {
         probe: String,
         scenario: String,
     },
+    /// The compiler asked for them.
+    AddedFlags(Vec<String>),
     /// Tests within one program of a suite.
     AddedTests(Vec<String>),
     RemovedTests(Vec<String>),

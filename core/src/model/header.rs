@@ -58,6 +58,8 @@ impl Case {
             algorithm: Some(format!("<{name}>")),
             generated: None,
             suite: None,
+            is_as_reported: false,
+            draft: None,
         }
     }
 

@@ -188,7 +188,8 @@ impl Job {
         let target = self.target();
         let case = &target.case;
         let links_the_tree = matches!(self, Job::Build(_)) && !target.tree_paths_in_flags().is_empty();
-        let is_later = case.generated.is_some() || case.suite.is_some() || case.config.has_later_keys();
+        let is_later =
+            case.generated.is_some() || case.suite.is_some() || case.draft.is_some() || case.config.has_later_keys();
         if links_the_tree || is_later { Protocol::SECOND } else { Protocol::FIRST }
     }
 

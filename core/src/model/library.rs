@@ -50,6 +50,17 @@ impl Library {
         }
     }
 
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::VARIANTS.iter().filter_map(|name| name.parse().ok())
+    }
+
+    /// Whether a source has an `#include` of one of its headers. `cuda.h` is included for its types as often.
+    pub fn is_included_by(self, source: &str) -> bool {
+        let headers = source.lines().filter_map(|line| line.trim_start().strip_prefix("#include"));
+        let mut names = headers.map(|rest| rest.trim_start().trim_start_matches(['<', '"']).to_lowercase());
+        self != Self::Cuda && names.any(|name| name.starts_with(&self.to_string()))
+    }
+
     /// `None` for one that is only headers.
     pub fn link_flag(self) -> Option<String> {
         match self {

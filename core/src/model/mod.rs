@@ -41,8 +41,10 @@ pub mod request;
 pub mod rules;
 pub mod run;
 pub mod sanitizer;
+pub mod shrinking;
 pub mod source;
 pub mod suite;
+pub mod survey;
 pub mod sweep;
 pub mod symbols;
 pub mod task;
@@ -54,7 +56,7 @@ pub use arch::{Arch, Capability, UnknownArch};
 pub use attribution::{Attribution, ChangedLines, Excuse, Relation};
 pub use bisected::{Answer, Bisected, Culprit, Progress, Sighting, TriedPoint};
 pub use bisection::{Bisection, Commit, Point, PointKind};
-pub use case::{BadCase, Case, Depth, Generated};
+pub use case::{BadCase, Case, Depth, Draft, Generated};
 pub use case_config::{Config, Expectation, Expected, Files, Form, Framework, Limits};
 pub use change::{ChangedFile, Edit, Hunk, HunkText};
 pub use check::{Check, Equipment};
@@ -86,10 +88,11 @@ pub use report::{
     Commands, Cost, Covered, KernelChange, NotRun, Report, Reported, Revision, Showing, State, SuiteReport, SurveyCell,
     Timing, Verdict,
 };
-pub use request::{Bisect, CaseChoice, Goal, Options, Request};
+pub use request::{Bisect, CaseChoice, Goal, Options, Request, Shrink};
 pub use rules::{Acceptance, Mute, Rules};
 pub use run::{Review, Run, Selected, Subject};
 pub use sanitizer::Sanitizer;
+pub use shrinking::{Shrinking, Shrunk};
 pub use source::{Manifest, OnMain, Origin, Overlay, Source, Tier};
 pub use suite::Suite;
 pub use sweep::Sweep;

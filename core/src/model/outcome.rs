@@ -52,9 +52,12 @@ pub struct Built {
     /// In a batch of probes, the first error of each that has one, by its number.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub blamed_probes: BTreeMap<u32, Finding>,
-    /// Why the agent cannot have the toolchain that a probe asks for. Nothing was built then.
+    /// Why the agent cannot have a toolchain, a library or a package that the case needs. Nothing was built then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lack: Option<String>,
+    /// What the compiler asked for, in a case that is as it was reported.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub added_flags: Vec<String>,
     /// What configuring a suite gave.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub configured: Option<Arc<Configured>>,

@@ -125,6 +125,8 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
         config,
         generated: Some(Generated { text, depth, toolchain }),
         suite: None,
+        is_as_reported: false,
+        draft: None,
     }
 }
 

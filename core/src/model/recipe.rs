@@ -99,7 +99,8 @@ fn how_it_is_built(target: &Target) -> Value {
         Form::Source => {
             let units: Vec<_> = config.units().collect();
             let flags = [&project.flags, &config.flags, &config.compile_flags, &config.link_flags];
-            json!(["source", units, project.include, project.headers, flags, config.libraries])
+            let manner = [config.host_only, target.case.is_as_reported];
+            json!(["source", units, project.include, project.headers, flags, config.libraries, manner])
         }
         // The fingerprint of its program says the rest.
         Form::CMake if target.case.suite.is_some() => json!("suite"),
@@ -110,7 +111,7 @@ fn how_it_is_built(target: &Target) -> Value {
         // A script without checks is run by its build.
         Form::Python => {
             let arguments = target.case.checks(None).is_empty().then_some(&config.args);
-            json!(["python", config.source, python_setup(target), arguments])
+            json!(["python", config.source, python_setup(target), arguments, config.packages])
         }
     }
 }

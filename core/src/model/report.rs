@@ -13,6 +13,7 @@ use super::{
     kernel::{Resources, SassChange},
     outcome::{Outcome, Product},
     run::Run,
+    shrinking::Shrunk,
     source::Source,
     sweep::ProbeCount,
     timing::{Row, RowVerdict},
@@ -49,6 +50,8 @@ pub struct Report {
     pub suites: Vec<SuiteReport>,
     /// Where a reproducer fails. The other lists are then about `head` alone.
     pub survey: Vec<SurveyCell>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shrunk: Option<Shrunk>,
     pub notes: Vec<String>,
     pub cost: Cost,
 }
@@ -239,6 +242,7 @@ impl Report {
     pub fn exit_status(&self) -> u8 {
         match self.verdict {
             _ if self.bisection.as_ref().is_some_and(|bisected| bisected.outcome == Answer::Found) => 0,
+            _ if self.shrunk.as_ref().is_some_and(|shrunk| !shrunk.files.is_empty()) => 0,
             Verdict::Clean => 0,
             Verdict::Regressed => 1,
             Verdict::Incomplete => 3,

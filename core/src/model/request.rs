@@ -21,6 +21,9 @@ pub struct Request {
     pub toolchain: ToolchainChoice,
     #[serde(default)]
     pub options: Options,
+    /// How the caller understood its own cases, for the report.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -38,10 +41,20 @@ pub enum Goal {
         revision: String,
     },
     Bisect(Bisect),
+    Shrink(Shrink),
     /// The project's latest releases, and this revision.
     Survey {
         revision: String,
     },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Shrink {
+    pub revision: String,
+    pub good: Option<String>,
+    pub pattern: Option<String>,
+    /// The library's headers go into the result too.
+    pub inline: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -85,9 +98,17 @@ pub struct Options {
     /// Compare the tip of the base branch with what merging head into it gives.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub merge: bool,
+    /// For the compiler, in each case that has a source.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub flags: Vec<String>,
 }
 
 impl Options {
+    /// As they end a command of `farmctl`.
+    pub fn trailing_flags(&self) -> Vec<String> {
+        if self.flags.is_empty() { Vec::new() } else { [vec!["--".into()], self.flags.clone()].concat() }
+    }
+
     pub fn budget_spent(&self) -> String {
         if let Some(budget) = self.budget.filter(|&budget| self.gpu_budget.is_none_or(|of_gpu| budget <= of_gpu)) {
             return format!("the run hit its budget of {}; raise it with --budget", counted(budget, "second"));

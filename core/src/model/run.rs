@@ -14,6 +14,7 @@ use super::{
     queue::{Queue, Trust},
     request::Options,
     rules::Rules,
+    shrinking::Shrinking,
     source::{Source, Tier},
     suite::downstream_name,
     sweep::Sweep,
@@ -67,7 +68,6 @@ pub struct Selected {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[expect(clippy::large_enum_variant, reason = "a run has one")]
 pub enum Subject {
     /// Without a base, head is examined alone.
     Check {
@@ -76,6 +76,7 @@ pub enum Subject {
     },
     Bisect(Bisection),
     Survey(Vec<Source>),
+    Shrink(Shrinking),
 }
 
 impl Subject {
@@ -85,6 +86,7 @@ impl Subject {
             Subject::Check { base, head } => base.iter().chain([head]).collect(),
             Subject::Bisect(bisection) => bisection.points.iter().map(|point| &point.source).collect(),
             Subject::Survey(sources) => sources.iter().collect(),
+            Subject::Shrink(shrinking) => shrinking.good.iter().chain([&shrinking.source]).collect(),
         }
     }
 
@@ -138,6 +140,7 @@ impl Run {
             }
             Subject::Check { base: None, head } => format!("run {project} {}", head.label()),
             Subject::Survey(sources) => format!("survey {project} at {} revisions", sources.len()),
+            Subject::Shrink(shrinking) => format!("shrink at {project} {}", shrinking.source.label()),
         };
         if self.purpose.label.is_empty() { what } else { format!("{what}: {}", self.purpose.label) }
     }

@@ -41,6 +41,11 @@ pub enum TaskKind {
     Blame {
         run: i64,
     },
+    /// The code of an issue passes with an older revision of this survey, and fails with a newer one.
+    BisectRepro {
+        number: u64,
+        survey: i64,
+    },
 }
 
 /// A command in a comment.
@@ -74,7 +79,7 @@ impl CommandComment {
 impl TaskKind {
     pub fn priority(&self) -> Priority {
         match self {
-            TaskKind::Obey(_) => Priority::Person,
+            TaskKind::Obey(_) | TaskKind::BisectRepro { .. } => Priority::Person,
             TaskKind::Pull { .. } | TaskKind::Queued { .. } => Priority::PullRequest,
             _ => Priority::Background,
         }
@@ -85,11 +90,22 @@ impl TaskKind {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
-    Test { commit: Option<String> },
-    Bisect { ends: Option<[String; 2]>, case: Option<String> },
-    Accept { id: String, reason: String },
+    Test {
+        commit: Option<String>,
+    },
+    Bisect {
+        ends: Option<[String; 2]>,
+        case: Option<String>,
+    },
+    Accept {
+        id: String,
+        reason: String,
+    },
     Cancel,
     Repro,
+    /// One of several programs of an issue, from 1.
+    ReproOf(usize),
+    Shrink,
     Help,
     Unknown(String),
 }

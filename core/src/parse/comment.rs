@@ -1,7 +1,8 @@
 //! Reads `/farm` commands from comments, and reproducers from issues.
 
+use super::issue;
 use crate::model::{Command, text::one_line};
-use pulldown_cmark::{CodeBlockKind, Event, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
 impl Command {
     /// The first command that starts a line of plain text. One that is quoted or in code is not meant.
@@ -42,6 +43,8 @@ impl Command {
             }
             ("cancel", []) => Self::Cancel,
             ("repro", []) => Self::Repro,
+            ("repro", [number]) if let Ok(number) = number.parse() => Self::ReproOf(number),
+            ("shrink", []) => Self::Shrink,
             ("help", _) => Self::Help,
             _ => Self::Unknown(one_line(line, 100)),
         })
@@ -55,27 +58,13 @@ pub struct Reproducer {
 }
 
 impl Reproducer {
-    /// The first fenced block that is a program; failing that, the first that includes a header.
-    pub fn find(issue: &str) -> Option<Self> {
-        let (mut blocks, mut open) = (Vec::new(), None);
-        for event in Parser::new(issue) {
-            match (event, &mut open) {
-                (Event::Start(Tag::CodeBlock(CodeBlockKind::Fenced(_))), _) => open = Some(String::new()),
-                (Event::Text(text), Some(block)) => *block += &text,
-                (Event::End(TagEnd::CodeBlock), _) => blocks.extend(open.take()),
-                _ => {}
-            }
-        }
-        let starts = |block: &str, word: &str| block.lines().any(|line| line.trim_start().starts_with(word));
-        let ranked = blocks.into_iter().filter_map(|source| {
-            let is_python = !starts(&source, "#include");
-            let rank = match is_python {
-                true => (starts(&source, "import ") || starts(&source, "from ")).then_some(false)?,
-                false => !source.contains("main("),
-            };
-            Some((rank, Self { is_python, source }))
-        });
-        ranked.min_by_key(|(rank, _)| *rank).map(|(_, reproducer)| reproducer)
+    /// The main file of what [`issue::reproducer`] finds, or of its first program if there are several.
+    pub fn find(text: &str) -> Option<Self> {
+        let code = issue::reproducer(text, Some(1)).ok()?;
+        Some(Self {
+            is_python: code.is_python(),
+            source: String::from_utf8_lossy(&code.files[&code.source]).into_owned(),
+        })
     }
 }
 
@@ -119,7 +108,7 @@ mod tests {
             "```\r\nnvcc a.cu\r\n```\r\n```\n#include <a>\n```\n```CUDA\r\n#include <b>\r\nint main() {}\r\n```";
         let found = Reproducer::find(issue).unwrap();
         assert_eq!((found.is_python, found.source.as_str()), (false, "#include <b>\nint main() {}\n"));
-        assert!(Reproducer::find("```py\nimport cutlass\n```").unwrap().is_python);
+        assert!(Reproducer::find("```py\nimport cutlass.cute\n```").unwrap().is_python);
         assert_eq!(Reproducer::find("<!--\n```\n#include <hidden>\n```\n-->"), None);
     }
 }

@@ -19,21 +19,28 @@ static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
         // nvcc's front end, and nvc++.
         (Kind::CompileError, r"(?<file>[^ \t(]+)\((?<line>[0-9]+)\): (?:catastrophic |internal )?[eE]rror(?: #[0-9A-Z-]+)?: (?<message>.+)"),
         (Kind::CompileError, r#""(?<file>[^"]+)", line (?<line>[0-9]+): (?:catastrophic )?error(?: #[0-9A-Z-]+)?: (?<message>.+)"#),
-        (Kind::CompileError, r"(?<message>CMake Error at (?<file>[^ \t:]+):(?<line>[0-9]+) \(\w+\))"),
+        // MSVC's compiler and linker.
+        (Kind::CompileError, r"(?<file>(?:[A-Za-z]:)?[^\s:>][^:>]*?)\((?<line>[0-9]+)(?:,[0-9]+)?\) ?: (?:fatal )?error (?<message>[CD][0-9]{4}: .+?)(?: \[[^\]]*\.vcxproj\])?$"),
+        (Kind::LinkError, r": (?:fatal )?error (?<message>LNK[0-9]{4}: .+?)(?: \[[^\]]*\.vcxproj\])?$"),
+        (Kind::CompileError, r": (?:Command line |fatal )?error (?<message>[CD][0-9]{4} ?: .+)"),
+        (Kind::LinkError, r"(?<message>relocation truncated to fit: \S+|relocation \S+ against .* can not be used.*)"),
+        (Kind::LinkError, r"\b(?:ld(?:\.\w+)?|lld|mold|fatbinary) ?(?:: )?(?:error|fatal) *: (?<message>.+)"),
         // g++ and clang.
         (Kind::CompileError, r"(?<file>[^ \t:]+):(?<line>[0-9]+):(?:[0-9]+:)? (?:fatal |internal compiler )?error: (?<message>.+)"),
+        (Kind::CompileError, r"\b(?:cc1plus|g\+\+|gcc|c\+\+|clang(?:\+\+)?)(?:-[0-9]+)?: (?:fatal |internal compiler )?error: (?<message>.+)"),
+        (Kind::CompileError, r"(?<message>LLVM ERROR: .+|Internal Compiler Error.*)"),
     ]
     .map(|(kind, pattern)| (kind, Regex::new(pattern).unwrap()))
     .into()
 });
 
 /// Lines that only say that an earlier error ended the build.
-const ECHOES: [&str; 2] = ["Ptx assembly aborted", "ld returned"];
+const ECHOES: [&str; 3] = ["Ptx assembly aborted", "ld returned", "linker command failed"];
 
 /// The error in a line, if it has one.
 pub fn error_in(line: &str) -> Option<Finding> {
     static HINT: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new("rror|fatal|undefined |multiple def|cannot find").unwrap());
+        LazyLock::new(|| Regex::new("rror|fatal|undefined |multiple def|cannot find|relocation |LLVM ERROR").unwrap());
     if !HINT.is_match(line) {
         return None;
     }

@@ -11,16 +11,41 @@ use std::sync::LazyLock;
 
 pub fn error_in(line: &str) -> Option<Finding> {
     static OPERATION: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"'[a-z_]+\.[a-z0-9_.]+' op [^,:\\]*").unwrap());
-    let message = OPERATION.find(line.contains("' op ").then_some(line)?)?.as_str().trim_end();
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\("(?<file>[^"]+)":(?<line>[0-9]+):[0-9]+\)+: (?:error: )?(?<message>.+)"#).unwrap()
+    });
+    let place = line.contains("error: ").then(|| PLACE.captures(line)).flatten();
+    let of_an_operation = line.contains("' op ").then(|| OPERATION.find(line)).flatten();
+    let message = of_an_operation.or(place.as_ref().and_then(|place| place.name("message")))?.as_str().trim_end();
     // Long messages are wrapped at varying places, so only their first words count.
     let words: Vec<_> = message.split_whitespace().take(6).collect();
-    Some(Finding::new(Kind::CompileError, message, &without_numbers(&words.join(" "))).quoting([line]))
+    let finding = Finding::new(Kind::CompileError, message, &without_numbers(&words.join(" "))).quoting([line]);
+    Some(place.map_or(finding.clone(), |place| finding.at(&place["file"], place["line"].parse().unwrap_or(0))))
+}
+
+/// The line that ends a traceback. A time or a process's name may stand before it.
+pub(super) fn exception_in(line: &str) -> Option<Finding> {
+    static EXCEPTION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^(?:\S+Z |\[\w+\]: |E +|> )?(?:[\w.]+\.)?(\w*(?:Error|Exception|Interrupt)\b.*|error\[\w+\]: .+)$")
+            .unwrap()
+    });
+    let found = EXCEPTION.captures(line.trim_end())?;
+    // Paths name the job's folder, which differs each time.
+    let title = found[1].split_whitespace().filter(|word| !word.contains('/')).collect::<Vec<_>>().join(" ");
+    Some(Finding::new(Kind::Failure, &title, &without_numbers(&title)))
+}
+
+/// The module that a script could not import, if the script itself asks for it.
+pub fn missing_module<'a>(output: &'a str, script: &str) -> Option<&'a str> {
+    let (_, rest) = output.rsplit_once("ModuleNotFoundError: No module named '")?;
+    let module = rest.split(['\'', '.']).next()?;
+    let is_an_import = |line: &&str| line.starts_with("import ") || line.starts_with("from ");
+    let mut words = script.lines().map(str::trim).filter(is_an_import).flat_map(|line| line.split([' ', ',', '.']));
+    words.any(|word| word == module).then_some(module)
 }
 
 /// The findings of a script that ended with `status`.
 pub fn failures_of_script(output: &str, status: i32) -> Vec<Finding> {
-    static EXCEPTION: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^(?:[\w.]+\.)?(\w*(?:Error|Exception)\b.*|error\[\w+\]: .+)$").unwrap());
     let output = uncolored(output);
     if status == 0 || output.lines().any(|line| line.starts_with("FAIL")) {
         return failures(&output, status);
@@ -30,15 +55,8 @@ pub fn failures_of_script(output: &str, status: i32) -> Vec<Finding> {
     if let Some(finding) = unwrapped.lines().find_map(error_in) {
         return vec![finding];
     }
-    match EXCEPTION.captures_iter(&output).last() {
-        Some(found) => {
-            // Paths name the job's folder, which differs each time.
-            let words: Vec<_> = found[1].split_whitespace().filter(|word| !word.contains('/')).collect();
-            vec![
-                Finding::new(Kind::Failure, &words.join(" "), &without_numbers(&words.join(" ")))
-                    .quoting(last_lines(&output)),
-            ]
-        }
+    match output.lines().rev().find_map(exception_in) {
+        Some(finding) => vec![finding.quoting(last_lines(&output))],
         None => failures(&output, status),
     }
 }

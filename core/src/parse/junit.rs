@@ -55,7 +55,7 @@ pub fn executed(xml: &str) -> Result<Executed, quick_xml::Error> {
 
 fn test(element: &BytesStart) -> Test {
     // Catch2's class for tests without one is the program's name and `.global`.
-    let class = Some(attribute(element, "classname")).filter(|class| !class.ends_with("global"));
+    let class = Some(attribute(element, "classname")).filter(|class| !class.is_empty() && !class.ends_with("global"));
     let name = class.into_iter().chain([attribute(element, "name")]).collect::<Vec<_>>().join(".");
     let is_skipped = attribute(element, "status") == "notrun" || attribute(element, "result") == "skipped";
     Test { name, state: if is_skipped { TestState::Skipped } else { TestState::Passed } }

@@ -44,7 +44,10 @@ pub fn killed_tool(output: &str) -> Option<&str> {
 
 /// The line in which a program says that it found no GPU, or no driver.
 pub fn wants_gpu(output: &str) -> Option<String> {
-    const SIGNS: [&str; 17] = [
+    const SIGNS: [&str; 20] = [
+        "dynamiclibnotfounderror",
+        "cuda_error_insufficient_driver",
+        "failed to dlopen libcuda",
         "cudaerrorinsufficientdriver",
         "cudaerrornodevice",
         "cuda_error_no_device",

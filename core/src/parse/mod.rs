@@ -1,21 +1,30 @@
 //! Reads what compilers, sanitizers, programs and people write.
 
+pub mod assertion;
 pub mod blame;
+pub mod build_line;
 pub mod cmake;
 pub mod comment;
 pub mod compiler;
 pub mod ctest;
 pub mod dsl;
+mod failure_signs;
+mod google_benchmark;
 pub mod includes;
+pub mod issue;
+mod issue_blocks;
 pub mod junit;
 pub mod machine;
 pub mod nvbench_axes;
+mod profiler;
 pub mod program;
 pub mod ptxas;
 mod record;
+pub mod reported;
 pub mod samples;
 pub mod sanitizer;
 mod sanitizer_xml;
 pub mod sass;
 pub mod sweep_file;
+pub(crate) mod syntax;
 pub mod triage;

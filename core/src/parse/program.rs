@@ -1,5 +1,6 @@
 //! Reads why a program failed from what it printed.
 
+use super::assertion;
 use crate::model::{Distinct, Finding, Kind, ProbeResult, text::without_numbers};
 use std::collections::BTreeMap;
 
@@ -13,6 +14,12 @@ pub fn is_fail_line(line: &str) -> bool {
 
 /// One finding for each distinct line that starts with `FAIL`, or else one for the exit status.
 pub fn failures(output: &str, status: i32) -> Vec<Finding> {
+    // A program may not even notice that its kernel has died of one.
+    if let Some(assertion) =
+        output.lines().find_map(assertion::failed_in).filter(|it| status != 0 || it.kind.is_on_device())
+    {
+        return vec![assertion];
+    }
     let mut distinct = Distinct::default();
     for line in output.lines().map(str::trim).filter(|line| is_fail_line(line)) {
         distinct.add(Finding::new(Kind::Failure, line, &without_numbers(line)));

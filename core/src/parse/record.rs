@@ -8,6 +8,9 @@ use crate::model::{
 
 /// The frame that matters is near the top, and long stacks are most of a log's bytes.
 const MAX_FRAMES: usize = 12;
+/// In the excerpt of an access that only just missed, and did not come from a pointer to nowhere.
+pub const NEAR_AN_ALLOCATION: &str = "an allocation of";
+const NEAR_BYTES: u64 = 16 << 20;
 
 #[derive(Clone, Default)]
 pub(super) struct Frame {
@@ -96,6 +99,22 @@ impl Record {
         own.or(self.device.iter().find(|frame| !frame.is_in_toolkit())).or(self.host.as_ref())
     }
 
+    /// Of the frame to name.
+    pub fn line(&self) -> u32 {
+        self.culprit().map_or(0, |frame| frame.line)
+    }
+
+    /// "4 bytes after an allocation of 256 bytes".
+    fn distance(&self) -> Option<String> {
+        let details = self.details.replace([',', '.'], "");
+        let (before, after) = details.split_once(" the nearest allocation")?;
+        let how = before.rsplit_once("and is ")?.1;
+        let size = first_number(after.split_once("of size ")?.1)?;
+        first_number(how)
+            .is_none_or(|bytes| bytes <= NEAR_BYTES)
+            .then(|| format!("{how} {NEAR_AN_ALLOCATION} {size} bytes"))
+    }
+
     /// The word after `marker` in the headline.
     fn word_after(&self, marker: &str) -> &str {
         let rest = self.headline.split_once(marker).map_or("", |(_, rest)| rest);
@@ -182,12 +201,13 @@ impl Classified<'_> {
         };
         let place =
             if self.kind == Kind::Race { record.culprit() } else { record.device.iter().find(|f| !f.is_in_toolkit()) };
-        let stack: Vec<_> = (record.device.iter().chain(&record.host))
+        let mut stack: Vec<_> = (record.device.iter().chain(&record.host))
             .map(|frame| match frame.line {
                 0 => format!("in {}", frame.function),
                 line => format!("in {} at {}:{line}", frame.function, file_name(&frame.file)),
             })
             .collect();
+        stack.extend(record.distance());
         let headline = record.headline.split(" access at ").next().unwrap_or_default();
         let finding = Finding::new(self.kind, &title, &self.identity)
             .in_function(record.culprit().map_or("", |frame| &frame.function))

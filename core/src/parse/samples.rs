@@ -1,5 +1,10 @@
-//! What one process measured, read from the timing header's JSON lines, nvbench's JSON or cutlass_profiler's CSV.
+//! What one process measured, read from the timing header's JSON lines, the JSON of nvbench or Google Benchmark, or
+//! cutlass_profiler's CSV.
 
+use super::{
+    google_benchmark::{self, Measured},
+    profiler,
+};
 use crate::model::{Finding, Kind, symbols::symbol_id, text::one_line, timing::median};
 use serde::Deserialize;
 use serde_json::Value;
@@ -8,6 +13,8 @@ use std::collections::{BTreeMap, HashMap};
 /// More rows than this in one result are refused.
 pub const MAX_ROWS: usize = 10_000;
 pub const MAX_BYTES: u64 = 256 << 20;
+const UNKNOWN: &str = "its format is unknown: it is neither the JSON of nvbench or Google Benchmark, cutlass_profiler's \
+                       CSV nor the timing header's JSON lines";
 /// Of one row.
 const MAX_KERNELS: usize = 32;
 
@@ -62,7 +69,7 @@ impl Samples {
         } else if !data.is_empty() {
             samples.read_profiler(data)?;
         } else if !text.trim().is_empty() {
-            return Err(bad("it is neither nvbench's JSON, cutlass_profiler's CSV nor the timing header's JSON lines"));
+            return Err(bad(UNKNOWN));
         }
         Ok(samples)
     }
@@ -75,13 +82,11 @@ impl Samples {
             us: Vec<f64>,
             #[serde(default)]
             kernels: Vec<String>,
-            benchmarks: Option<Vec<Benchmark>>,
+            benchmarks: Option<Vec<Value>>,
         }
         for document in serde_json::Deserializer::from_str(text).into_iter() {
             match document.map_err(|error| bad(format!("its JSON is broken: {error}")))? {
-                Document { benchmarks: Some(benchmarks), .. } => {
-                    benchmarks.iter().try_for_each(|one| self.read_nvbench(one))?
-                }
+                Document { benchmarks: Some(benchmarks), .. } => self.read_benchmarks(benchmarks)?,
                 Document { name: Some(name), us, kernels, .. } => {
                     self.add(&name, us)?;
                     if !kernels.is_empty() {
@@ -89,7 +94,27 @@ impl Samples {
                         self.launches.insert(one_line(&name, 300), ids.collect());
                     }
                 }
-                _ => return Err(bad("its JSON has neither `benchmarks` nor `name` and `us`")),
+                _ => return Err(bad(UNKNOWN)),
+            }
+        }
+        Ok(())
+    }
+
+    fn read_benchmarks(&mut self, benchmarks: Vec<Value>) -> Result<(), BadSamples> {
+        let broken = |error| bad(format!("its JSON is broken: {error}"));
+        let has = |key: &str| benchmarks.iter().any(|benchmark| benchmark.get(key).is_some());
+        if has("states") || benchmarks.is_empty() {
+            let benchmarks: Vec<Benchmark> = serde_json::from_value(benchmarks.into()).map_err(broken)?;
+            return benchmarks.iter().try_for_each(|one| self.read_nvbench(one));
+        } else if !has("real_time") {
+            return Err(bad(UNKNOWN));
+        }
+        let entries: Vec<_> = serde_json::from_value(benchmarks.into()).map_err(broken)?;
+        for (name, measured) in google_benchmark::rows(&entries).map_err(bad)? {
+            match measured {
+                Measured::Microseconds(times) => self.add(&name, times)?,
+                Measured::Failed(error) => self.fail(&name, &error),
+                Measured::Skipped(reason) => self.skipped.push((one_line(&name, 300), one_line(&reason, 200))),
             }
         }
         Ok(())
@@ -122,44 +147,13 @@ impl Samples {
     }
 
     fn read_profiler(&mut self, text: &str) -> Result<(), BadSamples> {
-        let mut reader = csv::ReaderBuilder::new().trim(csv::Trim::All).flexible(true).from_reader(text.as_bytes());
-        let columns: Vec<_> = reader.headers().map_err(bad)?.iter().map(str::to_lowercase).collect();
-        let column = |name: &str| {
-            columns
-                .iter()
-                .position(|own| own == name)
-                .ok_or_else(|| bad(format!("it has no column `{name}`; are its columns separated by commas?")))
-        };
-        let (operation, disposition, status, runtime) =
-            (column("operation")?, column("disposition")?, column("status")?, column("runtime")?);
-        // The operation's name holds its types and tiles already; what varies between rows is the problem.
-        let sizes: Vec<_> = PROBLEM.iter().filter_map(|name| Some((*name, column(name).ok()?))).collect();
-        let mut seen = HashMap::new();
-        for record in reader.records() {
-            let record = record.map_err(bad)?;
-            let field = |index| record.get(index).unwrap_or_default();
-            if record.iter().all(str::is_empty) || field(runtime).eq_ignore_ascii_case("runtime") {
-                continue;
-            }
-            let size = |&(name, index): &(&str, usize)| {
-                let value = field(index).replace(',', "").parse::<f64>().ok()?;
-                (name.len() == 1 || value != 0.0 && value != 1.0).then(|| format!("{name}={value}"))
-            };
-            let provider =
-                column("provider").ok().map(field).filter(|provider| !provider.eq_ignore_ascii_case("cutlass"));
-            let words = provider.into_iter().chain([field(operation)]).map(String::from);
-            let mut name = words.chain(sizes.iter().filter_map(size)).collect::<Vec<_>>().join(" ");
-            let repeats = *seen.entry(name.clone()).and_modify(|count| *count += 1).or_insert(1);
-            if repeats > 1 {
-                name += &format!(" ({repeats})");
-            }
-            let (disposition, milliseconds) = (field(disposition).to_lowercase(), field(runtime).parse::<f64>());
+        for profiler::Row { name, disposition, status, milliseconds } in profiler::rows(text).map_err(bad)? {
             match (disposition.as_str(), milliseconds) {
                 ("failed" | "incorrect", _) => self.fail(&name, &disposition),
-                (_, Err(_)) => {
+                (_, None) => {
                     return Err(bad(format!("the row `{name}` has no number under Runtime; is the file cut off?")));
                 }
-                ("passed" | "not_verified", Ok(time)) if time > 0.0 => {
+                ("passed" | "not_verified", Some(time)) if time > 0.0 => {
                     self.unverified += usize::from(disposition != "passed");
                     self.add(&name, vec![time * 1e3])?;
                 }
@@ -168,9 +162,7 @@ impl Samples {
                 {
                     return Err(bad(format!("the row `{name}` has the unknown disposition `{other}`")));
                 }
-                _ => self
-                    .skipped
-                    .push((one_line(&name, 300), one_line(&format!("{disposition}, {}", field(status)), 200))),
+                _ => self.skipped.push((one_line(&name, 300), one_line(&format!("{disposition}, {status}"), 200))),
             }
         }
         Ok(())
@@ -193,27 +185,6 @@ impl Samples {
         Ok(())
     }
 }
-
-/// The profiler's arguments that tell one problem from another. Those after the extents are named unless 0 or 1.
-const PROBLEM: [&str; 17] = [
-    "m",
-    "n",
-    "k",
-    "d",
-    "h",
-    "w",
-    "c",
-    "t",
-    "r",
-    "s",
-    "z",
-    "p",
-    "q",
-    "beta",
-    "split_k_slices",
-    "batch_count",
-    "swizzle_size",
-];
 
 #[derive(Deserialize)]
 struct Benchmark {

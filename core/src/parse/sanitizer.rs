@@ -6,7 +6,15 @@ use crate::model::{
     text::{first_number, one_line},
 };
 
+use std::collections::HashMap;
+
+pub use super::record::NEAR_AN_ALLOCATION;
+
 pub const PREFIX: &str = "========= ";
+
+/// What the older cuda-memcheck says of itself.
+const BANNER: [&str; 3] =
+    ["This tool is deprecated", "Please use the compute-sanitizer", "Please see the compute-sanitizer"];
 
 /// What a log said, beyond its findings.
 #[derive(Debug, Default)]
@@ -29,6 +37,8 @@ pub struct SanitizerLog {
     summary: Summary,
     record: Option<Record>,
     run: Invocation,
+    /// For each signature, the line of its first record, if a fault at another line of the same function is another.
+    first_lines: Option<HashMap<String, u32>>,
 }
 
 /// One run of the sanitizer; a CI log has many.
@@ -42,6 +52,11 @@ struct Invocation {
 }
 
 impl SanitizerLog {
+    /// For a log of one revision, in which no line has moved.
+    pub fn telling_lines_apart() -> Self {
+        Self { first_lines: Some(HashMap::new()), ..Self::default() }
+    }
+
     /// Takes a line of any kind. Returns whether it was the sanitizer's.
     pub fn line(&mut self, line: &str) -> bool {
         // The program's own output, or a CI timestamp, may stand before the prefix.
@@ -57,8 +72,9 @@ impl SanitizerLog {
     fn begin(&mut self, text: &str) {
         self.end_record();
         let message = text.strip_prefix("Error: ").or_else(|| text.strip_prefix("Fatal: "));
-        if text.is_empty() || text.starts_with("LEAK SUMMARY") || text.starts_with("Target application returned") {
-        } else if text == "COMPUTE-SANITIZER" {
+        let mut says_nothing = BANNER.iter().chain(&["LEAK SUMMARY", "Target application returned"]);
+        if text.is_empty() || says_nothing.any(|start| text.starts_with(start)) {
+        } else if text == "COMPUTE-SANITIZER" || text == "CUDA-MEMCHECK" {
             self.summary.started += 1;
             self.run = Invocation::default();
         } else if text.contains(" SUMMARY: ") {
@@ -70,7 +86,12 @@ impl SanitizerLog {
             self.end_run();
         } else if text.contains("Race reported") || text.contains(" hazard detected") {
             self.record = Some(Record::new(text));
-            self.continue_record(text);
+            if text.contains("Race reported") {
+                self.continue_record(text);
+            }
+        } else if text.starts_with("No CUDA-MEMCHECK results found") {
+            self.end_run();
+            self.summary.tool_error.get_or_insert_with(|| text.into());
         } else if text.starts_with("Internal Sanitizer Error") || message.is_some() {
             self.summary.tool_error.get_or_insert_with(|| one_line(message.unwrap_or(text), 240));
         } else if !text.starts_with("Warning: ") && !text.starts_with("Info: ") && !text.starts_with('=') {
@@ -114,13 +135,21 @@ impl SanitizerLog {
     }
 
     pub(super) fn add_record(&mut self, record: &Record) {
-        let fault = record.classify();
+        let mut fault = record.classify();
         // Once a kernel has died every later call fails, and so nothing is freed.
         if self.run.kernel_died && (fault.kind == Kind::Leak || record.is_sticky_api_error()) {
             self.run.echoes = true;
             return;
         }
         self.run.kernel_died |= fault.kind.kills_the_kernel() || record.is_sticky_api_error();
+        if let Some(lines) =
+            self.first_lines.as_mut().filter(|_| fault.kind.is_on_device() && !self.distinct.overflowed)
+        {
+            let line = record.line();
+            if *lines.entry(fault.identity.clone()).or_insert(line) != line {
+                fault.identity += &format!(" at line {line}");
+            }
+        }
         let key = format!("{:?}:{}", fault.kind, fault.identity);
         let index = self.distinct.count(&key, record.hazards.max(1), || fault.finding());
         if let Some(index) = index.filter(|index| self.run.findings.len() < 2 && !self.run.findings.contains(index)) {

@@ -1,7 +1,7 @@
 //! Finds the distinct faults in a log of any size and kind, fed to it a line at a time.
 
-use super::{compiler, dsl, ptxas, sanitizer::SanitizerLog, sanitizer_xml};
-use crate::model::{Distinct, Finding, text::uncolored};
+use super::{compiler, dsl, failure_signs::FailureSigns, ptxas, sanitizer::SanitizerLog, sanitizer_xml};
+use crate::model::{Distinct, Finding, Kind, symbols::bare_name, text::uncolored};
 use std::borrow::Cow;
 
 /// A longer XML record is cut off here, and so is unreadable.
@@ -16,10 +16,10 @@ pub struct Triaged {
     pub capped: bool,
 }
 
-#[derive(Default)]
 pub struct Triage {
     sanitizer: SanitizerLog,
     errors: Distinct,
+    signs: FailureSigns,
     /// The XML record that has begun.
     record: Option<String>,
     xml: Xml,
@@ -32,6 +32,40 @@ struct Xml {
     ended: u32,
     records: u64,
     unreadable: u64,
+}
+
+/// All of one log is of one revision, in which no line has moved. So the same words in two places are two faults.
+fn known_by_its_place(mut finding: Finding) -> Finding {
+    if finding.line > 0 {
+        finding.signature += &format!(" at {}", finding.place());
+    }
+    finding
+}
+
+/// The driver prints an assertion that fails on the device, and the sanitizer records the same.
+fn joins_its_warp_assert(assertion: &Finding, findings: &mut [Finding]) -> bool {
+    let is_the_same = |it: &&mut Finding| {
+        it.kind == assertion.kind
+            && it.title.contains("assert")
+            && !it.excerpt.contains("Assertion ")
+            && assertion.excerpt.contains(bare_name(&it.function))
+    };
+    let Some(recorded) = findings.iter_mut().find(is_the_same) else { return false };
+    recorded.excerpt = format!("{}\n{}", assertion.excerpt, recorded.excerpt);
+    true
+}
+
+impl Default for Triage {
+    fn default() -> Self {
+        Self {
+            sanitizer: SanitizerLog::telling_lines_apart(),
+            errors: Distinct::default(),
+            signs: FailureSigns::default(),
+            record: None,
+            xml: Xml::default(),
+            saw_compiler: false,
+        }
+    }
 }
 
 impl Triage {
@@ -49,7 +83,9 @@ impl Triage {
         self.saw_compiler = self.saw_compiler || line.contains("ptxas info");
         let error = compiler::error_in(&line).or_else(|| dsl::error_in(&line));
         if let Some(finding) = error.or_else(|| ptxas::performance_warning_in(&line)) {
-            self.errors.add(finding);
+            self.errors.add(known_by_its_place(finding));
+        } else {
+            self.signs.line(&line);
         }
     }
 
@@ -86,10 +122,16 @@ impl Triage {
         true
     }
 
-    pub fn end(self) -> Triaged {
+    pub fn end(mut self) -> Triaged {
         let summary = self.sanitizer.finish();
         let capped = summary.capped || self.errors.overflowed;
-        let findings: Vec<_> = summary.findings.into_iter().chain(self.errors.into_findings()).collect();
+        let mut findings: Vec<_> = summary.findings.into_iter().chain(self.errors.into_findings()).collect();
+        let mut explained = self.signs.findings(&findings);
+        explained.retain(|assertion| !joins_its_warp_assert(assertion, &mut findings));
+        if explained.iter().any(|finding| finding.kind == Kind::Crash) {
+            findings.retain(|finding| finding.signature != "Crash:host");
+        }
+        findings.extend(explained);
         let doubt = if let Some(error) = summary.tool_error {
             Some(format!("compute-sanitizer itself failed: {error}"))
         } else if summary.started > summary.ended || self.xml.begun > self.xml.ended {
@@ -98,8 +140,10 @@ impl Triage {
             Some("some of its XML records are damaged".into())
         } else if self.xml.begun > 0 && self.xml.records == 0 {
             Some("the XML has no records, as after a clean run and after a crash alike: triage the text output".into())
+        } else if let Some(line) = self.signs.unexplained.filter(|_| findings.is_empty()) {
+            Some(format!("it tells of a failure that is not understood: {line}"))
         } else if findings.is_empty() && summary.ended == 0 && !self.saw_compiler {
-            Some("it holds no output of compute-sanitizer and no compiler error".into())
+            Some("its format is unknown: it holds no output of compute-sanitizer and no compiler error".into())
         } else {
             None
         };

@@ -7,6 +7,7 @@ mod cell;
 mod header_cell;
 pub mod headers;
 pub mod planner;
+pub mod shrink;
 mod suite;
 pub mod sweep;
 

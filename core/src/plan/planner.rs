@@ -5,6 +5,7 @@ use super::{
     budget::{Budget, Phase},
     cell::{PlannedCell, Revisions, cells_of},
     header_cell,
+    shrink::{ShrinkResult, Shrinker},
     suite::progress::{Piece, Progress as SuiteProgress},
     sweep::progress::Progress,
 };
@@ -15,7 +16,8 @@ use crate::{
     },
     model::{
         Arch, Cell, Check, Checked, Cost, Digest, Edit, Evidence, Job, LineTable, Outcome, Product, Reads, Reason, Run,
-        Subject, text::file_name,
+        Subject,
+        text::{counted, file_name},
     },
     parse::machine::wants_gpu,
 };
@@ -37,6 +39,7 @@ pub enum Results {
     /// The cells of each revision.
     Survey(Vec<Vec<Cell>>),
     Bisection(Box<BisectionResult>),
+    Shrunk(Box<ShrinkResult>),
 }
 
 /// What is planned at a time. Headers are cheap, and so they come first.
@@ -57,7 +60,8 @@ enum Part {
     },
     /// Of a sweep's probes.
     Batch(usize),
-    Bisection,
+    /// The whole of a bisection, or of shrinking.
+    Search,
 }
 
 /// A job that has been handed out, and has no outcome.
@@ -96,13 +100,14 @@ pub struct Planner {
     /// The sum of those, and of the jobs that have been handed out.
     total: usize,
     bisected: Option<BisectionResult>,
+    shrinker: Shrinker,
     progress: String,
     cost: Cost,
 }
 
 impl Planner {
     pub fn new(run: Arc<Run>) -> Self {
-        let cells = if let Subject::Bisect(_) = run.subject { Vec::new() } else { cells_of(&run) };
+        let cells = if let Subject::Bisect(_) | Subject::Shrink(_) = run.subject { Vec::new() } else { cells_of(&run) };
         let mut planner = Self {
             run: run.clone(),
             cells,
@@ -123,15 +128,20 @@ impl Planner {
             expected: HashMap::new(),
             total: 0,
             bisected: None,
+            shrinker: Shrinker::default(),
             progress: String::new(),
             cost: Cost::default(),
         };
         let revisions = match &run.subject {
             Subject::Check { .. } => 1,
             Subject::Survey(sources) => sources.len(),
+            Subject::Shrink(_) => {
+                planner.add(Part::Search, 0);
+                0
+            }
             Subject::Bisect(bisection) => {
                 // A build and a run of both ends, of a probe for each halving, and of the culprit and its parent.
-                planner.add(Part::Bisection, 2 * (4 + bisection.points.len().ilog2() as usize));
+                planner.add(Part::Search, 2 * (4 + bisection.points.len().ilog2() as usize));
                 0
             }
         };
@@ -356,6 +366,12 @@ impl Planner {
                 self.bisected = Some(result);
                 None
             }
+            (_, Subject::Shrink(shrinking)) => {
+                self.shrinker.plan(run, shrinking, &mut ledger);
+                self.progress =
+                    self.shrinker.lines().map(|lines| format!("{} left", counted(lines, "line"))).unwrap_or_default();
+                None
+            }
             (Part::Header { index, arch }, _) => {
                 header_cell::examine(run, &run.review.headers[index], arch, revisions_of(run, 0), &mut ledger)
             }
@@ -383,10 +399,10 @@ impl Planner {
                 }
                 return wanted;
             }
-            (Part::Bisection, _) => unreachable!("only a bisection has that part"),
+            (Part::Search, _) => unreachable!("only a search has that part"),
         };
         let wanted = ledger.into_wanted();
-        if part == Part::Bisection && wanted.is_empty() {
+        if part == Part::Search && wanted.is_empty() {
             // What it built on a guess need not be waited for.
             self.waiting.clear();
             self.jobs_for_cores = 0;
@@ -434,6 +450,7 @@ impl Planner {
             Subject::Check { .. } => Results::Check(self.cells_of_check()),
             Subject::Survey(sources) => Results::Survey((0..sources.len()).map(cells_at).collect()),
             Subject::Bisect(_) => Results::Bisection(Box::new(self.bisected.clone()?)),
+            Subject::Shrink(_) => Results::Shrunk(Box::new(self.shrinker.result.clone()?)),
         })
     }
 

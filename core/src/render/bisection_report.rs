@@ -238,7 +238,7 @@ fn repeat(run: &Run, bisection: &Bisection, record: &Record) -> String {
     if let Some(pattern) = &bisection.pattern {
         flag("--match", pattern);
     }
-    shell_line([words, toolchain.flags()].concat())
+    shell_line([words, toolchain.flags(), run.options.trailing_flags()].concat())
 }
 
 impl fmt::Display for Progress {

@@ -4,7 +4,14 @@ use super::{
     escape::{code, plain},
     markdown::MAX_BYTES,
 };
-use crate::model::{Annotation, CheckRun, Enforcement, Report, Run, Status, Thread, Verdict, text::is_within};
+use crate::{
+    model::{
+        Annotation, CheckRun, Enforcement, Report, Run, Status, Thread, Verdict,
+        survey::Turn,
+        text::{counted, is_within},
+    },
+    parse::issue::Unclear,
+};
 
 /// Of a comment's 65,000 bytes. Two projects may watch one repository, and share the comment.
 const SECTION_BYTES: usize = 30_000;
@@ -21,7 +28,8 @@ const HELP: &str = "\
 | `/farm accept ID REASON` | Marks a finding of this pull request as intended, for as long as it gets no worse |
 | `/farm bisect [CASE]` | Finds the commit behind what the last check found |
 | `/farm bisect GOOD BAD CASE` | Bisects merged commits, or releases (`pypi:VERSION`) |
-| `/farm repro` | On an issue: runs its code block on each architecture, with recent releases and the main branch |
+| `/farm repro` | On an issue: runs its code with recent releases and the main branch, and bisects a regression |
+| `/farm shrink` | After that: takes away all the code that the fault does not need |
 | `/farm cancel` | Stops what is running for this pull request or issue |";
 
 /// The answer to a command that starts no run.
@@ -33,12 +41,18 @@ pub enum Reply<'a> {
     NeedsIssue,
     Closed,
     NeedsApproval,
-    OtherHead { named: &'a str },
+    OtherHead {
+        named: &'a str,
+    },
     NothingToBisect,
     BisectWhat,
     AcceptWhy,
     NoSuchFinding(&'a str),
     NoReproducer,
+    Unclear(Unclear),
+    /// The issue builds its code with this compiler.
+    OtherCompiler(String),
+    NothingToShrink,
     IssueChanged,
     Failed(&'a str),
 }
@@ -49,7 +63,7 @@ impl Reply<'_> {
             Reply::Help => format!("these commands are for people with write access.\n\n{HELP}"),
             Reply::Unknown(line) => format!("{} is no command.\n\n{HELP}", code(line)),
             Reply::NeedsPullRequest => "that command is for pull requests. On an issue, use `/farm repro`.".into(),
-            Reply::NeedsIssue => "`/farm repro` is for issues. On a pull request, use `/farm test`.".into(),
+            Reply::NeedsIssue => "that command is for issues. On a pull request, use `/farm test`.".into(),
             Reply::Closed => "this pull request is closed, so it is not checked.".into(),
             Reply::NeedsApproval => "this code is not approved. Review it, then write `/farm test SHA` with all 40 \
                                      digits of the commit that you read: a shorter id can be forged."
@@ -64,6 +78,11 @@ impl Reply<'_> {
             Reply::AcceptWhy => "say why, for whoever reads this later: `/farm accept ID REASON`.".into(),
             Reply::NoSuchFinding(id) => format!("the last check of this pull request has no new finding {}.", code(id)),
             Reply::NoReproducer => "the issue has no fenced code block with a program for this project.".into(),
+            Reply::Unclear(unclear) => format!("nothing ran: {}", unclear.in_markdown()),
+            Reply::OtherCompiler(name) => {
+                format!("nothing ran: the issue builds with {}, and the farm with nvcc.", code(name))
+            }
+            Reply::NothingToShrink => "first write `/farm repro`. Its code must fail there to be shrunk.".into(),
             Reply::IssueChanged => "the issue has changed since that command, so its code was not run. \
                                     Read it again, and repeat `/farm repro`."
                 .into(),
@@ -71,6 +90,62 @@ impl Reply<'_> {
         };
         format!("**Kernelfarm:** {text}\n")
     }
+}
+
+impl Unclear {
+    pub fn describe(&self) -> String {
+        self.worded(|text| format!("`{text}`"))
+    }
+
+    fn in_markdown(&self) -> String {
+        let choose = if let Unclear::SeveralPrograms(_) = self { " Choose one, as in `/farm repro 1`." } else { "" };
+        self.worded(code) + choose
+    }
+
+    fn worded(&self, quoted: impl Fn(&str) -> String) -> String {
+        match self {
+            Unclear::NoCode { other_blocks: 0 } => {
+                "the issue has no block of code. Put a whole program in a fenced block.".into()
+            }
+            Unclear::NoCode { other_blocks } => {
+                format!(
+                    "the issue has {} of logs or commands, and no program. Add one in a fenced block.",
+                    counted(*other_blocks, "block")
+                )
+            }
+            Unclear::Fragment(start) => {
+                format!(
+                    "the code at {} is only a part of a program. Add all that it needs, such as its includes or imports and `main`.",
+                    quoted(start)
+                )
+            }
+            Unclear::SeveralPrograms(starts) => {
+                let listed: Vec<_> = starts
+                    .iter()
+                    .zip(1..)
+                    .take(10)
+                    .map(|(start, number)| format!("{number}: {}", quoted(start)))
+                    .collect();
+                format!("the issue has {} ({}).", counted(starts.len(), "program"), listed.join(", "))
+            }
+            Unclear::MissingFile(name) => {
+                format!("the code includes {}, which the issue lacks. Add it in a block under its name.", quoted(name))
+            }
+            Unclear::NotTheDsl => "the issue's script is not CuTe DSL code, and the farm runs no other Python.".into(),
+        }
+    }
+}
+
+/// Ends the table of where an issue's code fails.
+pub(super) fn what_follows(run: &Run, turn: &Turn) -> String {
+    let bisects =
+        turn.good.as_ref().map(|good| format!("It passes at {}, so the farm bisects from there. ", code(good)));
+    let offer = if run.project.python.is_some() {
+        ""
+    } else {
+        "`/farm shrink` takes away the code that the fault does not need."
+    };
+    format!("\n{}{offer}\n", bisects.unwrap_or_default())
 }
 
 pub fn section(report: &Report, link: Option<&str>) -> String {
@@ -86,8 +161,10 @@ pub fn regression(report: &Report, branch: &str, link: Option<&str>) -> String {
 pub fn comment(thread: Thread, sections: &[(String, String)]) -> String {
     let (mut newest, mut room) = (std::collections::BTreeMap::new(), MAX_BYTES + 2000);
     for (slot, text) in sections {
-        newest.remove(&(false, REPLY));
-        newest.insert((slot != REPLY, slot.as_str()), text.as_str());
+        newest.remove(&(0, REPLY));
+        // What an issue's code does comes before why.
+        let rank = [REPLY, "repro "].iter().position(|start| slot.starts_with(start)).unwrap_or(2);
+        newest.insert((rank, slot.as_str()), text.as_str());
     }
     let texts = newest.into_values().map(|text| {
         let fitting = if text.len() <= room { text } else { text.lines().next().unwrap_or_default() };

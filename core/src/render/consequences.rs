@@ -1,8 +1,9 @@
 //! What a report leads to: writes to GitHub, and tasks for the bot.
 
-use super::bot::{check_run, section};
+use super::bot::{check_run, section, what_follows};
 use crate::model::{
     Action, Answer, Arch, FollowUp, OnMain, OutboxEntry, Report, Run, Status, Suspect, Task, TaskKind, Verdict,
+    survey::Turn,
 };
 
 /// How many cases of one report are bisected unasked.
@@ -24,7 +25,12 @@ pub fn consequences(id: i64, run: &Run, report: &Report, link: Option<&str>) -> 
     match (&run.purpose.follow_up, &report.base, &report.head, &report.bisection) {
         (FollowUp::Post(posting), ..) => {
             let entry = |action| OutboxEntry { watch: posting.watch.clone(), repo: posting.repo.clone(), action };
-            let body = section(report, link);
+            let turn = Turn::in_survey(&report.survey);
+            let body = section(report, link) + &turn.as_ref().map(|turn| what_follows(run, turn)).unwrap_or_default();
+            if turn.is_some_and(|turn| turn.good.is_some()) {
+                let kind = TaskKind::BisectRepro { number: posting.place.number, survey: id };
+                all.tasks.push(task(format!("bisect survey {id}"), kind));
+            }
             let quiet = posting.quiet_when_clean && report.verdict == Verdict::Clean;
             all.outbox.push(entry(Action::Comment { place: posting.place.clone(), body, quiet }));
             if let Some((enforcement, head)) = posting.check_run.zip(posting.place.head.as_ref()) {

@@ -12,6 +12,8 @@ impl Report {
     pub fn headline(&self) -> String {
         if let Some(bisected) = &self.bisection {
             return bisected.headline();
+        } else if let Some(shrunk) = &self.shrunk {
+            return shrunk.headline();
         } else if let Some(headline) = self.survey_headline() {
             return headline;
         }

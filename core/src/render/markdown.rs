@@ -43,6 +43,9 @@ impl Report {
 
     /// `limit` bounds the entries of each list.
     fn markdown(&self, limit: usize) -> String {
+        if let Some(shrunk) = &self.shrunk {
+            return self.shrunk_as_markdown(shrunk);
+        }
         let mut blocks = vec![self.opening()];
         blocks.extend(self.bisection.iter().flat_map(|bisected| self.bisection_as_markdown(bisected)));
         blocks.extend(self.survey_as_markdown());

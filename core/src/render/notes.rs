@@ -18,6 +18,7 @@ pub(super) fn describe(note: &Note, cell: &Cell) -> Option<String> {
             "{case} for {arch} takes {head_seconds:.0} CPU seconds to compile, against {base_seconds:.0} at base. A repeat \
              showed the same."
         ),
+        Note::AddedFlags(flags) => format!("{case} was built with {}, which the compiler asked for.", flags.join(" ")),
         Note::Remark(remark) => format!("{case} on {arch}: {remark}."),
         Note::CutLog => format!("{case} counts more errors than it shows, so there may be other faults."),
         Note::UnverifiedRows(rows) => format!("The profiler did not verify the results of {}.", counted(*rows, "row")),

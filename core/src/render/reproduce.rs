@@ -58,7 +58,7 @@ fn farmctl(run: &Run, selected: &Selected, target: &Target, action: &str, revisi
     }
     flag("--case", selected.path.as_ref().unwrap_or(&selected.case.name));
     flag("--arch", &target.arch.to_string());
-    shell_line([words, target.toolchain.choice().flags()].concat())
+    shell_line([words, target.toolchain.choice().flags(), run.options.trailing_flags()].concat())
 }
 
 fn heading(run: &Run, target: &Target, check: Check) -> String {
@@ -106,15 +106,19 @@ fn script(run: &Run, selected: &Selected, target: &Target, check: Check, source:
             Vec::new()
         }
         Form::Source => {
-            let mut compile = other.map_or_else(|| vec![target.toolchain.compiler_name().into()], other_compiler);
+            let own = if config.host_only { &target.toolchain.host.name } else { target.toolchain.compiler_name() };
+            let mut compile = other.map_or_else(|| vec![own.into()], other_compiler);
             compile.extend(compile_flags(target, &includes(target, source, &tree), &folder));
-            compile.push("-Ikernels/include".into());
+            if selected.path.is_none() || !selected.case.is_as_reported || selected.case.measures {
+                compile.push("-Ikernels/include".into());
+            }
             if selected.case.generated.is_some() {
                 compile.extend(["-Ikernels/sweeps".into(), format!("-Ikernels/{}/sweeps", target.project.name)]);
             }
             compile.extend(config.units().map(|unit| format!("{folder}/{unit}")));
             let output = match check {
                 Check::Build => [resource_flags(target), words("-c")],
+                _ if config.host_only => [config.link_flags.clone(), vec!["-o".into(), PROGRAM.into()]],
                 _ => [libraries(target), vec!["-o".into(), PROGRAM.into()]],
             };
             if tree != TREE && !target.tree_paths_in_flags().is_empty() {
@@ -199,6 +203,7 @@ fn python(target: &Target, source: &Source, tree: &str, script: &str, lines: &mu
             format!("{tree}/{}", package.and_then(|package| package.requirements.as_deref()).unwrap_or_default()),
         ],
     };
+    let wheel = [wheel, target.case.config.packages.clone()].concat();
     lines.push(format!("python3 -m venv --clear farm-venv && farm-venv/bin/pip install {}", shell_line(wheel)));
     if let Origin::Commit { .. } = source.origin {
         let locate = format!(

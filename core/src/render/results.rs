@@ -1,17 +1,20 @@
 //! Lays a run's results out as its report.
 
-use super::{bisection_report, expectations, gaps, notes, reproduce, survey};
+use super::{bisection_report, expectations, gaps, notes, reproduce, shrunk, survey};
 use crate::{
     checks::{attribution::attribute, coverage, excuses},
     model::{
         Acceptance, Attribution, Case, Cause, Cell, Check, Checked, Commands, Cost, Covered, Evidence, Kind, NotRun,
-        Options, Reason, Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject, SuiteReport,
-        Timing, Verdict, header::HEADER_CASE, probe_case::PROBE_CASE,
+        Note, Options, Reason, Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject,
+        SuiteReport, Timing, Verdict, header::HEADER_CASE, probe_case::PROBE_CASE,
     },
     plan::planner::Results,
     verdict,
 };
-use std::collections::{HashMap, HashSet};
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
 
 pub fn report(run: &Run, results: Results, cost: Cost) -> Report {
     let report = match (results, &run.subject) {
@@ -25,6 +28,7 @@ pub fn report(run: &Run, results: Results, cost: Cost) -> Report {
             attribute(&mut report, &[], &[]);
             report
         }
+        (Results::Shrunk(result), Subject::Shrink(shrinking)) => shrunk::report(run, shrinking, &result),
         _ => unreachable!("a planner's results are of its run's kind"),
     };
     Report { cost, ..report }
@@ -75,6 +79,7 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
     for cell in &cells {
         let of_a_suite = cell.member.clone().map(|case| Selected { case, path: None });
         let selected = of_a_suite.or_else(|| cases.get(&cell.case).copied().cloned()).or_else(|| made_case(run, cell));
+        let selected = selected.map(|selected| with_added_flags(selected, cell));
         let commands = |what: ToRepeat| -> Option<Commands> {
             let selected = selected.as_ref()?;
             let target = run.target(&selected.case, cell.arch?);
@@ -95,6 +100,8 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
         }
     }
     report.notes.extend(report.notes_on_tests());
+    let mut said = HashSet::new();
+    report.notes.retain(|note| said.insert(note.clone()));
     report.notes.extend(notes::on_resources(&cells));
     report.notes.extend(notes::on_refusals(&cells));
     report.notes.extend(notes::on_corrections(&cells));
@@ -114,6 +121,15 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
         report.notes.push("No check came to a result, so nothing is known of this revision.".into());
     }
     report
+}
+
+fn with_added_flags(mut selected: Selected, cell: &Cell) -> Selected {
+    for note in cell.checks.iter().flat_map(|checked| &checked.notes) {
+        if let Note::AddedFlags(flags) = note {
+            Arc::make_mut(&mut selected.case).config.flags.extend_from_slice(flags);
+        }
+    }
+    selected
 }
 
 /// The case of a header or a probe, which the run made for itself.

@@ -18,6 +18,7 @@ fn cell(report: &Report, covered: &Covered) -> SurveyCell {
     let showing = match report.findings.iter().find(|found| found.arch == arch) {
         Some(found) => Showing::Fails(found.finding.title.clone()),
         None if covered.state == State::Incomplete || has_gap => Showing::Unfinished,
+        None if covered.checks.is_empty() => Showing::Unfinished,
         None if covered.checks == [Check::Build] => Showing::Compiles,
         None => Showing::Passes,
     };

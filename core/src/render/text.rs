@@ -8,6 +8,8 @@ impl Report {
     pub fn to_text(&self) -> String {
         if let Some(bisected) = &self.bisection {
             return self.bisection_as_text(bisected);
+        } else if let Some(shrunk) = &self.shrunk {
+            return self.shrunk_as_text(shrunk);
         }
         let mut opening = format!("Kernelfarm: {}", self.headline());
         match (&self.head, &self.base) {

@@ -141,6 +141,7 @@ async fn a_path_that_climbs_out_of_an_archive_is_refused() {
     let files: Digest = person.put(&archive).await.unwrap();
     let request = Request {
         project_file: None,
+        notes: Vec::new(),
         project: "toy".into(),
         repo: None,
         goal: Goal::Run { revision: "HEAD".into() },

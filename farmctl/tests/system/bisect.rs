@@ -76,7 +76,7 @@ fn ends_that_make_no_sense_give_a_message_and_no_culprit() {
         ("stranger --bad main", "no common history"),
         ("nowhere --bad main", "unknown revision `nowhere`"),
         ("14d --bad main", "no commit 14 days before"),
-        ("pypi:1.0 --bad main", "both be commits"),
+        ("pypi:1.0 --bad main", "no released package"),
         ("main~1 --bad main --match (", "no regular expression"),
     ] {
         let output = world.farmctl(&format!("bisect --project toy --case asks --good {ends}"));

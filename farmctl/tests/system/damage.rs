@@ -57,7 +57,7 @@ fn a_server_packs_a_damaged_tree_again_and_drops_a_damaged_log() {
     drop(first_agent);
     let _agent = world.agent("");
     blobs(&world).iter().for_each(flip_a_bit);
-    world.case("other", &format!("{ASKS}\n// Another case."), "");
+    world.case("other", &format!("{ASKS}\n// Another case."), "flags = ['-DWITH_ANOTHER_LOG']");
     world.json("run --project toy --rev HEAD --case other", 0);
 
     assert_has(&world.farmctl("logs 1 build").stderr, "no longer stored");

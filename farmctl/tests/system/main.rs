@@ -27,6 +27,7 @@ mod operations;
 mod pull_request;
 mod recovery;
 mod released;
+mod reports;
 mod revisions;
 mod skipping;
 mod stage;

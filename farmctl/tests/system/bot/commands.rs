@@ -85,7 +85,7 @@ fn repro_tells_where_the_issues_code_fails_as_it_stood_when_approved() {
     }
     stage.settle();
     assert_has(&stage.comment(2), "the issue has changed");
-    assert_eq!(stage.runs().len(), 1);
+    assert_eq!(stage.runs().len(), 2, "the first issue's table and its bisection");
 }
 
 #[test]

@@ -1,0 +1,250 @@
+//! Reads a compiler's command line as a reporter wrote it.
+
+use crate::model::{Arch, Config, Library, text::file_name};
+use regex::Regex;
+use std::sync::LazyLock;
+
+/// Flags whose value may be the next word.
+const WITH_A_VALUE: &str = "-o -I -L -l -D -U -x -std -arch -code -gencode -ccbin -rdc -isystem -include -t -maxrregcount \
+    -Xcompiler -Xptxas -Xlinker -Xcudafe -Xnvlink --std --gpu-architecture --gpu-code --generate-code --compiler-bindir \
+    --compiler-options --ptxas-options --linker-options --relocatable-device-code --default-stream -default-stream \
+    --maxrregcount --threads --output-file --include-path -Werror --Werror --diag-suppress -diag-suppress -cudart";
+/// What changes nothing about the fault, or what the farm sets itself.
+static NEEDLESS: LazyLock<Regex> = LazyLock::new(|| {
+    let flags = r"-[oIL].*|-isystem.*|--output-file.*|--include-path.*|-c|-ptx|-cubin|--ptx|--cubin|--?run|-v|--?keep|-t=?[0-9]+";
+    let more =
+        r"--threads.*|-code.*|--gpu-code.*|-lineinfo|--generate-line-info|-lcudart\w*|-lcudadevrt|-cudart.*|-dlink";
+    Regex::new(&format!("^(?:{flags}|{more}|-forward-unknown-to-host-compiler|-Xptxas=-v|--ptxas-options=-v)$"))
+        .unwrap()
+});
+/// What anybody may pass. None names a file or a program, and none holds a character that a shell reads.
+static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
+    let of_host = r"-std=(?:c|gnu)\+\+[0-9a-z]{2}|-O[0-3s]|-g[0-3]?|-w|-W[a-z][a-z0-9=+-]*|-pedantic(?:-errors)?|-pthread|-m64|-march=[\w-]+|-[DU]\w+(?:=[\w.+-]*)?|-f(?:no-)?(?:openmp|PIC|exceptions|rtti|strict-aliasing|permissive|fast-math|inline|unsigned-char|signed-char|char8_t|concepts|coroutines|visibility=\w+|template-depth=[0-9]+)";
+    let of_nvcc = r"-G|--device-debug|--?(?:expt-)?extended-lambda|--?expt-relaxed-constexpr|-rdc=(?:true|false)|--?use_fast_math|--?(?:fmad|ftz|prec-div|prec-sqrt)=\w+|--?maxrregcount=[0-9]+|--?default-stream=[\w-]+|--Werror=[\w,-]+|--?diag-suppress=[0-9,]+|-dlto|-x=(?:cu|c\+\+)|--?(?:restrict|extra-device-vectorization)|--?static-global-template-stub=\w+";
+    let of_ptxas = r"-v|-O[0-3]|-dl[cs]m=\w+|--?warn-[\w-]+|--?maxrregcount=[0-9]+";
+    let lists = format!("-Xcompiler=(?:{of_host})(?:,(?:{of_host}))*|-Xptxas=(?:{of_ptxas})(?:,(?:{of_ptxas}))*");
+    Regex::new(&format!("^(?:{of_host}|{of_nvcc}|{lists}|-l(?:m|dl|rt|pthread|gomp|atomic|stdc\\+\\+))$")).unwrap()
+});
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Driver {
+    #[default]
+    Nvcc,
+    /// g++, or clang++ without CUDA.
+    Host,
+    /// nvc++, or clang++ compiling CUDA.
+    OtherCuda,
+}
+
+/// Whose flags they are.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Author {
+    /// Only harmless flags are taken.
+    Stranger,
+    User,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct BuildLine {
+    pub driver: Driver,
+    /// As typed.
+    pub program: String,
+    /// File names, without their folders.
+    pub sources: Vec<String>,
+    pub arches: Vec<Arch>,
+    pub flags: Vec<String>,
+    pub link_flags: Vec<String>,
+    pub libraries: Vec<Library>,
+    /// Flags that are not on the list of harmless ones.
+    pub refused: Vec<String>,
+}
+
+pub fn is_a_unit(name: &str) -> bool {
+    [".cu", ".cpp", ".cc", ".cxx"].iter().any(|extension| name.to_lowercase().ends_with(extension))
+}
+
+impl BuildLine {
+    /// All the compilers' calls in a text as one, since a build may compile and link in several.
+    pub fn find(text: &str) -> Option<Self> {
+        static CALL: LazyLock<Regex> = LazyLock::new(|| {
+            let before = r"(?:^|[$%>#*:`❯]|//|&&|\bwith)\s*";
+            Regex::new(&format!(
+                r"(?m){before}(?:\S*/)?(?<program>nvcc|nvc\+\+|(?:g|c|clang)\+\+(?:-[0-9.]+)?)(?<rest>[ \t][^\n`]*)"
+            ))
+            .unwrap()
+        });
+        let text = text.replace("\r\n", "\n").replace("\\\n", " ").replace('\u{a0}', " ");
+        let mut calls = CALL.captures_iter(&text).filter_map(|call| {
+            let words = shlex::split(&call["rest"]).unwrap_or_else(|| crate::model::text::words(&call["rest"]));
+            let words: Vec<_> = words
+                .into_iter()
+                .take_while(|word| !word.starts_with(['&', '|', ';', '>', '*']) && word != "2>&1")
+                .collect();
+            // Prose and compilers' messages name the programs too.
+            let starts_well =
+                words.first().is_some_and(|word| word.starts_with('-') && word != "--version" || is_a_unit(word));
+            starts_well.then(|| Self::of(&call["program"], &words, Author::Stranger))
+        });
+        let mut line = calls.next()?;
+        for other in calls {
+            // A second call for the same files is another way to build them, such as the one that works.
+            if other.sources.is_empty() || !other.sources.iter().any(|source| line.sources.contains(source)) {
+                line.add(other);
+            }
+        }
+        Some(line)
+    }
+
+    pub fn of(program: &str, words: &[String], author: Author) -> Self {
+        let mut line = Self { program: program.into(), ..Self::default() };
+        let compiles_cuda =
+            words.iter().any(|word| word.contains("cuda-gpu-arch") || word == "cuda" || word.ends_with(".cu"));
+        line.driver = match program {
+            "nvcc" => Driver::Nvcc,
+            _ if program == "nvc++" || program.starts_with("clang") && compiles_cuda => Driver::OtherCuda,
+            _ => Driver::Host,
+        };
+        let mut rest = words.iter();
+        while let Some(word) = rest.next() {
+            let takes_the_next =
+                WITH_A_VALUE.split_whitespace().any(|flag| flag == word) && (word != "-Werror" || program == "nvcc");
+            match takes_the_next.then(|| rest.next()).flatten() {
+                Some(value) if word.len() == 2 && word != "-x" => line.take(&format!("{word}{value}"), author),
+                Some(value) if word == "-include" && author == Author::User => {
+                    line.flags.extend([word.clone(), value.clone()])
+                }
+                Some(value) => line.take(&format!("{word}={value}"), author),
+                None if word.starts_with('-') => line.take(word, author),
+                None if is_a_unit(word) => line.sources.push(file_name(word).into()),
+                None if author == Author::User => line.link_flags.push(word.clone()),
+                None => {}
+            }
+        }
+        line
+    }
+
+    /// `flag` has its value after an `=`, or right after its one letter.
+    fn take(&mut self, flag: &str, author: Author) {
+        static ARCH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:sm|compute)_([0-9]+[af]?)").unwrap());
+        let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
+        let flag = match name {
+            "-arch" | "--gpu-architecture" | "-gencode" | "--generate-code" | "--cuda-gpu-arch" => {
+                return self.arches.extend(ARCH.captures(value).and_then(|found| found[1].parse::<Arch>().ok()));
+            }
+            "-dc" | "--device-c" => "-rdc=true".into(),
+            "--relocatable-device-code" => format!("-rdc={value}"),
+            "--std" => format!("-std={value}"),
+            "-xcu" => "-x=cu".into(),
+            "--compiler-options" | "-Xcompiler" => {
+                format!("-Xcompiler={}", value.split_whitespace().collect::<Vec<_>>().join(","))
+            }
+            "--ptxas-options" => format!("-Xptxas={value}"),
+            _ => flag.to_owned(),
+        };
+        let is_a_path = ["-I", "-L", "-isystem"].iter().any(|start| flag.starts_with(start));
+        if let Some(library) = flag.strip_prefix("-l").and_then(|name| name.trim_end_matches("Lt").parse().ok()) {
+            self.libraries.push(library);
+        } else if NEEDLESS.is_match(&flag) && !(is_a_path && author == Author::User) {
+        } else if author == Author::Stranger && !HARMLESS.is_match(&flag) {
+            self.refused.push(flag);
+        } else if ["-l", "-L", "-Xlinker", "-Wl,"].iter().any(|start| flag.starts_with(start)) {
+            self.link_flags.push(flag);
+        } else {
+            self.flags.push(flag);
+        }
+    }
+
+    fn add(&mut self, other: Self) {
+        fn extend<T: PartialEq>(own: &mut Vec<T>, more: Vec<T>) {
+            for one in more {
+                if !own.contains(&one) {
+                    own.push(one);
+                }
+            }
+        }
+        if other.driver == Driver::Nvcc && self.driver == Driver::Host {
+            self.driver = Driver::Nvcc;
+        }
+        extend(&mut self.sources, other.sources);
+        extend(&mut self.arches, other.arches);
+        extend(&mut self.flags, other.flags);
+        extend(&mut self.link_flags, other.link_flags);
+        extend(&mut self.libraries, other.libraries);
+        extend(&mut self.refused, other.refused);
+    }
+
+    /// Adds its flags to a case's. Its standard and its optimisation level replace the case's own.
+    pub fn apply_to(&self, config: &mut Config) {
+        for start in ["-std", "-O"].into_iter().filter(|start| self.flags.iter().any(|flag| flag.starts_with(start))) {
+            config.flags.retain(|flag| !flag.starts_with(start));
+        }
+        config.flags.extend_from_slice(&self.flags);
+        config.link_flags.extend_from_slice(&self.link_flags);
+        config.libraries.extend_from_slice(&self.libraries);
+        config.libraries.sort();
+        config.libraries.dedup();
+        if !self.arches.is_empty() {
+            config.arch.clone_from(&self.arches);
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proptest::prelude::*;
+
+    fn read(text: &str) -> String {
+        let Some(line) = BuildLine::find(text) else { return "none".into() };
+        let arches: Vec<_> = line.arches.iter().map(Arch::to_string).collect();
+        let libraries: Vec<_> = line.libraries.iter().map(Library::to_string).collect();
+        let parts =
+            [line.sources, arches, line.flags, line.link_flags, libraries, line.refused].map(|part| part.join(" "));
+        format!("{:?} {}", line.driver, parts.join("|"))
+    }
+
+    #[test]
+    fn a_line_is_read_wherever_people_put_it() {
+        for (text, expected) in [
+            ("// nvcc -std=c++20 repro.cu\r\n", "Nvcc repro.cu||-std=c++20|||"),
+            ("/* Build with: /usr/local/cuda/bin/nvcc --std c++17 -x cu a.cpp */", "Nvcc a.cpp||-std=c++17 -x=cu|||"),
+            (
+                "me@pc:~$ nvcc -I ../cccl/cub -arch sm_90a \\\n  -DN=4 src/a.cu -o a -lcublas -lm && ./a",
+                "Nvcc a.cu|sm_90a|-DN=4|-lm|cublas|",
+            ),
+            (
+                "nvcc -dc a.cu\nnvcc -dc b.cu\nnvcc -gencode arch=compute_89,code=sm_89 a.o b.o",
+                "Nvcc a.cu b.cu|sm_89|-rdc=true|||",
+            ),
+            ("2. `g++-12 -Ithrust -Werror -Wall main.cpp -o main`", "Host main.cpp||-Werror -Wall|||"),
+            ("nvcc -O3 a.cu # fails\nnvcc -G a.cu # works", "Nvcc a.cu||-O3|||"),
+            ("nvcc -Xcompiler '-Wall -fopenmp' -Xptxas -v a.cu", "Nvcc a.cu||-Xcompiler=-Wall,-fopenmp|||"),
+            ("nvc++ -stdpar a.cpp", "OtherCuda a.cpp|||||-stdpar"),
+            ("$ nvcc --version\nnvcc fatal   : no\nwith nvcc 12.4 it fails", "none"),
+        ] {
+            assert_eq!(read(text), expected, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_stranger_can_name_no_program_and_no_file() {
+        let flags = "-ccbin /tmp/x -Xcompiler -fplugin=x.so -Xcompiler=-Wall,-wrapper,sh -Wl,-T,x -Wp,-MD,x -include /etc/passwd \
+                     '-DA=$(id)' --options-file x -Xlinker -x -lfoo -Xptxas --options-file=x @x";
+        let line = BuildLine::find(&format!("nvcc {flags} a.cu")).unwrap();
+        assert_eq!((line.flags.len(), line.link_flags.len(), line.refused.len()), (0, 0, 11), "{line:?}");
+        let own = BuildLine::of("nvcc", &crate::model::text::words("-Itree/x -include a.h -lfoo"), Author::User);
+        assert_eq!([own.flags.join(" "), own.link_flags.join(" ")], ["-Itree/x -include a.h", "-lfoo"]);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: proptest::test_runner::RngSeed::Fixed(1), ..ProptestConfig::default() })]
+
+        #[test]
+        fn no_flag_that_is_taken_means_anything_to_a_shell(flags in "( (-D|-W|-Xcompiler[ =]|-std=c\\+\\+|-O|-l|-f)[a-zA-Z0-9=,/$`;'\" (-]{0,6}){1,4}") {
+            let line = BuildLine::find(&format!("nvcc{flags} a.cu")).unwrap_or_default();
+            for flag in line.flags.iter().chain(&line.link_flags) {
+                prop_assert!(flag.chars().all(|c| c.is_ascii_alphanumeric() || "-_=,.+".contains(c)), "{}", flag);
+            }
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Plans `shrink`: finds the fault, and then takes code away for as long as it stays.
+
+pub mod inline;
+mod pieces;
+mod search;
+mod symptom;
+
+use crate::{
+    checks::ledger::{Ledger, Missing},
+    model::{
+        Case, Check, Config, Depth, Dialect, Draft, Finding, Run, Shrinking, Target, commands::reporters_line,
+        shrinking::Texts,
+    },
+};
+use pieces::Pieces;
+use search::{Attempt, Search};
+use std::sync::Arc;
+pub use symptom::NoSymptom;
+use symptom::Symptom;
+
+/// The smallest version so far that shows the fault.
+#[derive(Clone)]
+pub struct Smallest {
+    /// Its case has the files as a draft.
+    pub target: Target,
+    pub check: Check,
+    pub finding: Finding,
+    pub tries: usize,
+    pub is_cut_short: bool,
+}
+
+pub type ShrinkResult = Result<Smallest, NoSymptom>;
+
+/// It goes on from where it was. The same outcomes always lead to the same tries, so a new one catches up.
+#[derive(Default)]
+pub(super) struct Shrinker {
+    under_way: Option<UnderWay>,
+    pub result: Option<ShrinkResult>,
+}
+
+struct UnderWay {
+    symptom: Symptom,
+    search: Search,
+    /// The case that the search began with.
+    start: Case,
+    round: Vec<(Attempt, Arc<Case>)>,
+    best: Arc<Case>,
+    finding: Finding,
+    tries: usize,
+}
+
+impl Shrinker {
+    pub fn plan(&mut self, run: &Run, shrinking: &Shrinking, ledger: &mut Ledger) {
+        if self.result.is_some() {
+            return;
+        }
+        if self.under_way.is_none() {
+            match UnderWay::begin(run, shrinking, ledger) {
+                Ok(begun) => self.under_way = Some(begun),
+                Err(NoSymptom::Waiting) => return,
+                Err(none) => return self.result = Some(Err(none)),
+            }
+        }
+        self.result = self.under_way.as_mut().and_then(|it| it.go_on(run, shrinking, ledger)).map(Ok);
+    }
+
+    pub fn lines(&self) -> Option<usize> {
+        Some(self.under_way.as_ref()?.best.draft.as_ref()?.lines())
+    }
+}
+
+fn drafted(case: &Case, mut files: Texts, depth: Depth, target: &Target) -> Arc<Case> {
+    // With the command in its first line, the file is all that anybody needs.
+    let line = reporters_line(&Target { case: Arc::new(case.clone()), ..target.clone() });
+    files.entry(case.config.source.clone()).and_modify(|text| text.insert_str(0, &format!("// {line}\n")));
+    Arc::new(case.with_draft(Draft { files, depth }))
+}
+
+impl UnderWay {
+    fn begin(run: &Run, shrinking: &Shrinking, ledger: &mut Ledger) -> Result<Self, NoSymptom> {
+        let mut symptom = Symptom::find(run, shrinking, ledger)?;
+        let original = (*symptom.target.case).clone();
+        let is_cuda = original.config.units().any(|unit| unit.ends_with(".cu"));
+        let source =
+            if is_cuda && !original.config.source.ends_with(".cu") { "repro.cu" } else { &original.config.source };
+        let as_one = Case {
+            config: Config { source: source.into(), more_sources: Vec::new(), ..original.config.clone() },
+            ..original.clone()
+        };
+        let joined = Texts::from([(source.into(), shrinking.joined.clone())]);
+
+        // One file is better than several, and less of the compiler is quicker.
+        let can_stop_early = symptom.check == Check::Build && is_cuda && symptom.target.dialect() == Dialect::Nvcc;
+        let early = [Depth::FrontEnd, Depth::DeviceCode].into_iter().filter(|_| can_stop_early);
+        let mut starts: Vec<_> = early.chain([Depth::Whole]).map(|depth| (&as_one, &joined, depth)).collect();
+        starts.push((&original, &shrinking.texts, Depth::Whole));
+        let pieces: Vec<_> = starts.iter().map(|(_, texts, _)| Pieces::of(texts)).collect();
+        let cases: Vec<_> = starts
+            .iter()
+            .zip(&pieces)
+            .map(|((case, _, depth), pieces)| {
+                drafted(case, pieces.without(&pieces.comments()), *depth, &symptom.target)
+            })
+            .collect();
+        let shown: Vec<_> = cases.iter().map(|case| symptom.shown_by(case, run, shrinking, ledger)).collect();
+        for (((shown, best), pieces), (start, _, depth)) in shown.into_iter().zip(cases).zip(pieces).zip(starts) {
+            let Some(finding) = shown? else { continue };
+            symptom.depth = depth;
+            let search = Search::new(pieces, symptom.width(run, shrinking));
+            return Ok(Self { symptom, search, start: start.clone(), round: Vec::new(), best, finding, tries: 0 });
+        }
+        Err(NoSymptom::DependsOnItsLayout(symptom.finding.title))
+    }
+
+    /// `None` while it waits.
+    fn go_on(&mut self, run: &Run, shrinking: &Shrinking, ledger: &mut Ledger) -> Option<Smallest> {
+        loop {
+            if self.round.is_empty() {
+                for attempt in self.search.next_round() {
+                    let case =
+                        drafted(&self.start, self.search.texts(&attempt), self.symptom.depth, &self.symptom.target);
+                    self.round.push((attempt, case));
+                }
+            }
+            let shown: Vec<_> =
+                self.round.iter().map(|(_, case)| self.symptom.shown_by(case, run, shrinking, ledger)).collect();
+            if shown.iter().any(|it| matches!(it, Err(Missing::Pending))) {
+                return None;
+            }
+            let is_cut_short = shown.iter().any(|it| matches!(it, Err(Missing::OverBudget)));
+            self.tries += shown.iter().flatten().count();
+            let findings: Vec<_> = shown.into_iter().map(|it| it.ok().flatten()).collect();
+            let (attempts, cases): (Vec<_>, Vec<_>) = std::mem::take(&mut self.round).into_iter().unzip();
+            let kept: Vec<_> = findings.iter().map(Option::is_some).collect();
+            if let Some(index) = self.search.learn(&attempts, &kept) {
+                self.best = cases[index].clone();
+                self.finding = findings[index].clone().expect("it showed the fault");
+            }
+            if attempts.is_empty() || is_cut_short {
+                let target = Target { case: self.best.clone(), ..self.symptom.target.clone() };
+                return Some(Smallest {
+                    target,
+                    check: self.symptom.check,
+                    finding: self.finding.clone(),
+                    tries: self.tries,
+                    is_cut_short,
+                });
+            }
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Reads the user's own case: a folder with a `case.toml`, or code as it was reported.
+
+use anyhow::{Context, bail, ensure};
+use farm_core::{
+    model::{
+        Arch, Files,
+        case::{MANIFEST, MAX_BYTES},
+        file_kinds::is_source,
+        text::stays_inside,
+    },
+    parse::{
+        build_line::is_a_unit,
+        issue,
+        reported::{ReportedCase, ReportedCode, build_line_in, has_main},
+    },
+};
+use regex::bytes::Regex;
+use std::path::Path;
+
+/// What a case without a manifest takes from the command.
+pub struct Defaults<'a> {
+    pub project: &'a str,
+    pub arches: &'a [Arch],
+    /// From `--compiler`.
+    pub compiler: Option<&'a str>,
+}
+
+pub struct OwnCase {
+    pub name: String,
+    pub files: Files,
+    pub notes: Vec<String>,
+}
+
+/// `None` if `path` is a name from the catalogue.
+pub fn read(path: &Path, defaults: &Defaults) -> anyhow::Result<Option<OwnCase>> {
+    // As in `probe:merge`, `header:cub/cub.cuh` and `tests:cub.test.scan`.
+    let is_part_of_another = path.iter().next().is_some_and(|first| first.to_string_lossy().contains(':'));
+    let spelt_as_path = !is_part_of_another
+        && (path.components().count() > 1 || path.extension().is_some() || path.to_string_lossy().ends_with('/'));
+    let Ok(real) = path.canonicalize() else {
+        ensure!(!spelt_as_path, "there is no such file or folder");
+        return Ok(None);
+    };
+    let text = |name: Option<&std::ffi::OsStr>| name.unwrap_or_default().to_string_lossy().into_owned();
+    let parent = real.parent().unwrap_or(&real);
+    let folder = if real.is_dir() { Some(&*real) } else { real.ends_with(MANIFEST).then_some(parent) };
+    let code = match folder {
+        Some(folder) if folder.join(MANIFEST).exists() => {
+            let files = farm_archive::read_folder(folder, MAX_BYTES)?;
+            return Ok(Some(OwnCase { name: text(folder.file_name()), files, notes: Vec::new() }));
+        }
+        Some(_) if !spelt_as_path => return Ok(None),
+        Some(folder) => in_folder(folder)?,
+        None if real.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) => {
+            let issue = String::from_utf8_lossy(&std::fs::read(&real)?).into_owned();
+            issue::reproducer(&issue, None).map_err(|unclear| anyhow::anyhow!("{}", unclear.describe()))?
+        }
+        None => with_its_files(parent, &text(real.file_name()))?,
+    };
+    if let Some(other) = code.other_compiler().filter(|_| defaults.compiler.is_none()) {
+        bail!("it is built with {other}, and nvcc may not show the same: pass --compiler {other}, or --compiler nvcc");
+    }
+    let ReportedCase { files, notes } = code.into_case(defaults.project, defaults.arches);
+    Ok(Some(OwnCase { name: text(real.file_stem()), files, notes }))
+}
+
+/// Its sources are one program.
+fn in_folder(folder: &Path) -> anyhow::Result<ReportedCode> {
+    let mut files = farm_archive::read_folder(folder, MAX_BYTES)?;
+    files.retain(|name, _| is_source(name));
+    let mains = files.iter().filter(|(name, text)| is_a_unit(name) && has_main(&String::from_utf8_lossy(text)));
+    let mains: Vec<_> = mains.map(|(name, _)| name.clone()).collect();
+    let [source] = &mains[..] else {
+        bail!("the folder has no {MANIFEST}, and {} files with `main`: add one, or name a source file", mains.len());
+    };
+    Ok(ReportedCode { source: source.clone(), files, ..ReportedCode::default() })
+}
+
+/// A source, the others that its first comment builds with it, and the files beside them that they include. Its folder
+/// may be anything, so the rest stays here.
+fn with_its_files(folder: &Path, source: &str) -> anyhow::Result<ReportedCode> {
+    let include = Regex::new(r#"(?-u)#[ \t]*include[ \t]*"([^"\n]+)""#)?;
+    let mut files = Files::new();
+    let mut pending = vec![source.to_owned()];
+    let mut total = 0;
+    while let Some(name) = pending.pop() {
+        total += folder.join(&name).metadata()?.len();
+        ensure!(total <= MAX_BYTES, "its files hold more than the limit of {} MiB", MAX_BYTES >> 20);
+        let content = std::fs::read(folder.join(&name)).with_context(|| format!("cannot read {name}"))?;
+        let beside = |found: regex::bytes::Captures| {
+            Path::new(&name).with_file_name("").join(&*String::from_utf8_lossy(&found[1]))
+        };
+        let mut named: Vec<_> =
+            include.captures_iter(&content).map(|found| beside(found).to_string_lossy().into_owned()).collect();
+        // A line that does not name the file was written before it was renamed.
+        let line = build_line_in(&String::from_utf8_lossy(&content))
+            .filter(|line| name == source && line.sources.contains(&name));
+        named.extend(line.into_iter().flat_map(|line| line.sources));
+        for path in named.iter().map(|path| path.replace("/./", "/").trim_start_matches("./").to_owned()) {
+            let is_new = path != name && !files.contains_key(&path) && !pending.contains(&path);
+            if is_new && stays_inside(&path) && folder.join(&path).is_file() {
+                pending.push(path);
+            }
+        }
+        files.insert(name, content);
+    }
+    Ok(ReportedCode { source: source.into(), files, ..ReportedCode::default() })
+}

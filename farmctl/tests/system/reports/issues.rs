@@ -1,0 +1,67 @@
+//! Issues, given to `/farm repro` or saved as a file.
+
+use super::{Padding, REPORTS, padding, world_with};
+use crate::{fake_github::*, harness::*, stage::*};
+
+#[test]
+fn a_fence_in_a_list_loses_its_indent() {
+    let report = world_with("issue-fence-in-list").json("run --project cute-dsl --rev pypi:4.9.0 --case issue.md", 0);
+    assert_eq!(report["verdict"], "clean");
+}
+
+#[test]
+fn a_log_is_passed_over_for_the_code() {
+    let world = world_with("issue-log-as-python");
+    assert_eq!(world.json("run --project cccl --rev pypi:13.0.85 --arch sm_90 --case issue.md", 0)["verdict"], "clean");
+}
+
+#[test]
+fn the_bot_says_what_it_found_and_runs_nothing_until_that_is_clear() {
+    let stage = Stage::posting("merged = false\narch = ['sm_90']");
+    let script = std::fs::read_to_string(format!("{REPORTS}/issue-python-not-dsl/issue.md")).unwrap();
+    let two =
+        format!("This works:\n```cpp\n#include <toy/toy.h>\nint main() {{}}\n```\nThis does not:\n```cpp\n{ASKS}\n```");
+    for (number, issue, command, answer) in [
+        (1, &script, "repro", "not CuTe DSL code"),
+        (2, &two, "repro", "has 2 programs"),
+        (3, &two, "shrink", "/farm repro"),
+    ] {
+        stage.github.hub().change(number, |it| it.body.clone_from(issue));
+        assert_eq!(stage.order(number, MAINTAINER, &format!("/farm {command}")), ["confused"]);
+        assert_has(&stage.comment(number), answer);
+    }
+    assert_eq!(stage.runs().len(), 0);
+    assert_eq!(stage.order(2, MAINTAINER, "/farm repro 2"), ["+1"]);
+    assert_has(&stage.comment(2), "| passes |");
+}
+
+#[test]
+fn an_issue_gets_its_releases_its_culprit_and_its_smallest_code() {
+    let stage = Stage::new();
+    let twice = |parameter: &str| format!("{GOOD}inline int twice({parameter} value) {{ return 2 * value; }}\n");
+    let released = stage.world.header(&twice("const int&"));
+    stage.world.git("-C toy tag v1.0");
+    stage.world.header(&format!("{}inline int later();\n", twice("const int&")));
+    let culprit = stage.world.header(&twice("int&"));
+    stage.world.header(&format!("{}inline int latest();\n", twice("int&")));
+    let stage = stage.watching("", "post = true\nmerged = false\narch = ['sm_90']");
+    let Padding { definitions, calls } = padding(4);
+    let issue = format!(
+        "### Describe the bug\r\n\r\nSince I updated, my project does not build:\r\n\r\n```\n\
+         In file included from main.cpp:1:\n                 from steps.h:2:\n\
+         main.cpp:9:12: error: cannot bind non-const lvalue reference of type 'int&' to an rvalue\n```\n\n\
+         **steps.h**\n```cpp\n#include <toy/toy.h>\n{definitions}```\n\n\
+         **main.cpp**\n```cpp\n#include \"steps.h\"\nint main() {{\n  int total = FIRST;\n{calls}  twice(21);\n}}\n```\n\n\
+         ```console\n$ g++ -std=c++17 -DFIRST=1 main.cpp -o main && ./main\n```"
+    );
+    stage.github.hub().change(1, |it| it.body = issue);
+
+    assert_eq!(stage.order(1, MAINTAINER, "/farm repro"), ["+1"]);
+    assert_eq!(stage.order(1, MAINTAINER, "/farm shrink"), ["+1"]);
+    let reply = stage.comment(1);
+    assert_has(&reply, &format!("| {released:.8} | passes |"));
+    assert_has(&reply, &format!("{released:.8} is the last release, v1.0"));
+    assert_has(&reply, "**fails:** ");
+    assert_has(&reply, &format!("the culprit is {culprit:.8}"));
+    assert_has(&reply, "#include <toy/toy.h>\n\nint main() {\n  twice(21);\n}\n```");
+}

@@ -44,7 +44,11 @@ pub fn killed_tool(output: &str) -> Option<&str> {
 
 /// The line in which a program says that it found no GPU, or no driver.
 pub fn wants_gpu(output: &str) -> Option<String> {
-    const SIGNS: [&str; 20] = [
+    const SIGNS: [&str; 23] = [
+        // What CUDA says where a driver is installed, and the sandbox keeps the GPU from it.
+        "os call failed or operation not supported",
+        "cuda_error_operating_system",
+        "cudaerroroperatingsystem",
         "dynamiclibnotfounderror",
         "cuda_error_insufficient_driver",
         "failed to dlopen libcuda",
@@ -76,6 +80,14 @@ pub fn wants_gpu(output: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn pytorch_asks_for_a_gpu_that_the_sandbox_keeps_from_it() {
+        let on_an_h100 = "RuntimeError: Unexpected error from cudaGetDeviceCount(). Did you run some cuda functions before \
+                          calling NumCudaDevices() that might have already set an error? Error 304: OS call failed or \
+                          operation not supported on this OS";
+        assert!(wants_gpu(on_an_h100).is_some());
+    }
 
     #[test]
     fn a_killed_tool_is_told_from_an_error_that_only_uses_the_word() {

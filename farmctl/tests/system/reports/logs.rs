@@ -89,6 +89,14 @@ fn rows_of_the_profiler_are_matched_by_all_their_arguments() {
 }
 
 #[test]
+fn a_file_that_the_profiler_wrote_on_an_h100_is_read() {
+    let report = world_with("profiler-h100").json("compare --base gemm.csv --head gemm.csv", 3);
+    let rows = listed(&report, "timings", "name");
+    assert_eq!(rows.len(), 4);
+    assert_eq!(rows[3], "cutlass_simt_sgemm_128x128_8x2_nn_align1 m=1024 n=1024 k=1024 beta=1");
+}
+
+#[test]
 fn an_unknown_format_is_called_unknown() {
     let world = World::new();
     world.write("a.json", r#"{"results": [{"name": "sort", "ms": 3}]}"#);

@@ -44,9 +44,7 @@ pub enum Support {
 
 impl Support {
     pub fn of_this_kernel() -> Self {
-        let strict = || Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
-        // Before its third version, Landlock let any file be truncated.
-        let files = strict().handle_access(AccessFs::from_all(ABI::V3)).and_then(Ruleset::create).is_ok();
+        let files = has_landlock(ABI::V1);
         let signals = strict().scope(Scope::from_all(ABI::V6)).and_then(Ruleset::create).is_ok();
         // SAFETY: this only asks.
         let seccomp = unsafe { libc::prctl(libc::PR_GET_SECCOMP) } >= 0;
@@ -61,9 +59,17 @@ impl Support {
         match self {
             Self::Full => "Landlock and seccomp",
             Self::WithoutSignals => "Landlock and seccomp; before Linux 6.12 a job can signal this user's processes",
-            Self::None => "none: it needs Linux 6.2 or later with Landlock on, so only --trusted runs are taken",
+            Self::None => "none: it needs Linux 5.13 or later with Landlock on, so only --trusted runs are taken",
         }
     }
+}
+
+fn strict() -> Ruleset {
+    Ruleset::default().set_compatibility(CompatLevel::HardRequirement)
+}
+
+fn has_landlock(version: ABI) -> bool {
+    strict().handle_access(AccessFs::from_all(version)).and_then(Ruleset::create).is_ok()
 }
 
 /// Keeps this process's memory and environment from others of the same user.
@@ -74,6 +80,11 @@ pub fn protect_this_process() {
 pub(crate) struct Confinement(Option<(RulesetCreated, Vec<BpfProgram>)>);
 
 pub(crate) fn prepare(spec: &Spec) -> io::Result<Confinement> {
+    let older = [ABI::V1, ABI::V2].into_iter().zip([ABI::V2, ABI::V3]).find(|(_, next)| !has_landlock(*next));
+    prepare_for(spec, older.map_or(LANDLOCK, |(version, _)| version))
+}
+
+fn prepare_for(spec: &Spec, landlock: ABI) -> io::Result<Confinement> {
     if spec.unconfined {
         return Ok(Confinement(None));
     }
@@ -82,8 +93,11 @@ pub(crate) fn prepare(spec: &Spec) -> io::Result<Confinement> {
             io::Error::other(format!("cannot protect /proc/sys from a job of root ({error}): run as another user"))
         })?;
     }
-    let filters = vec![denied_calls(spec.may_connect)?, ignored_calls(spec.may_make_executable)?];
-    Ok(Confinement(Some((file_rules(spec).map_err(io::Error::other)?, filters))))
+    let mut filters = vec![denied_calls(spec.may_connect)?, ignored_calls(spec.may_make_executable)?];
+    if !AccessFs::from_all(landlock).contains(AccessFs::Truncate) {
+        filters.extend(against_truncation()?);
+    }
+    Ok(Confinement(Some((file_rules(spec, landlock).map_err(io::Error::other)?, filters))))
 }
 
 impl Confinement {
@@ -115,8 +129,9 @@ pub(crate) fn exec_without_connect(mut command: impl Iterator<Item = OsString>) 
     std::process::exit(127)
 }
 
-fn file_rules(spec: &Spec) -> Result<RulesetCreated, RulesetError> {
-    let (read, all) = (AccessFs::from_read(LANDLOCK), AccessFs::from_all(LANDLOCK));
+fn file_rules(spec: &Spec, landlock: ABI) -> Result<RulesetCreated, RulesetError> {
+    let (read, all) = (AccessFs::from_read(landlock), AccessFs::from_all(landlock));
+    let write = all & (AccessFs::WriteFile | AccessFs::Truncate);
     let secrets: Vec<_> = spec.secret.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let gpu = !spec.devices.is_empty();
     let roots = SYSTEM.iter().chain(gpu.then_some(&"/sys")).map(PathBuf::from).chain(spec.readable.iter().cloned());
@@ -128,12 +143,9 @@ fn file_rules(spec: &Spec) -> Result<RulesetCreated, RulesetError> {
         .scope(Scope::from_all(LANDLOCK))?
         .create()?
         .add_rules(path_beneath_rules(readable, read))?
-        .add_rules(path_beneath_rules(
-            devices,
-            AccessFs::ReadFile | AccessFs::WriteFile | AccessFs::Truncate | AccessFs::IoctlDev,
-        ))?
+        .add_rules(path_beneath_rules(devices, write | all & (AccessFs::ReadFile | AccessFs::IoctlDev)))?
         // CUDA names its threads through /proc, and gives up if it cannot.
-        .add_rules(path_beneath_rules(gpu.then_some("/proc"), AccessFs::WriteFile | AccessFs::Truncate))?
+        .add_rules(path_beneath_rules(gpu.then_some("/proc"), write))?
         .add_rules(path_beneath_rules([&spec.folder], all & !(AccessFs::MakeBlock | AccessFs::MakeChar)))
 }
 
@@ -203,6 +215,24 @@ fn denied_calls(may_connect: bool) -> io::Result<BpfProgram> {
     filter(rules, libc::EPERM)
 }
 
+/// Before Linux 6.2 Landlock let any file be truncated by its name, and any readable one by opening it. What is left
+/// takes the right to write.
+fn against_truncation() -> io::Result<[BpfProgram; 2]> {
+    use libc::*;
+    let without_writing = |index| {
+        let truncating = |mode| when(index, SeccompCmpOp::MaskedEq((O_ACCMODE | O_TRUNC) as u64), mode | O_TRUNC);
+        vec![truncating(O_RDONLY), truncating(O_ACCMODE)]
+    };
+    let calls = vec![
+        (SYS_truncate, vec![]),
+        (SYS_openat, without_writing(2)),
+        #[cfg(target_arch = "x86_64")]
+        (SYS_open, without_writing(1)),
+    ];
+    // The flags of openat2 are out of seccomp's sight. Programs do without it where the kernel lacks it.
+    Ok([filter(calls, EACCES)?, filter(vec![(SYS_openat2, vec![])], ENOSYS)?])
+}
+
 /// Landlock lets a file's owner change its mode, owner, times and attributes anywhere.
 /// Tools expect these calls to succeed, so they do, without any effect.
 fn ignored_calls(may_make_executable: bool) -> io::Result<BpfProgram> {
@@ -227,4 +257,43 @@ fn filter(rules: Vec<(i64, Vec<SeccompRule>)>, errno: i32) -> io::Result<BpfProg
     let arch = std::env::consts::ARCH.try_into().map_err(io::Error::other)?;
     let filter = SeccompFilter::new(both.collect(), SeccompAction::Allow, SeccompAction::Errno(errno as u32), arch);
     filter.and_then(BpfProgram::try_from).map_err(io::Error::other)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const TRIES: &str = r#"
+import ctypes, os, subprocess, sys
+path = sys.argv[1]
+how = (ctypes.c_uint64 * 3)(os.O_TRUNC, 0, 0)
+ctypes.CDLL(None).syscall(437, -100, path.encode(), how, 24)
+ways = [lambda: os.truncate(path, 0), lambda: os.ftruncate(os.open(path, os.O_RDONLY), 0)]
+for way in ways + [lambda mode=mode: os.open(path, mode | os.O_TRUNC) for mode in range(4)]:
+    try:
+        way()
+    except OSError:
+        pass
+for _ in range(2):
+    open("a.cpp", "w").write("int main() {}")
+subprocess.run("g++ a.cpp && ./a.out", shell=True, check=True)
+"#;
+
+    #[test]
+    fn with_the_landlock_of_older_kernels_a_job_builds_and_truncates_no_file_of_others() {
+        for landlock in [ABI::V1, ABI::V2, LANDLOCK] {
+            let [job, others] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+            let file = others.path().join("header.h");
+            fs::write(&file, "kept").unwrap();
+            let spec = Spec { folder: job.path().into(), readable: vec![others.path().into()], ..Spec::default() };
+            let mut confinement = Some(prepare_for(&spec, landlock).unwrap());
+            let mut command = std::process::Command::new("/usr/bin/python3");
+            command.args(["-c", TRIES]).arg(&file).current_dir(&job).env("TMPDIR", job.path());
+            // SAFETY: the child only confines itself, and this is the crate's one test, so no thread holds a lock.
+            unsafe { command.pre_exec(move || confinement.take().unwrap().enter()) };
+            let output = command.output().unwrap();
+            assert!(output.status.success(), "{landlock:?}: {}", String::from_utf8_lossy(&output.stderr));
+            assert_eq!(fs::read_to_string(&file).unwrap(), "kept", "{landlock:?}");
+        }
+    }
 }

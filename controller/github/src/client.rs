@@ -11,7 +11,7 @@ use serde::{Deserialize, de::DeserializeOwned};
 use serde_json::Value;
 use std::{
     any::Any,
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::{Mutex, MutexGuard},
     time::{Duration, Instant},
 };
@@ -35,6 +35,8 @@ struct State {
     /// Each doubles the pause that GitHub leaves unstated.
     limits_in_a_row: u32,
     quota: Option<u32>,
+    /// The repositories of which the log has said that their permissions cannot be read.
+    warned_of: HashSet<String>,
 }
 
 struct Answer {
@@ -61,13 +63,24 @@ impl GitHub {
             }
             _ => return Err(Error::Settings("an App needs GITHUB_APP_ID, a number, and GITHUB_APP_KEY_FILE".into())),
         };
-        let root = builder.build().map_err(|error| bad("cannot make a client for GitHub", error))?;
+        // reqwest reads HTTPS_PROXY. A proxy for plain HTTP would see the token.
+        let http = reqwest::Client::builder();
+        let http = if settings.api().starts_with("https://") { http } else { http.no_proxy() };
+        let http =
+            http.build().map_err(|error| Error::Settings(format!("cannot make a client for GitHub: {error}")))?;
+        let root = builder.build_with_reqwest(http).map_err(|error| bad("cannot make a client for GitHub", error))?;
         Ok(Self { root, is_app: settings.is_app(), timeout, state: Mutex::default() })
     }
 
     /// How many requests were left at the last answer.
     pub fn quota(&self) -> Option<u32> {
         self.state().quota
+    }
+
+    pub(crate) fn warn_of_unreadable_permissions(&self, repo: &str) {
+        if self.state().warned_of.insert(repo.into()) {
+            tracing::warn!("the token cannot read who may write to {repo}: see `farmctl doctor`");
+        }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -186,9 +199,11 @@ impl GitHub {
             read::<Value>(&answer.body).unwrap_or_default()["message"].as_str().unwrap_or_default().to_owned();
         let now = jiff::Timestamp::now().as_second() as u64;
         let reset = number("x-ratelimit-reset").filter(|_| remaining == Some(0)).map(|at| at.saturating_sub(now) + 1);
-        let unstated = (status == 429 || message.contains("rate limit")).then_some(60 << state.limits_in_a_row.min(5));
+        let is_too_fast = status == 422 && says_too_fast(&answer.body);
+        let is_a_limit = status == 429 || is_too_fast || message.contains("rate limit");
+        let unstated = is_a_limit.then_some(60 << state.limits_in_a_row.min(5));
         match (status, number("retry-after").or(reset).or(unstated)) {
-            (403 | 429, Some(seconds)) => {
+            (_, Some(seconds)) if is_too_fast || matches!(status, 403 | 429) => {
                 let pause = Duration::from_secs(seconds.min(7200));
                 (state.paused_until, state.limits_in_a_row) = (Some(Instant::now() + pause), state.limits_in_a_row + 1);
                 Err(Error::Limited(pause))
@@ -199,6 +214,13 @@ impl GitHub {
     }
 }
 
+/// GitHub's limit on new content looks like invalid input.
+fn says_too_fast(body: &str) -> bool {
+    let body = read::<Value>(body).unwrap_or_default();
+    let mut errors = body["errors"].as_array().into_iter().flatten();
+    errors.any(|error| error["code"] == "abuse" || error.to_string().contains("submitted too quickly"))
+}
+
 fn read<T: DeserializeOwned>(body: &str) -> Result<T> {
     serde_json::from_str(body).map_err(|error| Error::Unavailable(format!("its answer is unreadable: {error}")))
 }
@@ -207,4 +229,25 @@ fn read<T: DeserializeOwned>(body: &str) -> Result<T> {
 fn root_cause(error: &octocrab::Error) -> String {
     let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     causes.last().map_or("an unknown error".into(), ToString::to_string)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_422_that_means_too_fast_is_waited_out_and_no_other() {
+        let answered = |error: &str| {
+            let body = format!(r#"{{"message": "Validation Failed", "errors": [{error}]}}"#);
+            let answer = Answer { status: StatusCode::UNPROCESSABLE_ENTITY, headers: HeaderMap::new(), body };
+            GitHub::new(&Settings::default(), Duration::ZERO).unwrap().check_status(answer).err().unwrap()
+        };
+        for error in [
+            r#"{"resource": "PullRequestReview", "code": "abuse", "field": "base"}"#,
+            r#"{"resource": "IssueComment", "code": "unprocessable", "message": "was submitted too quickly"}"#,
+        ] {
+            assert!(matches!(answered(error), Error::Limited(pause) if pause.as_secs() == 60), "{error}");
+        }
+        assert!(matches!(answered(r#"{"message": "Body is too long"}"#), Error::Refused { status: 422, .. }));
+    }
 }

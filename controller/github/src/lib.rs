@@ -1,5 +1,6 @@
 //! The part of GitHub's API that the farm uses, read into small structs of its own.
 
+mod access;
 mod client;
 mod error;
 mod model;
@@ -8,6 +9,7 @@ mod settings;
 pub mod webhook;
 mod writes;
 
+pub use access::Access;
 pub use client::GitHub;
 pub use error::{Error, Result};
 pub use model::{Comment, Issue, PullRequest, Reference, Repository};

@@ -76,7 +76,11 @@ impl GitHub {
         match self.get::<Access>(repo, &format!("/collaborators/{}/permission", escaped(login))).await {
             Ok(access) => Ok(matches!(access.permission.as_str(), "admin" | "write")),
             // Only those who may push can ask. For any other token, the allow-list decides alone.
-            Err(Error::Refused { status: 403 | 404, .. }) => Ok(false),
+            Err(Error::Refused { status: 403, .. }) => {
+                self.warn_of_unreadable_permissions(repo);
+                Ok(false)
+            }
+            Err(Error::Refused { status: 404, .. }) => Ok(false),
             Err(error) => Err(error),
         }
     }

@@ -4,7 +4,7 @@ use crate::{
     build,
     cache::Cache,
     execute, explain,
-    gpu::Device,
+    gpu::{self, Device, Found},
     health,
     settings::{Settings, build_slots},
     time,
@@ -33,19 +33,31 @@ pub struct Agent {
 }
 
 impl Agent {
+    /// With the GPUs that this machine has, and not those of `settings`.
+    pub fn of_this_machine(settings: Settings, client: Client) -> anyhow::Result<Self> {
+        let looked = gpu::look();
+        let why_no_gpu = looked.as_ref().err().cloned();
+        let agent = Self::with_gpus(settings, looked.unwrap_or_default(), client)?;
+        why_no_gpu.iter().for_each(|why| tracing::info!("no GPU: {why}"));
+        agent.offer.send_modify(|offer| offer.why_no_gpu = why_no_gpu);
+        Ok(agent)
+    }
+
     /// Finds or installs the toolkits, which can take a while.
-    pub fn new(settings: Settings, client: Client) -> anyhow::Result<Self> {
-        let Settings { home, options, duty, mut secret, mut gpus } = settings;
+    pub fn new(mut settings: Settings, client: Client) -> anyhow::Result<Self> {
+        let found = Found { devices: std::mem::take(&mut settings.gpus), unusable: Vec::new() };
+        Self::with_gpus(settings, found, client)
+    }
+
+    fn with_gpus(settings: Settings, mut found: Found, client: Client) -> anyhow::Result<Self> {
+        let Settings { home, options, duty, mut secret, .. } = settings;
         farm_sandbox::protect_this_process();
         let toolkits = toolkit::provide(&home, &options)?;
-        gpus.retain(|device| {
-            let fit = toolkits.iter().any(|toolkit| device.can_run(&toolkit.toolchain));
-            if !fit {
-                let driver = &device.gpu.kind.driver;
-                tracing::warn!("the driver {driver} is too old for this CUDA, so its GPU is not used: try --cuda 12.9");
-            }
-            fit
+        found.set_aside(|device| {
+            (!toolkits.iter().any(|toolkit| device.can_run(&toolkit.toolchain))).then(|| device.driver_is_too_old())
         });
+        let Found { devices: gpus, unusable } = found;
+        unusable.iter().for_each(|gpu| tracing::warn!("a GPU cannot be used: {}", gpu.why));
         let support = Support::of_this_kernel();
         if support == Support::None {
             tracing::warn!("the sandbox is {}", support.describe());
@@ -61,6 +73,8 @@ impl Agent {
             quarantined: BTreeMap::new(),
             protocol: Protocol::CURRENT,
             installations: installations.clone(),
+            unusable,
+            why_no_gpu: None,
         };
         let key = AgentKey::new(&nix::unistd::gethostname()?.to_string_lossy());
         let (name, client) = (key.name(), client.as_agent(key));
@@ -101,6 +115,10 @@ impl Agent {
             (Err(error), _) => return Err(error),
         };
         let device = assignment.gpu.and_then(|index| self.gpus.get(index as usize));
+        // The job would fail, and a canary of this toolkit would then condemn a sound GPU.
+        if let Some(device) = device.filter(|device| !device.can_run(&toolkit.toolchain)) {
+            bail!(device.driver_is_too_old());
+        }
         let mut workspace = Workspace::new(&self.machine, job.target(), toolkit, device, stop.clone()).await?;
         let product = produce(&mut workspace, &job, assignment).await;
         if let Some((index, device)) = assignment.gpu.zip(device)

@@ -135,6 +135,8 @@ fn retry_after(error: &Error, row: &TaskRow) -> Option<Duration> {
     let tries = match error {
         Error::GitHub(Limited(pause)) => return Some(*pause),
         Error::GitHub(Refused { status: 404 | 410 | 422, .. }) => 3,
+        // An old kernel does not pass as an outage does.
+        Error::NoFleet(farm_core::model::NoFleet::NoSandbox) => TRIES,
         Error::GitHub(_) | Error::Store(_) | Error::NoFleet(_) => u32::MAX,
         Error::BadInput(_) if has_typed_names => 0,
         Error::BadInput(_) | Error::Failed(_) => TRIES,

@@ -142,6 +142,11 @@ impl Config {
         Ok(())
     }
 
+    /// As `OWNER/NAME`.
+    pub fn watched_repos(&self) -> std::collections::BTreeSet<&str> {
+        self.watch.values().map(|watch| watch.repo.as_str()).collect()
+    }
+
     pub(crate) fn lease(&self) -> Duration {
         Duration::from_secs(self.lease_seconds.get().into())
     }

@@ -48,10 +48,10 @@ agent:
   # How long a pod that is deleted has to finish its jobs.
   drainSeconds: 900
   scratch: 40Gi
-  # An agent runs one build for each core and each 2 GiB of its limits.
+  # An agent runs one build for each core and each 2 GiB of its limits. These fit a node of 4 cores and 16 GB.
   resources:
-    requests: {cpu: "4", memory: 16Gi}
-    limits: {cpu: "4", memory: 16Gi}
+    requests: {cpu: "3", memory: 11Gi}
+    limits: {cpu: "4", memory: 11Gi}
   env: []
 
 # Each is the spec of a GpuPool: `kubectl explain gpupool.spec` has the fields. Remove one with `max: 0`.

@@ -106,9 +106,7 @@ async fn run_agent(
 ) -> anyhow::Result<()> {
     let (home, secret) = (global.common.home()?, [global.common.secrets(), keys].concat());
     let prepared = tokio::task::spawn_blocking(move || {
-        // Without a GPU it still builds, and `farmctl doctor` says why there is none.
-        let gpus = farm_agent::gpu::find().unwrap_or_default();
-        Agent::new(farm_agent::Settings { home, options, secret, gpus, duty: Default::default() }, client)
+        Agent::of_this_machine(farm_agent::Settings { home, options, secret, ..Default::default() }, client)
     });
     match stop.run_until_cancelled(prepared).await {
         Some(agent) => agent.context("the agent did not start")??.serve(stop, CancellationToken::new()).await,

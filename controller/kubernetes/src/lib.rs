@@ -2,6 +2,7 @@
 
 mod cluster;
 mod error;
+mod fitness;
 mod identity;
 mod lease;
 mod operator;

@@ -4,6 +4,7 @@
 use crate::{
     cluster::Cluster,
     error::Result,
+    fitness::{Trouble, trouble_of, with_its_missing_gpu},
     pod::{POOL_LABEL, TEMPLATE_LABEL, pod_for},
     pool::{GpuPool, PoolStatus},
     scaling::{Member, State, plan},
@@ -140,7 +141,11 @@ impl Operator<'_> {
         let overdue = connected == 0 && pods.iter().zip(&members).any(is_late);
         let remembered = remembered.and_then(|known| known.offer.clone()).filter(|_| !overdue);
         let offer = members.iter().zip(&agents).find_map(reports).or(remembered);
+        let offer = offer.map(|offer| with_its_missing_gpu(spec, offer));
+        let unfit = offer.as_ref().and_then(|offer| trouble_of(spec, offer));
         let (queued, needed) = offer.as_ref().map_or((0, 1), |offer| round.assign_jobs(pool, offer, busy));
+        // One pod stays to be looked at. Its successor tells whether the node has been mended.
+        let needed = needed.max(unfit.is_some().into());
         let refusal = self.apply_plan(pool, &wanted, &pods, &agents, plan(spec, &members, needed)).await?;
 
         let no_node = pods.iter().find_map(unschedulable).filter(|_| connected == 0);
@@ -158,11 +163,17 @@ impl Operator<'_> {
             Some(format!("{}: {why}. Delete the pod to try its GPU again.", pod.name_any()))
         });
         let quarantined = quarantined.collect::<Vec<_>>().join(" ");
-        let health = if quarantined.is_empty() { "Healthy" } else { "Quarantined" };
+        let trouble = unfit.map(|it| Trouble { why: format!("{}. Delete the pod to try again.", it.why), ..it });
+        let trouble =
+            (!quarantined.is_empty()).then_some(Trouble { reason: "Quarantined", why: quarantined }).or(trouble);
+        let degraded = match trouble {
+            Some(Trouble { reason, why }) => condition(pool, "Degraded", true, reason, why),
+            None => condition(pool, "Degraded", false, "Healthy", String::new()),
+        };
         let conditions = vec![
             // Not `Ready`: `helm --wait` would wait for that, also of a pool whose GPUs the cluster lacks.
             condition(pool, "Available", reason == "Known", reason, message),
-            condition(pool, "Degraded", !quarantined.is_empty(), health, quarantined),
+            degraded,
         ];
         let status = PoolStatus { pods: pods.len() as u32, agents: connected, busy, queued, conditions };
         self.cluster.set_status(pool, status).await?;

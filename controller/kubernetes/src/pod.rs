@@ -1,6 +1,6 @@
 //! An agent's pod: the chart's template, with what its pool adds.
 
-use crate::pool::{GpuPool, Trust};
+use crate::pool::{GpuPool, PoolSpec, Trust};
 use farm_core::Digest;
 use k8s_openapi::{
     api::core::v1::{
@@ -22,7 +22,7 @@ pub(crate) fn pod_for(pool: &GpuPool, template: &PodTemplate) -> Pod {
     spec.tolerations.get_or_insert_default().extend(wanted.tolerations.clone());
     spec.runtime_class_name = wanted.runtime_class_name.clone().or(spec.runtime_class_name);
     if let Some((major, minor)) = wanted.compute_capability.as_ref().and_then(|capability| capability.split_once('.')) {
-        place_on_gpu(&mut spec, major, minor, wanted.shared_gpu);
+        place_on_gpu(&mut spec, major, minor, wanted);
     }
     spec.containers.iter_mut().take(1).for_each(|container| configure_container(container, pool));
     let hash = Digest::of_value(&(&metadata, &spec)).as_str()[..16].to_owned();
@@ -36,13 +36,16 @@ pub(crate) fn pod_for(pool: &GpuPool, template: &PodTemplate) -> Pod {
 }
 
 /// By major and minor: the label `gpu.family` says "blackwell" of both 10.0 and 12.0.
-fn place_on_gpu(spec: &mut PodSpec, major: &str, minor: &str, may_share: bool) {
+fn place_on_gpu(spec: &mut PodSpec, major: &str, minor: &str, pool: &PoolSpec) {
     let labels =
         [("major", major), ("minor", minor)].map(|(part, value)| (format!("{GPU}.compute.{part}"), value.into()));
-    spec.node_selector.get_or_insert_default().extend(labels);
+    // Autoscalers do not know these labels, and start no node for a pod that asks for them.
+    if !pool.by_node_selector {
+        spec.node_selector.get_or_insert_default().extend(labels);
+    }
     let (key, operator) = (Some(GPU.into()), Some("Exists".into()));
     spec.tolerations.get_or_insert_default().push(Toleration { key, operator, ..Toleration::default() });
-    if !may_share {
+    if !pool.shared_gpu {
         let values = Some(vec!["time-slicing".into(), "mps".into()]);
         let unshared =
             NodeSelectorRequirement { key: format!("{GPU}.sharing-strategy"), operator: "NotIn".into(), values };
@@ -77,6 +80,32 @@ fn configure_container(container: &mut Container, pool: &GpuPool) {
             .get_or_insert_default()
             .limits
             .get_or_insert_default()
-            .insert(GPU.into(), Quantity("1".into()));
+            .insert(wanted.gpu_resource.clone().unwrap_or(GPU.into()), Quantity("1".into()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    fn pod(spec: Value) -> Value {
+        let template = json!({ "template": { "spec": { "containers": [{ "name": "agent" }] } } });
+        let pool = GpuPool::new("l4", serde_json::from_value(spec).unwrap());
+        serde_json::to_value(pod_for(&pool, &serde_json::from_value(template).unwrap()).spec).unwrap()
+    }
+
+    #[test]
+    fn an_autoscaled_pool_asks_only_for_labels_that_its_autoscaler_knows() {
+        let labels = json!({ "karpenter.k8s.aws/instance-gpu-name": "l4" });
+        let pod = pod(json!({ "computeCapability": "8.9", "byNodeSelector": true, "nodeSelector": labels }));
+        assert_eq!(pod["nodeSelector"], labels);
+        assert_eq!(pod["containers"][0]["resources"]["limits"], json!({ "nvidia.com/gpu": "1" }));
+    }
+
+    #[test]
+    fn a_shared_gpu_may_have_a_name_of_its_own() {
+        let pod = pod(json!({ "computeCapability": "8.9", "sharedGpu": true, "gpuResource": "nvidia.com/gpu.shared" }));
+        assert_eq!(pod["containers"][0]["resources"]["limits"], json!({ "nvidia.com/gpu.shared": "1" }));
     }
 }

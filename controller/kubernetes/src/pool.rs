@@ -1,5 +1,6 @@
 //! The `GpuPool` resource. Its schema, with the defaults and what each field means, is in the chart's `crds`.
 
+use farm_core::model::Capability;
 use k8s_openapi::{
     api::core::v1::{ResourceRequirements, Toleration},
     apimachinery::pkg::apis::meta::v1::Condition,
@@ -20,11 +21,20 @@ pub struct PoolSpec {
     pub trust: Trust,
     pub fresh_pods: bool,
     pub shared_gpu: bool,
+    /// `nvidia.com/gpu` when absent.
+    pub gpu_resource: Option<String>,
+    pub by_node_selector: bool,
     pub node_selector: BTreeMap<String, String>,
     pub tolerations: Vec<Toleration>,
     pub runtime_class_name: Option<String>,
     pub resources: Option<ResourceRequirements>,
     pub args: Vec<String>,
+}
+
+impl PoolSpec {
+    pub(crate) fn capability(&self) -> Option<Capability> {
+        self.compute_capability.as_ref()?.replace('.', "").parse().ok().map(Capability)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -36,7 +36,8 @@ impl Cluster {
         }
         let old = pool.status.clone().unwrap_or_default().conditions;
         for new in &status.conditions {
-            let is_trouble = matches!(new.reason.as_str(), "Unschedulable" | "NoAgent" | "Quarantined" | "Refused");
+            let is_trouble = matches!(new.reason.as_str(), "Unschedulable" | "NoAgent" | "Refused")
+                || new.type_ == "Degraded" && new.status == "True";
             if is_trouble && !old.iter().any(|old| old.reason == new.reason) {
                 self.record_event(pool, "Warning", &new.reason, new.message.clone()).await;
             }

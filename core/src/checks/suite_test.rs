@@ -46,7 +46,8 @@ pub(crate) fn examine<'a>(test: &Test, cell: &Context, ledger: &mut Ledger<'a>) 
     let stayed_on_host = |tries: &[&Executed]| tries.iter().all(|it| it.stayed_on_host);
     if uses_gpu && !has_gpu && !(stayed_on_host(&ran.tries.base) && stayed_on_host(&ran.tries.head)) {
         let on_the_host = without_a_gpu(ran).map(|checked| (first, Ok(checked)));
-        return on_the_host.into_iter().chain(settled(&checks, Err(Reason::NoGpu.into()))).collect();
+        let why = cell.run.fleet.why_no_gpu(cell.target.arch.capability());
+        return on_the_host.into_iter().chain(settled(&checks, Err(why.into()))).collect();
     }
     let passes = |tries: &[&Executed]| tries.iter().any(|it| it.went_well());
     let can_do_without = test_at_base.is_some_and(|test| test.lacks_fixture) && passes(&ran.tries.base);

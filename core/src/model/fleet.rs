@@ -3,7 +3,8 @@
 use super::{
     arch::Capability,
     digest::Digest,
-    gpu::Gpu,
+    gap::Reason,
+    gpu::{Gpu, UnusableGpu},
     outcome::Outcome,
     protocol::Protocol,
     queue::{Need, Queue, Trust},
@@ -30,7 +31,15 @@ pub struct Offer {
     pub protocol: Protocol,
     /// A hash of the files of each toolkit, which tells a broken copy from a sound one of the same version.
     pub installations: Vec<Digest>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub unusable: Vec<UnusableGpu>,
+    /// Why it found none at all. That is no fault, unless it was meant to have one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why_no_gpu: Option<String>,
 }
+
+/// Why an agent takes no code but its operator's own.
+pub const NO_SANDBOX: &str = "its kernel cannot sandbox jobs, which takes Linux 5.13 with Landlock on";
 
 impl Offer {
     /// The queues that a core (`None`) or one of the GPUs can serve.
@@ -56,6 +65,14 @@ impl Offer {
         (self.sandboxed || trust.unconfined) && (trust.merged || !self.merged_only)
     }
 
+    /// The GPUs that it has, or should have, and that serve no job of that trust.
+    fn unusable_for(&self, trust: Trust) -> Vec<UnusableGpu> {
+        let unconfined = self.gpus.iter().filter(|_| !self.sandboxed && !trust.unconfined);
+        let unconfined =
+            unconfined.map(|gpu| UnusableGpu { capability: Some(gpu.kind.capability), why: NO_SANDBOX.into() });
+        unconfined.chain(self.unusable.iter().cloned()).filter(|_| trust.merged || !self.merged_only).collect()
+    }
+
     /// With their indexes.
     pub fn healthy_gpus(&self) -> impl Iterator<Item = (u32, &Gpu)> {
         (0..).zip(&self.gpus).filter(|(index, _)| !self.quarantined.contains_key(index))
@@ -66,7 +83,7 @@ impl Offer {
             Some(why) => format!("{gpu} in quarantine: {why}"),
             None => gpu.to_string(),
         });
-        described.collect()
+        described.chain(self.unusable.iter().map(|gpu| format!("one that cannot be used: {}", gpu.why))).collect()
     }
 
     pub fn served_queues(&self) -> Vec<Queue> {
@@ -86,6 +103,8 @@ pub struct Fleet {
     /// Its agents' toolkits. `None` stands for those of agents that speak the first protocol.
     #[serde(default)]
     pub installations: BTreeSet<Option<Digest>>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub unusable: BTreeSet<UnusableGpu>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -141,6 +160,7 @@ impl Fleet {
             gpus: gpus.into_iter().collect(),
             protocol: builders_with(toolchain).map(|offer| offer.protocol).max().unwrap_or_default(),
             installations,
+            unusable: offers.iter().flat_map(|offer| offer.unusable_for(trust)).collect(),
         })
     }
 
@@ -154,6 +174,14 @@ impl Fleet {
     /// The GPU for an architecture; one that is fit for timing, if there is one.
     pub fn gpu_for(&self, capability: Capability) -> Option<&Gpu> {
         self.gpus.iter().filter(|gpu| gpu.kind.capability == capability).min_by_key(|gpu| gpu.shared)
+    }
+
+    /// For an architecture without a GPU. One that the farm should have leaves the run incomplete.
+    pub fn why_no_gpu(&self, capability: Capability) -> Reason {
+        match self.unusable.iter().find(|gpu| gpu.capability == Some(capability)) {
+            Some(gpu) => Reason::FarmFault(format!("the farm's GPU cannot be used: {}", gpu.why)),
+            None => Reason::NoGpu,
+        }
     }
 }
 
@@ -203,6 +231,15 @@ mod tests {
         let serves =
             |trust| bare[0].served_queues().contains(&Queue::new(Need::Core(&fleet.toolchain), trust, Protocol::FIRST));
         assert!(serves(OWN) && !serves(STRANGER));
+    }
+
+    #[test]
+    fn a_gpu_behind_an_old_kernel_is_the_farms_fault_and_one_that_it_never_had_is_not() {
+        let offers = [offer("13.0.88", None, true), offer("13.0.88", Some((90, false)), false)];
+        let fleet = Fleet::choose(&offers, &ToolchainChoice::default(), STRANGER).unwrap();
+        assert!(matches!(fleet.why_no_gpu(Capability(90)), Reason::FarmFault(why) if why.contains("Landlock")));
+        assert!(matches!(fleet.why_no_gpu(Capability(100)), Reason::NoGpu));
+        assert!(Fleet::choose(&offers, &ToolchainChoice::default(), OWN).unwrap().unusable.is_empty());
     }
 
     #[test]

@@ -31,3 +31,11 @@ impl std::fmt::Display for Gpu {
         write!(f, "{} ({}{})", self.kind.short_name(), self.kind.capability, if self.shared { ", shared" } else { "" })
     }
 }
+
+/// A GPU that should take jobs, and cannot.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct UnusableGpu {
+    /// Absent if it does not even tell that.
+    pub capability: Option<Capability>,
+    pub why: String,
+}

@@ -70,7 +70,7 @@ pub use fault::{Fault, Harm, Lead};
 pub use finding::{Distinct, Finding, Kind, Status};
 pub use fleet::{Fleet, NoFleet, Offer};
 pub use gap::{Cause, Gap, Reason};
-pub use gpu::{Gpu, GpuKind};
+pub use gpu::{Gpu, GpuKind, UnusableGpu};
 pub use header::HeaderCheck;
 pub use job::{Build, Execute, Explain, Job, Program, Target, Time};
 pub use kernel::{Kernel, Resources, SassChange};

@@ -25,6 +25,7 @@ pub fn run(cases: usize, keys: &str) -> Run {
     };
     let kind = GpuKind { capability: Capability(90), model: "H100".into(), driver: "580".into() };
     let fleet = Fleet {
+        unusable: Default::default(),
         toolchain: Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None },
         build_slots: 2,
         gpus: vec![Gpu { kind, shared: false }],

@@ -125,6 +125,7 @@ impl History {
             subject: Subject::Bisect(Bisection { points, finds_fix: self.finds_fix, pattern: None, narrow: false }),
             dependencies: Default::default(),
             fleet: Fleet {
+                unusable: Default::default(),
                 toolchain: Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None },
                 build_slots: self.slots,
                 gpus: vec![Gpu { kind, shared: false }],

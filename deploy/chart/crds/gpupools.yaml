@@ -18,6 +18,7 @@ spec:
         - {name: Busy, type: integer, jsonPath: .status.busy}
         - {name: Queued, type: integer, jsonPath: .status.queued}
         - {name: State, type: string, jsonPath: '.status.conditions[?(@.type=="Available")].reason'}
+        - {name: Health, type: string, jsonPath: '.status.conditions[?(@.type=="Degraded")].reason'}
       schema:
         openAPIV3Schema:
           description: Agents of one kind, one pod for each GPU, that come and go with the queue.
@@ -33,6 +34,10 @@ spec:
               type: object
               x-kubernetes-validations:
                 - {rule: self.min <= self.max, message: min must not be above max}
+                - rule: '!has(self.byNodeSelector) || !self.byNodeSelector || has(self.nodeSelector)'
+                  message: byNodeSelector needs a nodeSelector
+                - rule: '!has(self.gpuResource) || !self.gpuResource.endsWith(".shared") || has(self.sharedGpu) && self.sharedGpu'
+                  message: a shared gpuResource needs sharedGpu
               properties:
                 computeCapability:
                   description: Such as "9.0", as GPU Feature Discovery labels nodes. Without it, the pods only build.
@@ -55,7 +60,13 @@ spec:
                   description: Each job of unmerged code gets a pod that is removed afterwards.
                   type: boolean
                 sharedGpu:
-                  description: Allows nodes that slice their GPUs by time or MPS. The pool then times nothing.
+                  description: Allows nodes that slice their GPUs by time. The pool then times nothing.
+                  type: boolean
+                gpuResource:
+                  description: Instead of nvidia.com/gpu, such as nvidia.com/gpu.shared or nvidia.com/mig-1g.10gb.
+                  type: string
+                byNodeSelector:
+                  description: The nodeSelector alone places its pods, since autoscalers do not know GPU Feature Discovery's labels.
                   type: boolean
                 image: {description: Instead of the chart's agent image., type: string}
                 runtimeClassName: {description: Such as nvidia or kata., type: string}
@@ -94,7 +105,7 @@ spec:
                 busy: {type: integer}
                 queued: {description: Jobs that wait for this pool., type: integer}
                 conditions:
-                  description: Available, when runs count on the pool. Degraded, when a GPU is in quarantine.
+                  description: Available, when runs count on the pool. Degraded, when its GPU or its sandbox cannot be used.
                   type: array
                   items:
                     type: object

@@ -29,15 +29,14 @@ fn main() -> ExitCode {
     let args = Args::parse();
     farm_cli::run("farm-agent", "info", async {
         let client = args.common.client(&args.controller)?;
-        let gpus = farm_agent::gpu::find().inspect_err(|why| tracing::info!("no GPU: {why}")).unwrap_or_default();
         let settings = Settings {
             home: args.common.home()?,
             options: args.options,
             duty: args.duty,
             secret: args.common.secrets(),
-            gpus,
+            gpus: Vec::new(),
         };
-        let agent = Agent::new(settings, client)?;
+        let agent = Agent::of_this_machine(settings, client)?;
         if args.prepare {
             return Ok(ExitCode::SUCCESS);
         }

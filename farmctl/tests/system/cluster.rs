@@ -201,6 +201,8 @@ fn an_upgrade_keeps_the_secrets_and_bad_values_are_refused() {
         ("controller: {replicas: 2}", "set secrets.database and secrets.blobs"),
         ("pools: {hopper: {computeCapability: 9.0}}", "computeCapability"),
         ("pools: {hopper: {maximum: 3}}", "maximum"),
+        ("pools: {hopper: {byNodeSelector: true}}", "needs a nodeSelector"),
+        ("pools: {hopper: {gpuResource: nvidia.com/gpu.shared}}", "needs sharedGpu"),
         ("pools: {hopper: {min: 3}}", "min must not be above max"),
     ] {
         assert_has(&upgrade(values).unwrap_err(), cause);
@@ -210,4 +212,30 @@ fn an_upgrade_keeps_the_secrets_and_bad_values_are_refused() {
     let pods = || farm.cluster.kubectl("get deployment farm -o jsonpath={.status.updatedReplicas}");
     wait_until(|| !pods().is_empty(), || farm.cluster.kubectl("get events"));
     assert_eq!(farm.get("deployment farm")["spec"]["template"]["spec"]["volumes"][0]["emptyDir"]["sizeLimit"], "50Gi");
+}
+
+#[test]
+#[ignore = "needs Kubernetes and Helm; .ci/run installs them and runs this"]
+fn a_pool_whose_pod_finds_no_gpu_is_degraded_and_its_runs_are_incomplete() {
+    let mut farm = Farm::install();
+    toolkit_root();
+    farm.world.header(&behaviour("clean", 547));
+    let pool = r#"{"spec":{"byNodeSelector":true,"nodeSelector":{"gpus":"promised"}}}"#;
+    farm.cluster.kubectl("label node cpu gpus=promised");
+    let room = r#"{"status":{"allocatable":{"nvidia.com/gpu":"1"},"capacity":{"nvidia.com/gpu":"1"}}}"#;
+    farm.cluster.kubectl(&format!("patch node cpu --subresource status --type merge -p {room}"));
+    farm.cluster.kubectl(&format!("patch gpupool sm89 --type merge -p {pool}"));
+    farm.world.write("gpu", "");
+    let controller = farm.controller(farm_testbed::free_port());
+    let degraded = |farm: &Farm| farm.get("gpupool sm89")["status"]["conditions"][1].clone();
+    let is_known = |farm: &Farm| farm.pools() == "Known Known Known Known Known";
+    wait_until(|| farm.tend() > 0 && is_known(&farm) && degraded(&farm)["status"] == "True", || controller.stderr());
+    assert_eq!(degraded(&farm)["reason"], "NoUsableGpu");
+
+    farm.world.case("on-gpu", ON_GPU, "checks = ['run']\narch = ['sm_89']");
+    let mut command = farm.world.start(FARMCTL, "run --project toy --rev HEAD --case on-gpu");
+    wait_until(|| farm.tend() > 0 && command.has_ended(), || controller.stderr());
+    let output = command.finish();
+    assert_eq!(output.status, 3, "{}", output.stdout);
+    assert_has(&output.stdout, "the farm's GPU cannot be used: ");
 }

@@ -28,7 +28,7 @@ pub static SANDBOXED: LazyLock<bool> =
 pub fn require_sandbox() {
     assert!(
         *SANDBOXED,
-        "THE SANDBOX CANNOT BE TESTED HERE: it needs Linux 6.2 or later with Landlock on. \
+        "THE SANDBOX CANNOT BE TESTED HERE: it needs Linux 5.13 or later with Landlock on. \
          The tests that pass on this machine ran their jobs unconfined, with --trusted."
     );
 }

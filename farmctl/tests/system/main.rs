@@ -13,6 +13,7 @@ mod cluster;
 mod coverage;
 mod damage;
 mod dashboard;
+mod drivers;
 mod dsl;
 mod evidence;
 mod fake_github;

@@ -2,6 +2,7 @@
 
 mod commands;
 mod conformance;
+mod credentials;
 mod faults;
 mod mainline;
 mod pulls;

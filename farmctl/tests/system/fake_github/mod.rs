@@ -61,6 +61,8 @@ pub struct Hub {
     pub app_public_key: Vec<u8>,
     /// Only the App's tokens of this generation are good.
     pub app_tokens: u32,
+    /// The token's account has no write access, as with one that may only comment.
+    pub token_cannot_push: bool,
     pub calls: Vec<Call>,
     pub meddler: Option<Meddler>,
     last_comment: u64,

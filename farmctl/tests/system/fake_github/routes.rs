@@ -30,6 +30,9 @@ impl Hub {
                 let until = now() + SignedDuration::from_hours(1);
                 Some((201, json!({ "token": self.app_token(), "expires_at": until, "permissions": {} })))
             }
+            ("GET", ["repos", _, _, "collaborators", ..]) if caller == BOT && self.token_cannot_push => {
+                Some(error(403))
+            }
             ("GET", ["repos", "acme", "toy", rest @ ..]) => Some((200, self.read(call, rest)?)),
             (_, ["repos", "acme", "toy", rest @ ..]) => self.write(call, rest, caller),
             _ => None,
@@ -39,7 +42,9 @@ impl Hub {
     fn read(&self, call: &Call, path: &[&str]) -> Option<Value> {
         Some(match path {
             [] => self.repository(),
-            ["installation"] => json!({ "id": 7 }),
+            ["installation"] => {
+                json!({ "id": 7, "permissions": { "contents": "write", "checks": "read", "pull_requests": "write" } })
+            }
             ["pulls"] => page(call, self.items.keys().filter_map(|&number| self.pull(number)).collect()),
             ["pulls", number] => self.pull(number.parse().ok()?)?,
             ["issues", "comments"] => page(call, self.comments.iter().map(|comment| comment.shown()).collect()),

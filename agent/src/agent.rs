@@ -75,6 +75,7 @@ impl Agent {
             installations: installations.clone(),
             unusable,
             why_no_gpu: None,
+            cpu: toolkit::other_cpu().map(String::from),
         };
         let key = AgentKey::new(&nix::unistd::gethostname()?.to_string_lossy());
         let (name, client) = (key.name(), client.as_agent(key));

@@ -32,7 +32,9 @@ pub fn proves_something(cell: &Cell) -> bool {
 }
 
 pub fn ran_fully_on(cells: &[Cell], arch: Arch) -> bool {
-    let own = || cells.iter().filter(|cell| cell.arch.is_some_and(|own| own.capability() == arch.capability()));
+    // PTX may have run on another GPU.
+    let is_the_same = |own: Arch| own.capability() == arch.capability() && own.has_ptx() == arch.has_ptx();
+    let own = || cells.iter().filter(|cell| cell.arch.is_some_and(is_the_same));
     let mut gaps = own().flat_map(|cell| &cell.checks).flat_map(Checked::gaps);
     let is_harmless =
         |gap: &Gap| matches!(gap.reason.cause(), Cause::NotApplicable | Cause::Undecided | Cause::Toolchain);

@@ -294,7 +294,7 @@ pub struct RunArgs {
     /// The catalogue's cases with this tag. `sweep` selects the generated probes
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
     pub tags: Vec<String>,
-    /// Only these architectures [default: all that a case names]
+    /// Only these architectures; compute_80 is sm_80 with its PTX [default: all that a case names, and the farm's GPUs]
     #[arg(long = "arch", value_name = "sm_90", value_delimiter = ',')]
     pub arches: Vec<Arch>,
     /// End with status 3 unless everything for this architecture ran

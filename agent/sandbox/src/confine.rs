@@ -285,7 +285,12 @@ subprocess.run("g++ a.cpp && ./a.out", shell=True, check=True)
             let [job, others] = [(); 2].map(|()| tempfile::tempdir().unwrap());
             let file = others.path().join("header.h");
             fs::write(&file, "kept").unwrap();
-            let spec = Spec { folder: job.path().into(), readable: vec![others.path().into()], ..Spec::default() };
+            let spec = Spec {
+                folder: job.path().into(),
+                readable: vec![others.path().into()],
+                may_make_executable: true,
+                ..Spec::default()
+            };
             let mut confinement = Some(prepare_for(&spec, landlock).unwrap());
             let mut command = std::process::Command::new("/usr/bin/python3");
             command.args(["-c", TRIES]).arg(&file).current_dir(&job).env("TMPDIR", job.path());

@@ -185,8 +185,8 @@ fn examine(workspace: &Workspace, tree: &Path, folder: &str, log: &str) -> anyho
         add_lines(&cubin);
         last_cubin = Some(cubin);
     }
-    if last_cubin.is_none() {
-        // nvc++, and flags such as -dlto, leave no cubin, and then only the packed code can tell.
+    if last_cubin.is_none() || workspace.target.arch.has_ptx() {
+        // nvc++, and flags such as -dlto, leave no cubin, and PTX is in none. Then only the packed code can tell.
         fingerprint.add_packed_device_code(&content);
     }
     kernels.iter_mut().for_each(|kernel| kernel.key = fingerprint.masked_name(&kernel.symbol));

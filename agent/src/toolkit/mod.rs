@@ -48,8 +48,15 @@ pub fn find_compiler(name: &str) -> anyhow::Result<(PathBuf, Compiler)> {
     };
     let path = which::which(name).ok().with_context(|| format!("there is no compiler `{name}` on PATH: {advice}"))?;
     let version = version_text(&path).with_context(|| format!("{} --version fails: reinstall it", path.display()))?;
-    let version = version.trim().lines().next().unwrap_or_default().to_owned();
+    let version = version.trim().lines().next().unwrap_or_default();
+    // The line is the same on every CPU, and what the compiler makes is not.
+    let version = other_cpu().map_or(version.to_owned(), |cpu| format!("{version} on {cpu}"));
     Ok((std::path::absolute(path)?, Compiler { name: name.into(), version }))
+}
+
+/// This machine's, unless that is x86-64.
+pub(crate) fn other_cpu() -> Option<&'static str> {
+    Some(env::consts::ARCH).filter(|cpu| *cpu != "x86_64")
 }
 
 /// The toolkits at hand, the machine's own first. This asks each for its version only when it is reached.

@@ -1,6 +1,7 @@
 //! Turns a request into a run, stores it, and starts its driver.
 
 mod accept;
+mod architectures;
 mod bisection;
 mod fleet;
 mod project;

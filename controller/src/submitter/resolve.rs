@@ -137,7 +137,7 @@ impl Resolver {
             purpose,
             review,
         };
-        suites::choose_architectures(&mut run);
+        super::architectures::choose(&mut run);
         Reviewer { catalogue: &self.catalogue, sources, store: &self.store }.review(&mut run, &request).await?;
         Ok(run)
     }

@@ -1,11 +1,8 @@
-//! Fits a run's suites to its goal and its fleet.
+//! Fits a run's suites to its goal.
 
 use crate::error::{Error, Result};
-use farm_core::model::{Arch, Goal, Run, Selected, configured::ctest_command, suite::OR};
+use farm_core::model::{Goal, Selected, configured::ctest_command, suite::OR};
 use std::sync::Arc;
-
-/// What a suite is compiled for when nothing says.
-const WITHOUT_A_GPU: &str = "sm_90";
 
 /// Only a check or a run takes a whole suite. A bisection follows one of its programs.
 pub(super) fn keep_those_for(goal: &Goal, cases: &mut Vec<Selected>) -> Result<()> {
@@ -45,20 +42,5 @@ fn join_parts(cases: &mut Vec<Selected>) {
             (Some(_), None) => *first = part,
             (None, _) => {}
         }
-    }
-}
-
-/// A suite that names none is built for what was asked for, or else for the GPUs at hand.
-pub(super) fn choose_architectures(run: &mut Run) {
-    let mut arches = run.options.arches.clone();
-    if arches.is_empty() {
-        let of_gpus = run.fleet.gpus.iter().filter_map(|gpu| gpu.kind.capability.to_string().parse::<Arch>().ok());
-        arches.extend(of_gpus);
-    }
-    if arches.is_empty() {
-        arches.push(WITHOUT_A_GPU.parse().expect("it is one"));
-    }
-    for Selected { case, .. } in run.cases.iter_mut().filter(|it| it.case.config.arch.is_empty()) {
-        Arc::make_mut(case).config.arch.clone_from(&arches);
     }
 }

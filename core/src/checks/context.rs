@@ -88,10 +88,10 @@ impl Context<'_> {
             Some(_) => base = Some(head.clone()),
             None => {}
         }
-        let capability = self.target.arch.capability();
-        let gpu = match (check.equipment(), self.run.fleet.gpu_for(capability)) {
+        let arch = self.target.arch;
+        let gpu = match (check.equipment(), self.run.fleet.gpu_to_run(arch)) {
             (Equipment::Core, _) => None,
-            (_, None) => return settled(Err(self.run.fleet.why_no_gpu(capability).into())),
+            (_, None) => return settled(Err(self.run.fleet.why_no_gpu(arch.capability()).into())),
             (Equipment::WholeGpu, Some(gpu)) if gpu.shared => return settled(Err(Reason::SharedGpu.into())),
             (_, Some(gpu)) => Some(gpu.kind.clone()),
         };

@@ -37,7 +37,7 @@ pub(crate) fn examine<'a>(test: &Test, cell: &Context, ledger: &mut Ledger<'a>) 
     }
 
     // The first run tells whether there is anything for a sanitizer to watch.
-    let has_gpu = uses_gpu && cell.run.fleet.gpu_for(cell.target.arch.capability()).is_some();
+    let has_gpu = uses_gpu && cell.run.fleet.gpu_to_run(cell.target.arch).is_some();
     let first = if has_gpu { Check::Run } else { Check::HostRun };
     let ran = match run(first, cell, ledger) {
         Ok(ran) => ran,

@@ -3,22 +3,31 @@
 use serde::{Deserialize, Serialize};
 use std::{fmt, str::FromStr};
 
-/// A compute capability times ten: 90 for Hopper. Code runs only on a GPU of its own capability.
+/// A compute capability times ten: 90 for Hopper.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Capability(pub u32);
 
-/// What to compile for: `sm_90`, the chip-specific `sm_90a` or the family-specific `sm_100f`.
+/// What to compile for: `sm_90`, the chip-specific `sm_90a`, the family-specific `sm_100f`, or `compute_80`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Arch {
     capability: Capability,
-    suffix: Option<char>,
+    variant: Variant,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+enum Variant {
+    Plain,
+    ChipSpecific,
+    FamilySpecific,
+    /// Plain code and its PTX, which the driver of any later GPU can compile.
+    WithPtx,
 }
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "unknown architecture `{0}`: use sm_89, sm_90, sm_100 or sm_120 (also 75, 80, 86, 87, 103, 110, 121), \
-     with `a` from sm_90 and `f` from sm_100"
+    "unknown architecture `{0}`: use sm_89, sm_90, sm_100 or sm_120 (also 75, 80, 86, 87, 88, and any from 100), \
+     with `a` from sm_90 and `f` from sm_100, or a name like compute_80 for PTX"
 )]
 pub struct UnknownArch(String);
 
@@ -27,7 +36,12 @@ impl Arch {
     pub const DEFAULT: [Arch; 4] = [Self::plain(89), Self::plain(90), Self::plain(100), Self::plain(120)];
 
     const fn plain(capability: u32) -> Self {
-        Self { capability: Capability(capability), suffix: None }
+        Self { capability: Capability(capability), variant: Variant::Plain }
+    }
+
+    /// `None` for a GPU that is too old.
+    pub fn of_gpu(capability: Capability) -> Option<Self> {
+        capability.to_string().parse().ok()
     }
 
     pub fn capability(self) -> Capability {
@@ -35,7 +49,23 @@ impl Arch {
     }
 
     pub fn is_plain(self) -> bool {
-        self.suffix.is_none()
+        self.variant == Variant::Plain
+    }
+
+    pub fn has_ptx(self) -> bool {
+        self.variant == Variant::WithPtx
+    }
+
+    pub(crate) fn is_known_to_the_first_release(self) -> bool {
+        !self.has_ptx() && [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121].contains(&self.capability.0)
+    }
+
+    /// The same form for a chip that NVIDIA's rules let this one's code run on: one of its major version that is no
+    /// older, unless the code is specific to its chip.
+    pub fn carried_to(self, chip: Capability) -> Option<Self> {
+        let is_of_its_family = chip.0 / 10 == self.capability.0 / 10 && chip > self.capability;
+        let fits = chip == self.capability || is_of_its_family && self.variant != Variant::ChipSpecific;
+        fits.then_some(Self { capability: chip, ..self })
     }
 
     pub fn name_or_empty(arch: Option<Arch>) -> String {
@@ -44,7 +74,12 @@ impl Arch {
 
     /// The name without `sm_`, such as `90a`.
     pub fn code(self) -> String {
-        format!("{}{}", self.capability.0, String::from_iter(self.suffix))
+        let suffix = match self.variant {
+            Variant::Plain | Variant::WithPtx => "",
+            Variant::ChipSpecific => "a",
+            Variant::FamilySpecific => "f",
+        };
+        format!("{}{suffix}", self.capability.0)
     }
 }
 
@@ -54,13 +89,17 @@ impl FromStr for Arch {
     fn from_str(text: &str) -> Result<Self, UnknownArch> {
         let lower = text.trim().to_ascii_lowercase();
         let code = lower.trim_start_matches("sm").trim_start_matches('_');
-        let suffix = code.chars().last().filter(char::is_ascii_alphabetic);
-        match (code[..code.len() - usize::from(suffix.is_some())].parse(), suffix) {
-            (Ok(number @ (75 | 80 | 86 | 87 | 89)), None)
-            | (Ok(number @ 90), None | Some('a'))
-            | (Ok(number @ (100 | 103 | 110 | 120 | 121)), None | Some('a' | 'f')) => {
-                Ok(Self { capability: Capability(number), suffix })
-            }
+        let (number, variant) = match (code.strip_prefix("compute_"), code.strip_suffix('a'), code.strip_suffix('f')) {
+            (Some(number), ..) => (number, Variant::WithPtx),
+            (_, Some(number), _) => (number, Variant::ChipSpecific),
+            (.., Some(number)) => (number, Variant::FamilySpecific),
+            _ => (code, Variant::Plain),
+        };
+        match (number.parse(), variant) {
+            (Ok(number @ (75 | 80 | 86..=89)), Variant::Plain | Variant::WithPtx)
+            | (Ok(number @ 90), Variant::Plain | Variant::WithPtx | Variant::ChipSpecific)
+            // Which of these there are is nvcc's to say.
+            | (Ok(number @ 100..=299), _) => Ok(Self { capability: Capability(number), variant }),
             _ => Err(UnknownArch(text.to_owned())),
         }
     }
@@ -82,7 +121,7 @@ impl From<Arch> for String {
 
 impl fmt::Display for Arch {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "sm_{}", self.code())
+        write!(f, "{}_{}", if self.has_ptx() { "compute" } else { "sm" }, self.code())
     }
 }
 
@@ -113,14 +152,21 @@ mod tests {
 
     #[test]
     fn reads_names_as_people_type_them() {
-        for (typed, name) in [("sm_90", "sm_90"), ("SM_90A", "sm_90a"), ("sm100f", "sm_100f"), (" 120 ", "sm_120")] {
+        for (typed, name) in [
+            ("sm_90", "sm_90"),
+            ("SM_90A", "sm_90a"),
+            ("sm100f", "sm_100f"),
+            (" 120 ", "sm_120"),
+            ("sm_130a", "sm_130a"),
+            ("Compute_80", "compute_80"),
+        ] {
             assert_eq!(typed.parse::<Arch>().unwrap().to_string(), name);
         }
     }
 
     #[test]
     fn refuses_what_nvcc_would() {
-        for typed in ["", "sm_", "sm_91", "sm_89a", "sm_90f", "sm_100x", "hopper", "sm_9é"] {
+        for typed in ["", "sm_", "sm_91", "sm_89a", "sm_90f", "sm_100x", "hopper", "compute_90a", "sm_9é"] {
             assert!(typed.parse::<Arch>().is_err(), "{typed}");
         }
     }

@@ -195,15 +195,29 @@ impl Case {
 
     /// What to build for, given `--arch`. A plain `sm_90` selects the case's own `sm_90a`.
     pub fn arches(&self, wanted: &[Arch]) -> Vec<Arch> {
-        let mut arches = Vec::new();
-        for &own in &self.config.arch {
-            let same_chip = wanted.iter().filter(|arch| arch.capability() == own.capability());
-            arches.extend(same_chip.map(|&arch| if arch.is_plain() { own } else { arch }));
-            arches.extend(wanted.is_empty().then_some(own));
-        }
+        let mut arches = match wanted {
+            [] => self.config.arch.clone(),
+            wanted => wanted.iter().flat_map(|&arch| self.forms_of(arch)).collect(),
+        };
         arches.sort();
         arches.dedup();
         arches
+    }
+
+    /// None if it cannot be built for that chip. A case for every default architecture can be built for any.
+    fn forms_of(&self, wanted: Arch) -> Vec<Arch> {
+        let (own, chip) = (&self.config.arch, wanted.capability());
+        let mut forms: Vec<_> = own.iter().copied().filter(|arch| arch.capability() == chip).collect();
+        if forms.is_empty() {
+            forms.extend(own.iter().filter_map(|arch| arch.carried_to(chip)).max());
+        }
+        if forms.is_empty() && Arch::DEFAULT.iter().all(|arch| own.contains(arch)) {
+            forms.extend(Arch::of_gpu(chip));
+        }
+        if wanted.has_ptx() {
+            forms.retain(|form| (form.is_plain() || form.has_ptx()) && self.config.form() == Form::Source);
+        }
+        if wanted.is_plain() { forms } else { forms.into_iter().map(|_| wanted).collect() }
     }
 }
 
@@ -268,5 +282,19 @@ mod tests {
         assert_eq!(select(&[]), ["sm_90a", "sm_100"]);
         assert_eq!(select(&["sm_90", "sm_89"]), ["sm_90a"]);
         assert_eq!(select(&["sm_100f"]), ["sm_100f"]);
+    }
+
+    #[test]
+    fn a_case_is_built_for_the_chips_that_nvidias_rules_allow() {
+        for (own, wanted, expected) in [
+            ("", "sm_80 sm_103 sm_130 compute_80", "sm_80 compute_80 sm_103 sm_130"),
+            ("arch = ['sm_80', 'sm_120']", "sm_75 sm_89 sm_90 sm_121", "sm_89 sm_121"),
+            ("arch = ['sm_100f']", "sm_103 sm_110 sm_120 compute_100", "sm_103f"),
+            ("arch = ['sm_90a', 'sm_100a']", "sm_103 compute_90", ""),
+        ] {
+            let wanted: Vec<Arch> = wanted.split(' ').map(|arch| arch.parse().unwrap()).collect();
+            let arches = parse(&format!("{SMALLEST}{own}")).unwrap().arches(&wanted);
+            assert_eq!(arches.iter().map(Arch::to_string).collect::<Vec<_>>().join(" "), expected, "{own}");
+        }
     }
 }

@@ -251,7 +251,10 @@ impl Config {
     /// Whether it has a key that agents of the first protocol refuse.
     pub fn has_later_keys(&self) -> bool {
         let lists = [&self.more_sources, &self.compile_flags, &self.link_flags, &self.packages];
-        lists.iter().any(|list| !list.is_empty()) || self.host_only || !self.libraries.is_empty()
+        lists.iter().any(|list| !list.is_empty())
+            || self.host_only
+            || !self.libraries.is_empty()
+            || !self.arch.iter().all(|arch| arch.is_known_to_the_first_release())
     }
 
     /// Whether the case is the tree's own code, which needs more of it than the headers.
@@ -276,6 +279,9 @@ impl Config {
         ];
         if let Some((key, _)) = lists.iter().find(|(_, list)| !list.is_empty() && self.form() != Form::Source) {
             return Err(format!("`{key}` needs a `source` in CUDA or C++"));
+        }
+        if let Some(arch) = self.arch.iter().find(|arch| arch.has_ptx() && self.form() != Form::Source) {
+            return Err(format!("the architecture {arch} needs a `source` in CUDA or C++"));
         }
         // pip would take anything else for a flag, a file or an address.
         let is_a_requirement = |it: &&String| {

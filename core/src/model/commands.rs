@@ -54,6 +54,8 @@ pub fn code_flags(target: &Target) -> Vec<String> {
     let is_host_only = target.case.config.host_only;
     let mut flags = words(&match dialect {
         _ if is_host_only => String::new(),
+        Dialect::Nvcc if target.arch.has_ptx() => format!("-arch=sm_{code}"),
+        Dialect::Clang if target.arch.has_ptx() => format!("--cuda-gpu-arch=sm_{code} --cuda-include-ptx=all"),
         Dialect::Nvcc => format!("-gencode arch=compute_{code},code=sm_{code}"),
         Dialect::Clang => format!("--cuda-gpu-arch=sm_{code}"),
         Dialect::Nvcxx => format!("-cuda -gpu=cc{}", target.arch.capability().0),

@@ -1,7 +1,7 @@
 //! What agents have to offer, and what a run may count on.
 
 use super::{
-    arch::Capability,
+    arch::{Arch, Capability},
     digest::Digest,
     gap::Reason,
     gpu::{Gpu, UnusableGpu},
@@ -36,6 +36,9 @@ pub struct Offer {
     /// Why it found none at all. That is no fault, unless it was meant to have one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why_no_gpu: Option<String>,
+    /// Its CPU's architecture, such as `aarch64`. Absent for x86-64.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cpu: Option<String>,
 }
 
 /// Why an agent takes no code but its operator's own.
@@ -148,7 +151,18 @@ impl Fleet {
             });
         };
         let runners = eligible.iter().filter(|offer| offer.toolchains.iter().any(|t| t.is(toolchain.release())));
-        let gpus: BTreeSet<_> = runners.flat_map(|offer| offer.healthy_gpus().map(|(_, gpu)| gpu.clone())).collect();
+        let cpu = builders_with(toolchain).find_map(|offer| offer.cpu.clone());
+        let (runners, on_other_cpus): (Vec<&&Offer>, Vec<_>) = runners.partition(|offer| offer.cpu == cpu);
+        let gpus: BTreeSet<_> =
+            runners.iter().flat_map(|offer| offer.healthy_gpus().map(|(_, gpu)| gpu.clone())).collect();
+        let mut unusable: BTreeSet<_> = offers.iter().flat_map(|offer| offer.unusable_for(trust)).collect();
+        for offer in on_other_cpus {
+            let [own, built_for] = [&offer.cpu, &cpu].map(|cpu| cpu.as_deref().unwrap_or("x86_64"));
+            let why = format!("its machine is {own}, and the run's builders are {built_for}");
+            unusable.extend(
+                offer.gpus.iter().map(|gpu| UnusableGpu { capability: Some(gpu.kind.capability), why: why.clone() }),
+            );
+        }
         let mut installations = BTreeSet::new();
         for offer in &eligible {
             installations.extend(offer.installations.iter().cloned().map(Some));
@@ -160,7 +174,7 @@ impl Fleet {
             gpus: gpus.into_iter().collect(),
             protocol: builders_with(toolchain).map(|offer| offer.protocol).max().unwrap_or_default(),
             installations,
-            unusable: offers.iter().flat_map(|offer| offer.unusable_for(trust)).collect(),
+            unusable,
         })
     }
 
@@ -174,6 +188,19 @@ impl Fleet {
     /// The GPU for an architecture; one that is fit for timing, if there is one.
     pub fn gpu_for(&self, capability: Capability) -> Option<&Gpu> {
         self.gpus.iter().filter(|gpu| gpu.kind.capability == capability).min_by_key(|gpu| gpu.shared)
+    }
+
+    /// The GPU that runs code for an architecture: its own, or else for PTX the next later one.
+    pub fn gpu_to_run(&self, arch: Arch) -> Option<&Gpu> {
+        let later = self.gpus.iter().filter(|gpu| arch.has_ptx() && gpu.kind.capability > arch.capability());
+        self.gpu_for(arch.capability()).or(later.min_by_key(|gpu| (gpu.kind.capability, gpu.shared)))
+    }
+
+    /// Those of its GPUs, whether or not they can be used.
+    pub fn arches(&self) -> Vec<Arch> {
+        let usable = self.gpus.iter().map(|gpu| gpu.kind.capability);
+        let chips: BTreeSet<_> = usable.chain(self.unusable.iter().filter_map(|gpu| gpu.capability)).collect();
+        chips.into_iter().filter_map(Arch::of_gpu).collect()
     }
 
     /// For an architecture without a GPU. One that the farm should have leaves the run incomplete.
@@ -240,6 +267,15 @@ mod tests {
         assert!(matches!(fleet.why_no_gpu(Capability(90)), Reason::FarmFault(why) if why.contains("Landlock")));
         assert!(matches!(fleet.why_no_gpu(Capability(100)), Reason::NoGpu));
         assert!(Fleet::choose(&offers, &ToolchainChoice::default(), OWN).unwrap().unusable.is_empty());
+    }
+
+    #[test]
+    fn programs_for_x86_never_go_to_a_grace() {
+        let grace = Offer { cpu: Some("aarch64".into()), build_slots: 0, ..offer("13.0.88", Some((100, false)), true) };
+        let offers = [offer("13.0.88", Some((90, false)), true), grace];
+        let fleet = Fleet::choose(&offers, &ToolchainChoice::default(), STRANGER).unwrap();
+        assert!(fleet.gpu_for(Capability(90)).is_some() && fleet.gpu_for(Capability(100)).is_none());
+        assert!(matches!(fleet.why_no_gpu(Capability(100)), Reason::FarmFault(why) if why.contains("aarch64")));
     }
 
     #[test]

@@ -190,7 +190,11 @@ impl Job {
         let links_the_tree = matches!(self, Job::Build(_)) && !target.tree_paths_in_flags().is_empty();
         let is_later =
             case.generated.is_some() || case.suite.is_some() || case.draft.is_some() || case.config.has_later_keys();
-        if links_the_tree || is_later { Protocol::SECOND } else { Protocol::FIRST }
+        if links_the_tree || is_later || !target.arch.is_known_to_the_first_release() {
+            Protocol::SECOND
+        } else {
+            Protocol::FIRST
+        }
     }
 
     pub fn tier(&self) -> Tier {

@@ -43,7 +43,7 @@ pub(super) struct PlannedCell {
 
 /// Every case on every architecture. Those with a GPU come first, to keep it busy.
 pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
-    let has_gpu = |cell: &PlannedCell| !cell.is_for_other_arches && run.fleet.gpu_for(cell.arch.capability()).is_some();
+    let has_gpu = |cell: &PlannedCell| !cell.is_for_other_arches && run.fleet.gpu_to_run(cell.arch).is_some();
     let mut cells = Vec::new();
     for case in run.cases.iter().map(|selected| &selected.case) {
         let own = case.arches(&run.options.arches);
@@ -105,7 +105,7 @@ impl PlannedCell {
         if self.is_for_other_arches || revisions.are_the_same(run) {
             return 0;
         }
-        let has_gpu = run.fleet.gpu_for(self.arch.capability()).is_some();
+        let has_gpu = run.fleet.gpu_to_run(self.arch).is_some();
         let jobs = |check: Check| match check.equipment() {
             Equipment::Core => revisions.count(),
             Equipment::Gpu if has_gpu => revisions.count(),

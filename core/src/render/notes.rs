@@ -1,6 +1,6 @@
 //! What a reader should know, and what changes no verdict.
 
-use crate::model::{Arch, Cell, Note, text::counted};
+use crate::model::{Arch, Cell, Covered, Fleet, Note, text::counted};
 use std::collections::BTreeMap;
 
 /// How many kernels get a note on their resources.
@@ -30,6 +30,13 @@ pub(super) fn describe(note: &Note, cell: &Cell) -> Option<String> {
             counted(*pairs, "pair"),
         ),
     })
+}
+
+/// For code that ran on a later GPU than it was built for.
+pub(super) fn on_ptx(covered: &Covered, fleet: &Fleet) -> Option<String> {
+    let (name, chip) = (covered.gpu.as_ref()?, covered.arch.capability());
+    let later = Some(fleet.gpu_to_run(covered.arch)?.kind.capability).filter(|&it| it != chip)?;
+    Some(format!("The PTX for {chip} ran on {name}, compiled for {later} by its driver. No {chip} GPU ran anything."))
 }
 
 /// One line for each kernel that takes more of the GPU, however many cases and architectures have it.

@@ -62,7 +62,7 @@ fn farmctl(run: &Run, selected: &Selected, target: &Target, action: &str, revisi
 }
 
 fn heading(run: &Run, target: &Target, check: Check) -> String {
-    let gpu = run.fleet.gpu_for(target.arch.capability()).filter(|_| check.needs_gpu());
+    let gpu = run.fleet.gpu_to_run(target.arch).filter(|_| check.needs_gpu());
     let gpu = gpu.map_or("no GPU needed".into(), |gpu| format!("{}, driver {}", gpu.kind.model, gpu.kind.driver));
     if let Some(other) = target.case.other_toolchain() {
         let own_cuda = if other.cuda.is_none() { format!("CUDA {}, ", target.toolchain.cuda) } else { String::new() };

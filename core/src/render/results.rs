@@ -100,6 +100,9 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
         }
     }
     report.notes.extend(report.notes_on_tests());
+    report
+        .notes
+        .extend(report.covered.iter().filter_map(|covered| notes::on_ptx(covered, &run.fleet)).collect::<Vec<_>>());
     let mut said = HashSet::new();
     report.notes.retain(|note| said.insert(note.clone()));
     report.notes.extend(notes::on_resources(&cells));

@@ -147,3 +147,27 @@ fn a_shared_or_always_throttled_gpu_gives_no_timing() {
         assert_eq!(listed(&report, "timings", "name"), [""; 0]);
     }
 }
+
+#[test]
+fn a_case_runs_on_a_gpu_that_it_does_not_name() {
+    let (world, _farm) = gpu_world("", "sm_103");
+    world.case("plain", ON_GPU, "checks = ['run']\narch = ['sm_100']");
+    world.case("specific", ON_GPU, "checks = ['run']\narch = ['sm_100a']");
+    let report = world.json("run --project toy --rev HEAD --case plain --case specific", 0);
+    let mut covered = listed(&report, "covered", "case arch gpu");
+    covered.sort();
+    assert_eq!(covered, ["plain sm_100 null", "plain sm_103 Replay", "specific sm_100a null"]);
+}
+
+#[test]
+fn ptx_runs_on_a_later_gpu_and_the_report_says_so() {
+    let (world, _farm) = gpu_world("", "");
+    let with_kernel = format!("__global__ void kernel(int* to) {{ *to = 1; }}\n{ON_GPU}");
+    world.case("old", &with_kernel, "checks = ['run']\narch = ['sm_80']");
+    let run = |more: &str, status| world.json(&format!("run --project toy --rev HEAD --case old {more}"), status);
+    assert_eq!(listed(&run("", 0), "covered", "arch gpu"), ["sm_80 null"]);
+    let report = run("--arch compute_80", 0);
+    assert_eq!(listed(&report, "covered", "arch gpu"), ["compute_80 Replay"]);
+    assert_has(&report["notes"].to_string(), "The PTX for sm_80 ran on Replay, compiled for sm_90 by its driver");
+    run("--arch compute_80 --require sm_80", 3);
+}

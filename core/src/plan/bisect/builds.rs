@@ -51,7 +51,7 @@ impl<'a> Builds<'a> {
     }
 
     pub fn gpu(&self) -> Option<&'a Gpu> {
-        self.run.fleet.gpu_for(self.arch.capability())
+        self.run.fleet.gpu_to_run(self.arch)
     }
 
     pub fn source(&self, point: usize) -> &'a Source {

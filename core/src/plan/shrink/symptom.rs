@@ -87,7 +87,7 @@ impl Symptom {
     /// A compile error goes before what a run shows, and a sanitizer's finding before the wrong result that it causes.
     pub fn find(run: &Run, shrinking: &Shrinking, ledger: &mut Ledger) -> Result<Self, NoSymptom> {
         let case = &run.cases[0].case;
-        let gpu_for = |target: &Target| run.fleet.gpu_for(target.arch.capability()).map(|gpu| gpu.kind.clone());
+        let gpu_for = |target: &Target| run.fleet.gpu_to_run(target.arch).map(|gpu| gpu.kind.clone());
         let mut targets: Vec<_> =
             case.arches(&run.options.arches).into_iter().map(|arch| run.target(case, arch)).collect();
         targets.sort_by_key(|target| gpu_for(target).is_none());

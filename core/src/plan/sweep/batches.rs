@@ -6,7 +6,11 @@ use crate::model::{
     probe::Choice,
     sweep::{Entry, Sweep, Trial},
 };
-use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 /// CUB's headers take as long as 70 probes. Above 100 errors the compiler stops.
 const PROBES_IN_A_BATCH: usize = 96;
@@ -214,12 +218,14 @@ fn pairs<'a>(singles: &[Probe<'a>]) -> Vec<Probe<'a>> {
 fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
     let wanted = &run.options.arches;
     let is_wanted = |own: &&Arch| wanted.is_empty() || wanted.iter().any(|it| it.capability() == own.capability());
-    let mut arches = match shared.arch {
-        [] if wanted.is_empty() => Arch::DEFAULT.to_vec(),
-        [] => wanted.clone(),
+    let mut arches: Vec<_> = match shared.arch {
+        [] if wanted.is_empty() => {
+            BTreeSet::from_iter(Arch::DEFAULT.into_iter().chain(run.fleet.arches())).into_iter().collect()
+        }
+        [] => wanted.iter().copied().filter(|arch| !(sweep.is_python && arch.has_ptx())).collect(),
         own => own.iter().filter(is_wanted).copied().collect(),
     };
-    let has_gpu = |arch: &Arch| run.fleet.gpu_for(arch.capability()).is_some();
+    let has_gpu = |arch: &Arch| run.fleet.gpu_to_run(*arch).is_some();
     arches.sort_by_key(|arch| (!has_gpu(arch), arch.capability().0 != 90, Reverse(*arch)));
     let count = match shared.stage {
         Stage::Program(check) if check.needs_gpu() => arches.iter().filter(|arch| has_gpu(arch)).count().max(1),

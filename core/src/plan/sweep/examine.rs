@@ -62,7 +62,7 @@ pub(super) fn left_out(run: &Run, sweep: &Sweep, batch: &Batch) -> Swept {
 }
 
 fn lack(run: &Run, batch: &Batch) -> Option<Reason> {
-    match (batch.stage.check().equipment(), run.fleet.gpu_for(batch.arch.capability())) {
+    match (batch.stage.check().equipment(), run.fleet.gpu_to_run(batch.arch)) {
         (Equipment::Gpu | Equipment::WholeGpu, None) => Some(run.fleet.why_no_gpu(batch.arch.capability())),
         (Equipment::WholeGpu, Some(gpu)) if gpu.shared => Some(Reason::SharedGpu),
         _ => None,

@@ -70,10 +70,14 @@ impl Offer {
 
     /// The GPUs that it has, or should have, and that serve no job of that trust.
     fn unusable_for(&self, trust: Trust) -> Vec<UnusableGpu> {
-        let unconfined = self.gpus.iter().filter(|_| !self.sandboxed && !trust.unconfined);
-        let unconfined =
-            unconfined.map(|gpu| UnusableGpu { capability: Some(gpu.kind.capability), why: NO_SANDBOX.into() });
-        unconfined.chain(self.unusable.iter().cloned()).filter(|_| trust.merged || !self.merged_only).collect()
+        let mut unusable = self.unusable.clone();
+        for (index, gpu) in (0..).zip(&self.gpus) {
+            let in_quarantine = self.quarantined.get(&index).map(|why| format!("it is in quarantine: {why}"));
+            let unconfined = (!self.sandboxed && !trust.unconfined).then(|| NO_SANDBOX.to_owned());
+            let capability = Some(gpu.kind.capability);
+            unusable.extend(in_quarantine.or(unconfined).map(|why| UnusableGpu { capability, why }));
+        }
+        if trust.merged || !self.merged_only { unusable } else { Vec::new() }
     }
 
     /// With their indexes.
@@ -267,6 +271,13 @@ mod tests {
         assert!(matches!(fleet.why_no_gpu(Capability(90)), Reason::FarmFault(why) if why.contains("Landlock")));
         assert!(matches!(fleet.why_no_gpu(Capability(100)), Reason::NoGpu));
         assert!(Fleet::choose(&offers, &ToolchainChoice::default(), OWN).unwrap().unusable.is_empty());
+    }
+
+    #[test]
+    fn a_gpu_in_quarantine_is_the_farms_fault() {
+        let offers = [Offer { quarantined: [(0, "ECC".into())].into(), ..offer("13.0.88", Some((90, false)), true) }];
+        let fleet = Fleet::choose(&offers, &ToolchainChoice::default(), STRANGER).unwrap();
+        assert!(matches!(fleet.why_no_gpu(Capability(90)), Reason::FarmFault(why) if why.contains("quarantine: ECC")));
     }
 
     #[test]

@@ -30,7 +30,7 @@ pub struct Blocks {
 }
 
 pub fn of(issue: &str) -> Blocks {
-    let issue = issue.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\u{a0}', " ");
+    let issue = issue.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ");
     let mut found = Blocks::default();
     // The last paragraph, heading or summary.
     let mut lead = String::new();

@@ -117,7 +117,7 @@ impl Dispatcher {
             }
             Said::Finished(ending) => self.endings.push(*ending),
             Said::Offer(offer) => {
-                session.offer = offer;
+                session.offer = *offer;
                 self.list_slots(&name);
             }
             Said::Drain => session.state = session.state.max(AgentState::Draining),

@@ -42,7 +42,7 @@ pub(crate) enum Event {
 pub(crate) enum Said {
     Heartbeat(Vec<AttemptId>),
     Finished(Box<Ending>),
-    Offer(Offer),
+    Offer(Box<Offer>),
     Drain,
     Goodbye,
 }

@@ -124,7 +124,7 @@ impl AgentApi {
                     tracing::warn!(agent, gpus = ?offer.quarantined, "quarantined");
                     let stored = self.store.welcome_agent(agent, *number, &incoming.pod, &offer, Millis::now());
                     stored.await.map_err(internal)?;
-                    Said::Offer(offer)
+                    Said::Offer(offer.into())
                 }
                 Some(FromAgent::Hello(_)) | None => continue,
             };

@@ -12,7 +12,7 @@ use crate::{
     workspace::{Machine, Workspace},
 };
 use anyhow::{Context, bail};
-use farm_core::model::{Built, Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
+use farm_core::model::{Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
 use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use farm_sandbox::Support;
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
@@ -110,7 +110,7 @@ impl Agent {
         let toolkit = &match (provided.context("the job was stopped")?, &job) {
             (Ok(toolkit), _) => toolkit,
             (Err(error), Job::Build(_)) => {
-                let nothing = Product::Built(Built { lack: Some(format!("{error:#}")), ..Built::default() });
+                let nothing = build::lacking(format!("{error:#}"));
                 return Ok(Outcome { installation: Some(installation), ..Outcome::undone(nothing) });
             }
             (Err(error), _) => return Err(error),

@@ -57,7 +57,10 @@ pub fn look() -> Result<Found, String> {
 /// Those of [`look`] that can be used.
 pub fn find() -> Result<Vec<Device>, String> {
     let Found { devices, unusable } = look()?;
-    unusable.into_iter().next().filter(|_| devices.is_empty()).map_or(Ok(devices), |gpu| Err(gpu.why))
+    match unusable.into_iter().next() {
+        Some(gpu) if devices.is_empty() => Err(gpu.why),
+        _ => Ok(devices),
+    }
 }
 
 impl Found {

@@ -80,8 +80,14 @@ pub fn protect_this_process() {
 pub(crate) struct Confinement(Option<(RulesetCreated, Vec<BpfProgram>)>);
 
 pub(crate) fn prepare(spec: &Spec) -> io::Result<Confinement> {
-    let older = [ABI::V1, ABI::V2].into_iter().zip([ABI::V2, ABI::V3]).find(|(_, next)| !has_landlock(*next));
-    prepare_for(spec, older.map_or(LANDLOCK, |(version, _)| version))
+    let landlock = if has_landlock(ABI::V3) {
+        LANDLOCK
+    } else if has_landlock(ABI::V2) {
+        ABI::V2
+    } else {
+        ABI::V1
+    };
+    prepare_for(spec, landlock)
 }
 
 fn prepare_for(spec: &Spec, landlock: ABI) -> io::Result<Confinement> {
@@ -132,6 +138,7 @@ pub(crate) fn exec_without_connect(mut command: impl Iterator<Item = OsString>) 
 fn file_rules(spec: &Spec, landlock: ABI) -> Result<RulesetCreated, RulesetError> {
     let (read, all) = (AccessFs::from_read(landlock), AccessFs::from_all(landlock));
     let write = all & (AccessFs::WriteFile | AccessFs::Truncate);
+    let use_device = all & (AccessFs::ReadFile | AccessFs::IoctlDev | write);
     let secrets: Vec<_> = spec.secret.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let gpu = !spec.devices.is_empty();
     let roots = SYSTEM.iter().chain(gpu.then_some(&"/sys")).map(PathBuf::from).chain(spec.readable.iter().cloned());
@@ -143,7 +150,7 @@ fn file_rules(spec: &Spec, landlock: ABI) -> Result<RulesetCreated, RulesetError
         .scope(Scope::from_all(LANDLOCK))?
         .create()?
         .add_rules(path_beneath_rules(readable, read))?
-        .add_rules(path_beneath_rules(devices, write | all & (AccessFs::ReadFile | AccessFs::IoctlDev)))?
+        .add_rules(path_beneath_rules(devices, use_device))?
         // CUDA names its threads through /proc, and gives up if it cannot.
         .add_rules(path_beneath_rules(gpu.then_some("/proc"), write))?
         .add_rules(path_beneath_rules([&spec.folder], all & !(AccessFs::MakeBlock | AccessFs::MakeChar)))

@@ -114,6 +114,6 @@ pub(crate) async fn build(
     }))
 }
 
-fn lacking(what: String) -> Product {
+pub(crate) fn lacking(what: String) -> Product {
     Product::Built(Built { lack: Some(what), ..Built::default() })
 }

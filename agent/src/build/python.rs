@@ -34,10 +34,12 @@ pub(super) async fn build(
     let spec =
         packages.spec(workspace, (!runs_later).then(|| case.config.args.clone()), case.config.limits.build_seconds)?;
     let finished = workspace.run(&spec).await?;
-    let script = workspace.files_of(&case.files).await?.remove(&case.config.source).unwrap_or_default();
-    let missing = missing_module(&finished.output, &String::from_utf8_lossy(&script));
-    if let Some(module) = missing.filter(|module| finished.end != End::Exited(0) && *module != python.module) {
-        return Err(NoPackage::not_named(module).into());
+    if finished.end != End::Exited(0) {
+        let script = workspace.files_of(&case.files).await?.remove(&case.config.source).unwrap_or_default();
+        let missing = missing_module(&finished.output, &String::from_utf8_lossy(&script));
+        if let Some(module) = missing.filter(|module| *module != python.module) {
+            return Err(NoPackage::not_named(module).into());
+        }
     }
     let mut findings = match (abnormal_end(&spec, &finished), finished.end) {
         (None, End::Exited(status)) => failures_of_script(&finished.output, status),

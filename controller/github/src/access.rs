@@ -31,7 +31,7 @@ impl GitHub {
         if self.is_app {
             let granted = self.get_own::<Installation>(&format!("/repos/{repo}/installation")).await?.permissions;
             let lacks =
-                |(name, level): &&(&str, &str)| granted.get(*name).is_none_or(|own| own != level && own == "read");
+                |(name, level): &&(&str, &str)| granted.get(*name).is_none_or(|own| own == "read" && *level == "write");
             let missing = NEEDED.iter().filter(lacks).map(|(name, level)| format!("{name}: {level}")).collect();
             return Ok(Access::App { login, missing });
         }

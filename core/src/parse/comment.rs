@@ -1,6 +1,5 @@
-//! Reads `/farm` commands from comments, and reproducers from issues.
+//! Reads `/farm` commands from comments.
 
-use super::issue;
 use crate::model::{Command, text::one_line};
 use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 
@@ -51,23 +50,6 @@ impl Command {
     }
 }
 
-#[derive(Debug, PartialEq)]
-pub struct Reproducer {
-    pub is_python: bool,
-    pub source: String,
-}
-
-impl Reproducer {
-    /// The main file of what [`issue::reproducer`] finds, or of its first program if there are several.
-    pub fn find(text: &str) -> Option<Self> {
-        let code = issue::reproducer(text, Some(1)).ok()?;
-        Some(Self {
-            is_python: code.is_python(),
-            source: String::from_utf8_lossy(&code.files[&code.source]).into_owned(),
-        })
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -100,15 +82,5 @@ mod tests {
         ] {
             assert_eq!(Command::find(typed), None, "{typed}");
         }
-    }
-
-    #[test]
-    fn the_reproducer_is_the_program_among_the_blocks() {
-        let issue =
-            "```\r\nnvcc a.cu\r\n```\r\n```\n#include <a>\n```\n```CUDA\r\n#include <b>\r\nint main() {}\r\n```";
-        let found = Reproducer::find(issue).unwrap();
-        assert_eq!((found.is_python, found.source.as_str()), (false, "#include <b>\nint main() {}\n"));
-        assert!(Reproducer::find("```py\nimport cutlass.cute\n```").unwrap().is_python);
-        assert_eq!(Reproducer::find("<!--\n```\n#include <hidden>\n```\n-->"), None);
     }
 }

@@ -4,3 +4,4 @@ mod groups;
 mod methods;
 pub mod paths;
 pub mod planning;
+mod reproducer;

@@ -25,7 +25,7 @@ pub mod bot {
     pub use crate::render::{bot as wording, consequences::*};
 
     pub mod command {
-        pub use crate::{model::Command, parse::comment::Reproducer};
+        pub use crate::{model::Command, released::reproducer::Reproducer};
     }
 }
 

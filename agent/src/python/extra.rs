@@ -24,7 +24,7 @@ pub(crate) struct NoPackage {
 impl NoPackage {
     pub fn not_named(module: &str) -> Self {
         let why = anyhow::anyhow!(
-            "name it under `packages` in case.toml, or among the script's own `dependencies` (PEP 723)"
+            "name it under `packages` in case.toml, or among the `dependencies` (PEP 723) of a script given with --case"
         );
         Self { package: module.into(), why }
     }

@@ -43,7 +43,7 @@ pub fn reproducer(issue: &str, choice: Option<usize>) -> Result<ReportedCode, Un
     if main.content == Content::Python {
         let packages = PACKAGES.into_iter().filter(|package| imports(&main.text, package)).map(String::from).collect();
         let files = [("repro.py".to_owned(), main.text.clone().into_bytes())].into();
-        return Ok(ReportedCode { source: "repro.py".into(), files, build_line: None, packages });
+        return Ok(ReportedCode { source: "repro.py".into(), files, build_line: None, packages: Some(packages) });
     }
     let others: Vec<_> = code
         .into_iter()
@@ -198,7 +198,7 @@ mod tests {
                     .into_iter()
                     .chain(others)
                     .chain(flags)
-                    .chain(code.packages)
+                    .chain(code.packages.into_iter().flatten())
                     .collect::<Vec<_>>()
                     .join(" ")
             }
@@ -259,5 +259,12 @@ mod tests {
         }
         assert_eq!(reproducer(&two, Some(2)).unwrap().files["repro.cu"], second.as_bytes());
         assert!(matches!(reproducer(&two, Some(0)), Err(Unclear::SeveralPrograms(_))));
+    }
+
+    #[test]
+    fn a_script_in_an_issue_cannot_have_other_packages_installed() {
+        let issue = "```py\n# /// script\n# dependencies = ['anything']\n# ///\nimport numpy, cutlass.cute\n```";
+        let case = reproducer(issue, None).unwrap().into_case("p", &[]);
+        assert!(String::from_utf8_lossy(&case.files["case.toml"]).contains("packages = [\"numpy\"]"));
     }
 }

@@ -14,8 +14,8 @@ pub struct ReportedCode {
     pub files: Files,
     /// From beside the code. Otherwise the source's first comment may have one.
     pub build_line: Option<BuildLine>,
-    /// For a script, beyond those that it declares itself.
-    pub packages: Vec<String>,
+    /// For a stranger's script, in place of those that it declares itself.
+    pub packages: Option<Vec<String>>,
 }
 
 pub struct ReportedCase {
@@ -80,8 +80,7 @@ impl ReportedCode {
             Config { project: project.into(), source: self.source.clone(), as_reported: true, ..Config::default() };
         let mut notes = Vec::new();
         if self.is_python() {
-            config.packages =
-                [declared_packages(&self.text(&self.source)), std::mem::take(&mut self.packages)].concat();
+            config.packages = self.packages.take().unwrap_or_else(|| declared_packages(&self.text(&self.source)));
             // A script is run once for each architecture, and most are written for one.
             config.arch = vec!["sm_90a".parse().expect("it is one")];
         } else {

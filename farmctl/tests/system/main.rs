@@ -25,6 +25,7 @@ mod in_tree;
 mod merging;
 mod misbehaving;
 mod operations;
+mod publishing;
 mod pull_request;
 mod recovery;
 mod released;

@@ -76,6 +76,7 @@ impl Agent {
             unusable,
             why_no_gpu: None,
             cpu: toolkit::other_cpu().map(String::from),
+            libc: toolkit::c_library(),
         };
         let key = AgentKey::new(&nix::unistd::gethostname()?.to_string_lossy());
         let (name, client) = (key.name(), client.as_agent(key));

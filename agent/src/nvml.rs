@@ -6,10 +6,22 @@ use crate::{
 };
 use farm_core::model::{Capability, Gpu, GpuKind, UnusableGpu};
 use nvml_wrapper::{Nvml, bitmasks::device::ThrottleReasons, enum_wrappers::device::Clock, error::NvmlError};
-use std::{env, fs, path::PathBuf, sync::Arc};
+use std::{
+    env, fs,
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
 
 /// The share of its default clock below which nvbench, too, discards a measurement.
 const LEAST_CLOCK: f64 = 0.75;
+/// Any CUDA context takes more of a GPU's memory.
+const LEAST_CONTEXT_BYTES: u64 = 64 << 20;
+/// NVML's utilisation is that of its last sample period, which lasts a second at most.
+const SAMPLE_PERIOD: Duration = Duration::from_millis(1100);
+/// In percent. A desktop at rest stays below it.
+const BUSY: u32 = 10;
+const LOOK_AGAIN_AFTER: Duration = Duration::from_secs(20);
 
 #[derive(Default)]
 pub struct Found {
@@ -90,7 +102,7 @@ fn describe(nvml: &Arc<Nvml>, index: u32) -> Result<Vec<Device>, NvmlError> {
             cuda_major: (nvml.sys_cuda_driver_version()? / 1000) as u32,
             id: part.uuid()?,
             files: files.clone(),
-            monitor: Box::new(NvmlMonitor { nvml: nvml.clone(), index }),
+            monitor: Box::new(NvmlMonitor { nvml: nvml.clone(), index, neighbours: Mutex::default() }),
             canary: Canary::new(include_str!("canary.cu")),
         })
     };
@@ -105,6 +117,33 @@ fn describe(nvml: &Arc<Nvml>, index: u32) -> Result<Vec<Device>, NvmlError> {
 struct NvmlMonitor {
     nvml: Arc<Nvml>,
     index: u32,
+    neighbours: Mutex<Neighbours>,
+}
+
+/// The processes of other containers, which NVML does not list. Their memory and their work give them away.
+#[derive(Default)]
+struct Neighbours {
+    last_seen_idle: Option<Idle>,
+}
+
+struct Idle {
+    at: Instant,
+    used_bytes: u64,
+}
+
+impl Neighbours {
+    /// For a GPU on which nothing of ours runs. `utilisation` takes long, and is asked only where there is doubt.
+    fn are_busy<E>(&mut self, used_bytes: u64, utilisation: impl FnOnce() -> Result<u32, E>) -> Result<bool, E> {
+        let is_as_it_was = |idle: &Idle| {
+            idle.used_bytes.abs_diff(used_bytes) < LEAST_CONTEXT_BYTES && idle.at.elapsed() < LOOK_AGAIN_AFTER
+        };
+        if used_bytes < LEAST_CONTEXT_BYTES || self.last_seen_idle.as_ref().is_some_and(is_as_it_was) {
+            return Ok(false);
+        }
+        let are_busy = utilisation()? >= BUSY;
+        self.last_seen_idle = (!are_busy).then(|| Idle { at: Instant::now(), used_bytes });
+        Ok(are_busy)
+    }
 }
 
 /// In MHz.
@@ -130,6 +169,16 @@ impl Monitor for NvmlMonitor {
         if device.running_compute_processes()?.len() as u32 > own_processes {
             return Ok(Some("another process used the GPU"));
         }
+        // A GPU that shares the host's memory does not say how much is used.
+        if let (0, Ok(memory)) = (own_processes, device.memory_info()) {
+            let utilisation = || {
+                std::thread::sleep(SAMPLE_PERIOD);
+                device.utilization_rates().map(|rates| rates.gpu)
+            };
+            if self.neighbours.lock().expect("nothing panics while it is held").are_busy(memory.used, utilisation)? {
+                return Ok(Some("a process of another container used the GPU"));
+            }
+        }
         // GeForce cards have no application clocks.
         let default = device.default_applications_clock(Clock::SM).or_else(|_| device.max_clock_info(Clock::SM))?;
         let clocks = Clocks { now: device.clock_info(Clock::SM)?, default };
@@ -148,5 +197,17 @@ mod tests {
         assert!(of_an_l4(ThrottleReasons::SW_POWER_CAP, 1515));
         assert!(!of_an_l4(ThrottleReasons::GPU_IDLE, 210));
         assert!(of_an_l4(ThrottleReasons::SW_THERMAL_SLOWDOWN, 1900));
+    }
+
+    #[test]
+    fn a_process_that_nvml_does_not_list_shows_by_its_memory_and_its_work() {
+        let mut neighbours = Neighbours::default();
+        let mut are_busy = |mib: u64, utilisation| neighbours.are_busy(mib << 20, || utilisation);
+        let unasked = Err("it was asked for");
+        assert_eq!(are_busy(1, unasked), Ok(false));
+        assert_eq!(are_busy(520, Ok(97)), Ok(true));
+        assert_eq!(are_busy(520, Ok(0)), Ok(false));
+        assert_eq!(are_busy(520, unasked), Ok(false));
+        assert_eq!(are_busy(1040, Ok(45)), Ok(true));
     }
 }

@@ -11,7 +11,11 @@ use farm_core::{
         Digest, Files, Finding, Kind, Outcome, Product, Target, Test, commands::shell_line, folders::CASE,
         text::stays_inside,
     },
-    parse::{assertion, machine::trouble_with_the_machine, program::last_lines},
+    parse::{
+        assertion,
+        machine::{library_is_too_old, trouble_with_the_machine},
+        program::last_lines,
+    },
 };
 use farm_sandbox::{End, Finished, Limits, Spec};
 use std::{
@@ -275,6 +279,9 @@ impl<'a> Workspace<'a> {
         self.seconds += finished.seconds;
         self.cpu_seconds += finished.cpu_seconds;
         self.ensure_room()?;
+        if let Some(line) = library_is_too_old(&finished.output).filter(|_| finished.end != End::Exited(0)) {
+            bail!("this agent's system is older than its builders': build on the oldest ({line})");
+        }
         // With no GPU given, CUDA's complaint that there is none is the program's own affair.
         let trouble = trouble_with_the_machine(&finished.output)
             .filter(|line| self.device.is_some() || !line.contains("cudaError"));

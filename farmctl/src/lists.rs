@@ -168,6 +168,7 @@ async fn agents(farm: &Farm, format: Format) -> anyhow::Result<()> {
             json!(cuda),
             json!(gpus),
             json!(offer.sandboxed),
+            json!(offer.platform()),
         ]);
     }
     let none = if farm.is_embedded() {
@@ -175,7 +176,12 @@ async fn agents(farm: &Farm, format: Format) -> anyhow::Result<()> {
     } else {
         "No agent is connected."
     };
-    Ok(output::table(["name", "state", "slots", "running", "cuda", "gpus", "sandboxed"], rows, none, format)?)
+    Ok(output::table(
+        ["name", "state", "slots", "running", "cuda", "gpus", "sandboxed", "platform"],
+        rows,
+        none,
+        format,
+    )?)
 }
 
 async fn outbox(farm: &Farm, entry: Option<i64>, limit: u32, format: Format) -> anyhow::Result<()> {

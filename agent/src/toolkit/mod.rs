@@ -59,6 +59,11 @@ pub(crate) fn other_cpu() -> Option<&'static str> {
     Some(env::consts::ARCH).filter(|cpu| *cpu != "x86_64")
 }
 
+pub(crate) fn c_library() -> Option<String> {
+    let output = Command::new("getconf").arg("GNU_LIBC_VERSION").output().ok().filter(|it| it.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).trim().into())
+}
+
 /// The toolkits at hand, the machine's own first. This asks each for its version only when it is reached.
 pub fn present(home: &Path, options: &Options) -> anyhow::Result<impl Iterator<Item = Toolkit> + use<>> {
     let (host_compiler, host) = find_compiler(options.host_compiler.as_deref().unwrap_or("g++"))?;
@@ -196,7 +201,8 @@ impl Toolkit {
 pub(crate) fn installation_of(program: &Path) -> Vec<PathBuf> {
     let real = program.canonicalize().unwrap_or_else(|_| program.into());
     let prefixes = [program, &real].into_iter().filter_map(|path| path.parent()?.parent());
-    let parts = ["bin", "include", "lib", "lib64", "libexec", "x86_64-conda-linux-gnu"];
+    let of_conda = format!("{}-conda-linux-gnu", env::consts::ARCH);
+    let parts = ["bin", "include", "lib", "lib64", "libexec", &of_conda];
     let is_cmakes =
         |folder: &PathBuf| folder.file_name().is_some_and(|name| name.to_string_lossy().starts_with("cmake"));
     let folders = |prefix: &Path| {

@@ -68,6 +68,15 @@ impl Arch {
         fits.then_some(Self { capability: chip, ..self })
     }
 
+    /// Those of `own` that are for the chip, or else the newest that can be carried to it.
+    pub fn forms_for(chip: Capability, own: &[Arch]) -> Vec<Arch> {
+        let mut forms: Vec<_> = own.iter().copied().filter(|arch| arch.capability == chip).collect();
+        if forms.is_empty() {
+            forms.extend(own.iter().filter_map(|arch| arch.carried_to(chip)).max());
+        }
+        forms
+    }
+
     pub fn name_or_empty(arch: Option<Arch>) -> String {
         arch.map(|arch| arch.to_string()).unwrap_or_default()
     }

@@ -207,10 +207,7 @@ impl Case {
     /// None if it cannot be built for that chip. A case for every default architecture can be built for any.
     fn forms_of(&self, wanted: Arch) -> Vec<Arch> {
         let (own, chip) = (&self.config.arch, wanted.capability());
-        let mut forms: Vec<_> = own.iter().copied().filter(|arch| arch.capability() == chip).collect();
-        if forms.is_empty() {
-            forms.extend(own.iter().filter_map(|arch| arch.carried_to(chip)).max());
-        }
+        let mut forms = Arch::forms_for(chip, own);
         if forms.is_empty() && Arch::DEFAULT.iter().all(|arch| own.contains(arch)) {
             forms.extend(Arch::of_gpu(chip));
         }

@@ -39,6 +39,9 @@ pub struct Offer {
     /// Its CPU's architecture, such as `aarch64`. Absent for x86-64.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cpu: Option<String>,
+    /// Its C library, such as `glibc 2.36`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub libc: Option<String>,
 }
 
 /// Why an agent takes no code but its operator's own.
@@ -78,6 +81,12 @@ impl Offer {
             unusable.extend(in_quarantine.or(unconfined).map(|why| UnusableGpu { capability, why }));
         }
         if trust.merged || !self.merged_only { unusable } else { Vec::new() }
+    }
+
+    /// Such as `x86_64, glibc 2.36`.
+    pub fn platform(&self) -> String {
+        let cpu = self.cpu.as_deref().unwrap_or("x86_64");
+        self.libc.as_ref().map_or(cpu.into(), |libc| format!("{cpu}, {libc}"))
     }
 
     /// With their indexes.

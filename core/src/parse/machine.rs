@@ -21,6 +21,13 @@ pub fn trouble_with_the_machine(output: &str) -> Option<&str> {
     output.lines().find(|line| SIGNS.iter().any(|sign| line.contains(sign)))
 }
 
+/// The line in which the loader refuses a program that was built against a later C or C++ library than this machine's.
+pub fn library_is_too_old(output: &str) -> Option<&str> {
+    let names_a_version =
+        |line: &str| ["GLIBC", "CXXABI"].iter().any(|name| line.contains(&format!("version `{name}")));
+    output.lines().find(|line| names_a_version(line) && line.contains("' not found (required by "))
+}
+
 /// The line in which a build says that one of its tools was ended from outside, or that the machine ran out.
 pub fn killed_tool(output: &str) -> Option<&str> {
     const SIGNS: [&str; 11] = [

@@ -69,3 +69,18 @@ fn a_gpu_with_too_old_a_driver_leaves_the_run_incomplete() {
     assert_eq!(listed(&report, "not_run", "arch cause"), ["sm_89 farm", "sm_90 hardware"]);
     assert_has(&report["not_run"].to_string(), "its driver 550.54.15 runs nothing newer than CUDA 12");
 }
+
+#[test]
+fn a_c_library_older_than_the_builders_is_a_fault_of_the_farm() {
+    let mut world = World::new();
+    let _controller = world.controller();
+    let _agent = world.agent("");
+    let platform = listed(&world.json("agents", 0), "", "platform").remove(0);
+    assert_has(&platform, &format!("{}, glibc 2.", std::env::consts::ARCH));
+    // As glibc's loader words it.
+    let said = "./program: /lib/x86_64-linux-gnu/libc.so.6: version `GLIBC_2.38' not found (required by ./program)";
+    world.case("refused", &format!("#include <cstdio>\nint main() {{ return std::puts(\"{said}\"), 1; }}"), "");
+    let report = world.json("run --project toy --rev HEAD --case refused", 3);
+    assert_eq!(listed(&report, "not_run", "cause"), ["farm"]);
+    assert_has(&report["not_run"].to_string(), "older than its builders");
+}

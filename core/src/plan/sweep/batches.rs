@@ -217,13 +217,16 @@ fn pairs<'a>(singles: &[Probe<'a>]) -> Vec<Probe<'a>> {
 /// Each with its share of the batch's worth. The first is one with a GPU, and the newest follow: their code is young.
 fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
     let wanted = &run.options.arches;
-    let is_wanted = |own: &&Arch| wanted.is_empty() || wanted.iter().any(|it| it.capability() == own.capability());
     let mut arches: Vec<_> = match shared.arch {
         [] if wanted.is_empty() => {
             BTreeSet::from_iter(Arch::DEFAULT.into_iter().chain(run.fleet.arches())).into_iter().collect()
         }
         [] => wanted.iter().copied().filter(|arch| !(sweep.is_python && arch.has_ptx())).collect(),
-        own => own.iter().filter(is_wanted).copied().collect(),
+        own if wanted.is_empty() => own.to_vec(),
+        own => {
+            let forms = wanted.iter().flat_map(|arch| Arch::forms_for(arch.capability(), own));
+            BTreeSet::from_iter(forms).into_iter().collect()
+        }
     };
     let has_gpu = |arch: &Arch| run.fleet.gpu_to_run(*arch).is_some();
     arches.sort_by_key(|arch| (!has_gpu(arch), arch.capability().0 != 90, Reverse(*arch)));

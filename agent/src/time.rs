@@ -60,6 +60,12 @@ impl Timer<'_, '_> {
         let mut comparison = Comparison::new(job.policy, &base, &head);
         self.timed.gaps.extend(comparison.lost.iter().map(|name| format!("head no longer measures {name}")));
         self.remark_on(&head);
+        let left_out = comparison.leave_out_rows_of(&job.same_kernels, [&base, &head]);
+        if left_out > 0 {
+            self.timed
+                .remarks
+                .push(format!("{} not timed, whose kernels and host code are unchanged", counted(left_out, "row")));
+        }
         for _ in 1..MAX_PAIRS {
             let open: String = comparison.open().iter().map(|name| format!("{name}\n")).collect();
             if open.is_empty() {

@@ -110,7 +110,7 @@ impl<'a> Workspace<'a> {
 
     /// Gives the job its own copy of an archive's files, which it may change.
     pub async fn copy(&mut self, name: &str, archive: &Digest) -> anyhow::Result<()> {
-        let (content, folder) = (self.unless_stopped(self.machine.cache.get(archive)).await?, self.path(name));
+        let (content, folder) = (self.get(archive).await?, self.path(name));
         self.blocking(move || Ok(farm_archive::unpack(&content, &folder)?)).await
     }
 
@@ -127,7 +127,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub async fn files_of(&self, archive: &Digest) -> anyhow::Result<Files> {
-        let content = self.unless_stopped(self.machine.cache.get(archive)).await?;
+        let content = self.get(archive).await?;
         self.blocking(move || Ok(farm_archive::read(&content, farm_archive::MAX_BYTES)?)).await
     }
 
@@ -276,6 +276,16 @@ impl<'a> Workspace<'a> {
     /// Fails if the machine, and not the command, is at fault.
     pub async fn run(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
         let finished = self.run_unjudged(spec).await?;
+        self.account_for(finished)
+    }
+
+    /// The same, for a caller that writes the log itself.
+    pub async fn run_unlogged(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
+        let finished = farm_sandbox::run(spec, self.stop.cancelled()).await?;
+        self.account_for(finished)
+    }
+
+    fn account_for(&mut self, finished: Finished) -> anyhow::Result<Finished> {
         self.seconds += finished.seconds;
         self.cpu_seconds += finished.cpu_seconds;
         self.ensure_room()?;
@@ -343,6 +353,10 @@ impl<'a> Workspace<'a> {
         let mut paths: Vec<_> = paths.filter(|path| path.to_string_lossy().ends_with(suffix)).collect();
         paths.sort();
         Ok(paths)
+    }
+
+    pub async fn get(&self, blob: &Digest) -> anyhow::Result<Vec<u8>> {
+        self.unless_stopped(self.machine.cache.get(blob)).await
     }
 
     pub async fn put(&self, content: &[u8]) -> anyhow::Result<Digest> {

@@ -1,7 +1,9 @@
 //! Decides whether an earlier outcome answers a job.
 
 use crate::{background::with_sources, error::Result};
-use farm_core::model::{Build, Built, Digest, Job, LineTable, Manifest, Outcome, Product, Reads, Run, Source};
+use farm_core::model::{
+    Build, Built, Digest, Job, LineTable, Manifest, Outcome, Product, Reads, Reusable, Run, Source,
+};
 use farm_sources::Sources;
 use farm_store::{BuildInputs, CacheKey, Millis, Store};
 use serde::de::DeserializeOwned;
@@ -12,6 +14,8 @@ use std::{
 
 /// How many file names of read sets are kept in memory, and as many of manifests.
 const NAMES_IN_MEMORY: u64 = 300_000;
+/// How many a build is compared with. Its base has just been asked for, and so is among them.
+const EARLIER_BUILDS: u32 = 4;
 
 /// The outcomes are in the store. Here are the trees and read sets that many builds share.
 pub(crate) struct Cache {
@@ -96,6 +100,20 @@ fn exact_key(job: &Job) -> CacheKey {
     CacheKey { recipe, tier: job.tier(), build: None }
 }
 
+/// A fingerprint is blind to line tables, so such an outcome holds only for the very files that ran.
+fn names_lines(job: &Job, outcome: &Outcome) -> bool {
+    matches!(job, Job::Execute(execute) if execute.check.is_sanitizer()) && outcome.findings().any(|it| it.line > 0)
+}
+
+fn archive_key(job: &Job) -> CacheKey {
+    CacheKey { recipe: Digest::of_value(&(job.recipe(), job.inputs().first())), ..exact_key(job) }
+}
+
+fn reusable(outcome: &Outcome) -> Option<&Reusable> {
+    let Product::Built(built) = &outcome.product else { return None };
+    Some(&built.stages.as_ref()?.reusable)
+}
+
 /// The blob that lists the build folder from which a step of a suite may read.
 fn configured_manifest(build: &Build) -> Option<&Digest> {
     Some(&build.step.as_ref()?.files()?.manifest)
@@ -106,10 +124,28 @@ impl RunCache<'_> {
         if self.run.options.no_skip || !job.may_be_reused() {
             return Ok(None);
         }
-        if let Some(same) = self.under(&exact_key(job)).await? {
-            return Ok(Some(same));
+        let Job::Build(build) = job else {
+            let same = self.under(&exact_key(job)).await?.filter(|outcome| !names_lines(job, outcome));
+            return match (same, job) {
+                (None, Job::Execute(execute)) if execute.check.is_sanitizer() => self.under(&archive_key(job)).await,
+                (same, _) => Ok(same),
+            };
+        };
+        for depth in std::iter::successors(Some(build.depth), |depth| depth.deeper()) {
+            let build = Build { depth, ..build.clone() };
+            let job = Job::Build(build.clone());
+            if let Some(same) = self.under(&exact_key(&job)).await? {
+                return Ok(Some(same));
+            } else if !build.exact
+                && let Some(alike) = self.that_read_the_same(&job, &build).await?
+            {
+                return Ok(Some(alike));
+            }
         }
-        let Job::Build(build @ Build { exact: false, .. }) = job else { return Ok(None) };
+        Ok(None)
+    }
+
+    async fn that_read_the_same(&mut self, job: &Job, build: &Build) -> Result<Option<Outcome>> {
         let mut key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: None };
         for reads in self.cache.store.read_sets(&key.recipe, &key.tier).await? {
             key.build = self.inputs(reads, build).await?;
@@ -122,12 +158,35 @@ impl RunCache<'_> {
         Ok(None)
     }
 
+    /// Tells a build of those whose steps it may not have to repeat.
+    pub async fn add_earlier_builds(&mut self, job: &mut Job) -> Result<()> {
+        let Job::Build(build) = &*job else { return Ok(()) };
+        // The flags of a reported case are found by trying, and so are not in its recipe.
+        let can_compare = build.target.can_stop_early() && !build.target.case.is_as_reported;
+        if self.run.options.no_skip || !job.may_be_reused() || !can_compare {
+            return Ok(());
+        }
+        let mut outcomes = Vec::new();
+        if build.exact {
+            outcomes.extend(self.that_read_the_same(job, build).await?);
+        }
+        let key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: None };
+        let is_useful = |outcome: &Outcome| reusable(outcome).is_some() && self.may_serve(outcome);
+        outcomes.extend(self.cache.store.recent_builds(&key, EARLIER_BUILDS, is_useful, Millis::now()).await?);
+        if let Job::Build(build) = job {
+            build.earlier = outcomes.iter().filter_map(reusable).cloned().collect();
+            build.earlier.dedup();
+        }
+        Ok(())
+    }
+
+    fn may_serve(&self, outcome: &Outcome) -> bool {
+        let is_allowed = !self.run.options.fresh || self.own.contains(&Digest::of_value(outcome));
+        is_allowed && self.run.fleet.stands_by(outcome)
+    }
+
     async fn under(&self, key: &CacheKey) -> Result<Option<Outcome>> {
-        let may_serve = |outcome: &Outcome| match self.run.options.fresh {
-            true => self.own.contains(&Digest::of_value(outcome)) && self.run.fleet.stands_by(outcome),
-            false => self.run.fleet.stands_by(outcome),
-        };
-        Ok(self.cache.store.cached_outcome(key, may_serve, Millis::now()).await?)
+        Ok(self.cache.store.cached_outcome(key, |outcome| self.may_serve(outcome), Millis::now()).await?)
     }
 
     /// Keeps an outcome, if doing the job again would give the same.
@@ -139,7 +198,8 @@ impl RunCache<'_> {
             self.own.insert(Digest::of_value(outcome));
         }
         let store = &self.cache.store;
-        store.cache_outcome(&exact_key(job), outcome, Millis::now()).await?;
+        let key = if names_lines(job, outcome) { archive_key(job) } else { exact_key(job) };
+        store.cache_outcome(&key, outcome, Millis::now()).await?;
         if let (Job::Build(build), Product::Built(Built { reads: Some(reads), .. })) = (job, &outcome.product)
             && let Some(inputs) = self.inputs(reads.clone(), build).await?
         {

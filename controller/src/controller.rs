@@ -49,6 +49,7 @@ impl Controller {
         let retention = Retention::new(store.clone(), &config);
         let (signals, relay) = Signals::with_relay(&store, &identity.name);
 
+        let cache = Arc::new(Cache::new(store.clone(), sources.clone()));
         let parts = Parts {
             name: identity.name.clone(),
             config: config.clone(),
@@ -56,7 +57,7 @@ impl Controller {
             signals: signals.clone(),
             sources: sources.clone(),
             catalogue: catalogue.clone(),
-            cache: Cache::new(store.clone(), sources.clone()),
+            cache: cache.clone(),
             trees: Trees::new(store.clone(), sources.clone()),
             metrics: metrics.clone(),
         };
@@ -77,6 +78,7 @@ impl Controller {
                 catalogue: catalogue.clone(),
                 sources: sources.clone(),
                 github: github.clone(),
+                cache,
                 fleets,
                 local_repos: settings.local_repos,
             },

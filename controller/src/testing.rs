@@ -116,6 +116,7 @@ impl Fixture {
         let program = self.store.put_blob(program.into(), Millis::now()).await.unwrap();
         let code = Code {
             test: None,
+            beside_kernels: None,
             fingerprint: program.clone(),
             program: Some(program),
             uses_gpu: true,

@@ -24,6 +24,7 @@ fn with_kernels(job: &Job, at_head: Resources) -> Product {
         symbol: symbol.into(),
         key: symbol.into(),
         code: job.label(),
+        fingerprint: None,
         threads: Some(256),
         uses,
     };

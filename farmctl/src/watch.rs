@@ -157,6 +157,7 @@ impl Progress {
             self.bar.suspend(|| eprintln!("{title}"));
             self.bar.enable_steady_tick(Duration::from_millis(120));
         }
+        self.show_faults(&view.early_report_json);
         // An older controller gives no estimate.
         let total = view.jobs.max(view.jobs_expected);
         let about = if total > view.jobs { "~" } else { "" };
@@ -168,6 +169,17 @@ impl Progress {
         self.bar.set_length(total.into());
         self.bar.set_position(view.jobs_done.into());
         self.bar.set_message(one_line(&view.running.join("; "), 400));
+    }
+
+    fn show_faults(&mut self, early_report: &str) {
+        let Ok(report) = from_json::<Report>(early_report) else { return };
+        for fault in report.faults(farm_core::model::Status::New) {
+            if self.announced.insert(fault.about().id.clone()) {
+                let seconds = self.bar.elapsed().as_secs();
+                let text = report.fault_as_text(&fault).replace('\n', "\n  ");
+                self.bar.suspend(|| eprintln!("Found after {seconds} s: {text}"));
+            }
+        }
     }
 }
 

@@ -68,6 +68,7 @@ pub(super) async fn build(
         cubins: None,
         kernels: ptxas::kernels(&log),
         test: None,
+        beside_kernels: None,
     };
     Ok(Made { code: Some(code), ..Made::failed(Vec::new()) })
 }

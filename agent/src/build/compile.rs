@@ -6,7 +6,7 @@ use farm_core::{
     model::{Code, Finding, Kind, LineTable, Reads},
     parse::{cmake, compiler, machine::killed_tool, program::last_lines},
 };
-use farm_sandbox::{End, Spec};
+use farm_sandbox::{End, Finished, Spec};
 
 /// The statuses that a shell gives for a child ended by SIGKILL and by SIGTERM.
 const KILLED: [i32; 2] = [137, 143];
@@ -41,6 +41,10 @@ pub(super) enum Compiled {
 /// Runs a compiler or linker. `kind` is for a failure whose output names no error.
 pub(super) async fn compile(workspace: &mut Workspace<'_>, spec: &Spec, kind: Kind) -> anyhow::Result<Compiled> {
     let finished = workspace.run(spec).await?;
+    judge(workspace, spec, finished, kind)
+}
+
+pub(super) fn judge(workspace: &Workspace, spec: &Spec, finished: Finished, kind: Kind) -> anyhow::Result<Compiled> {
     let output = &finished.output;
     let was_killed = match finished.end {
         End::Exited(0) => false,

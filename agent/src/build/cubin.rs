@@ -1,7 +1,9 @@
 //! What a cubin says of a kernel beyond what ptxas prints.
 
+use super::fingerprint::Fingerprint;
 use farm_core::model::{Digest, Kernel};
 use object::{Object, ObjectSection};
+use std::collections::HashSet;
 
 /// The format of an attribute that has a length, and the attribute for launch bounds.
 const SIZED: u8 = 4;
@@ -16,6 +18,23 @@ pub(super) fn describe(cubin: &[u8], kernels: &mut [Kernel]) {
                 (section(".nv.info").and_then(max_threads), Digest::of(text).as_str()[..16].into());
         }
     }
+}
+
+/// Gives each kernel a fingerprint of its own sections, and adds all other sections to `rest`.
+pub(super) fn take_apart(cubin: &[u8], kernels: &mut [Kernel], rest: &mut Fingerprint) -> anyhow::Result<()> {
+    for kernel in kernels.iter_mut() {
+        let mut own = rest.sibling();
+        own.add_sections(cubin, |section| owner(section) == kernel.symbol)?;
+        kernel.fingerprint = Some(own.finish());
+    }
+    let symbols: HashSet<_> = kernels.iter().map(|kernel| kernel.symbol.as_str()).collect();
+    // That one lists the registers and the stack of every kernel, which its own attributes and code imply.
+    rest.add_sections(cubin, |section| !symbols.contains(owner(section)) && !section.ends_with(".nv.info"))
+}
+
+/// A kernel's sections have names such as `.nv.constant0.SYMBOL`.
+fn owner(section: &str) -> &str {
+    section.rsplit('.').next().unwrap_or_default()
 }
 
 fn max_threads(mut info: &[u8]) -> Option<u32> {

@@ -12,10 +12,14 @@ use std::path::Path;
 /// Without a list, as after a missing header, the build depends on everything.
 pub(super) fn examine(workspace: &Workspace, tree: &Path, rule: Option<&str>) -> (Reads, Option<Finding>) {
     let Some(rule) = rule.filter(|rule| !rule.trim().is_empty()) else { return (Reads::everything(), None) };
+    examine_list(workspace, tree, dependency_list(rule))
+}
+
+pub(super) fn examine_list(workspace: &Workspace, tree: &Path, list: Vec<String>) -> (Reads, Option<Finding>) {
     let (project, mut reads, mut foreign) = (&workspace.target.project, Reads::default(), None);
     let case = workspace.path(CASE).canonicalize().unwrap_or_default();
     let configured = workspace.path(BUILD).canonicalize().ok();
-    for listed in dependency_list(rule) {
+    for listed in list {
         // `#line` can put any name on the list.
         let Some(path) = workspace.path(&listed).canonicalize().ok().filter(|path| path.is_file()) else { continue };
         if let Ok(inside) = path.strip_prefix(tree) {
@@ -38,4 +42,10 @@ pub(super) fn examine(workspace: &Workspace, tree: &Path, rule: Option<&str>) ->
         Finding::new(Kind::ForeignHeader, &title, header)
     });
     (reads, finding)
+}
+
+/// The path within the tree of a file that a compiler names.
+pub(super) fn in_tree(workspace: &Workspace, tree: &Path, named: impl AsRef<Path>) -> Option<String> {
+    let real = workspace.path("").join(named).canonicalize().ok()?;
+    Some(real.strip_prefix(tree).ok()?.to_string_lossy().into_owned())
 }

@@ -10,6 +10,7 @@ use regex::bytes::Regex;
 const IGNORED: [&str; 8] =
     [".debug", "nv_debug", "merc.debug", ".comment", ".note.nv.tkinfo", "nv_fatbin", "nv_relfatbin", "nv_module_id"];
 
+#[derive(Clone)]
 pub(super) struct Fingerprint {
     hasher: blake3::Hasher,
     /// The hashes by which nvcc names a file's private symbols. They come from its path and content.
@@ -38,10 +39,20 @@ impl Fingerprint {
         self.hasher.update(&(data.len() as u64).to_le_bytes()).update(&data);
     }
 
+    /// An empty one that masks the same names.
+    pub fn sibling(&self) -> Self {
+        Self { hasher: blake3::Hasher::new(), module_hashes: self.module_hashes.clone() }
+    }
+
     /// Adds an object file or a cubin.
     pub fn add(&mut self, elf: &[u8]) -> anyhow::Result<()> {
+        self.add_sections(elf, |_| true)
+    }
+
+    /// Adds those of its sections whose names are wanted, and their symbols.
+    pub fn add_sections(&mut self, elf: &[u8], is_wanted: impl Fn(&str) -> bool) -> anyhow::Result<()> {
         let file = object::File::parse(elf).context("the compiler's output is no ELF file")?;
-        let counts = |name: &str| !IGNORED.iter().any(|ignored| name.contains(ignored));
+        let counts = |name: &str| is_wanted(name) && !IGNORED.iter().any(|ignored| name.contains(ignored));
         let section_name = |index| file.section_by_index(index).and_then(|section| section.name()).unwrap_or_default();
         for section in file.sections().filter(|section| section.kind() != SectionKind::Metadata) {
             let name = section.name()?;

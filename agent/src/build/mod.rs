@@ -9,9 +9,11 @@ mod fingerprint;
 pub(crate) mod libraries;
 mod lines;
 mod nvrtc;
+mod object_file;
 mod part_way;
 mod python;
 mod source;
+mod staged;
 mod suite;
 pub(crate) mod toolchain_check;
 mod unit;
@@ -43,6 +45,8 @@ pub(crate) async fn build(
         built.findings.iter_mut().for_each(Finding::relocate);
         return Ok(Product::Built(built));
     }
+    let mut stages = None;
+    let mut failed_within = Depth::Whole;
     let Made { mut findings, code, reads, lines } = match config.form() {
         _ if let Some(Step::Scan(step)) = &job.step => suite::unit::scan(workspace, step, trees).await?,
         _ if let Some(Step::Compile(step)) = &job.step => suite::unit::build(workspace, step, trees).await?,
@@ -54,7 +58,12 @@ pub(crate) async fn build(
         Form::Source => loop {
             let tree = workspace.link(TREE, archive).await?;
             let made = match part_way::depth_of(&job.target) {
-                Depth::Whole => source::build(workspace, &tree).await?,
+                Depth::Whole => {
+                    let staged = staged::build(workspace, job, &tree).await?;
+                    stages = staged.stages.map(Box::new);
+                    failed_within = staged.failed_within;
+                    staged.made
+                }
                 depth => part_way::build(workspace, &tree, depth).await?,
             };
             if !job.target.case.is_as_reported {
@@ -110,6 +119,8 @@ pub(crate) async fn build(
         cpu_seconds,
         blamed_probes,
         added_flags,
+        stages,
+        failed_within,
         ..Built::default()
     }))
 }

@@ -37,7 +37,9 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Dep
         Depth::Preprocessor => format!("-M -MF {RULE}"),
         Depth::FrontEnd if can_stop_after_parsing => format!("-MD -MF {RULE} -ptx -fdevice-syntax-only -o {OUTPUT}"),
         Depth::FrontEnd => format!("-MD -MF {RULE} -ptx -o {OUTPUT}"),
-        Depth::DeviceCode | Depth::Whole => format!("-MD -MF {RULE} -cubin -Xptxas -v -o {OUTPUT}"),
+        Depth::HostFrontEnd | Depth::DeviceCode | Depth::Whole => {
+            format!("-MD -MF {RULE} -cubin -Xptxas -v -o {OUTPUT}")
+        }
     }));
     let spec = workspace.spec(command, target.case.config.limits.build_seconds);
     let compiled = compile(workspace, &spec, Kind::CompileError).await?;

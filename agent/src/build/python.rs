@@ -88,6 +88,7 @@ pub(super) async fn build(
         if runs_later { archive.clone() } else { Digest::of_value(&reads.files.iter().map(read).collect::<Vec<_>>()) };
     let code = Code {
         test: None,
+        beside_kernels: None,
         fingerprint,
         program: runs_later.then(|| archive.clone()),
         uses_gpu: true,

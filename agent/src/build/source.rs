@@ -3,7 +3,8 @@
 use super::{
     compile::{Compiled, Made, compile},
     libraries::Libraries,
-    unit::{self, Invocation, ObjectFile, pack_cubins},
+    object_file::{ObjectFile, pack_cubins},
+    unit::{self, Invocation},
 };
 use crate::workspace::Workspace;
 use anyhow::Context;
@@ -27,8 +28,7 @@ struct NamedFiles {
 
 pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow::Result<Made> {
     let target = workspace.target;
-    let named_paths = target.tree_paths_in_flags();
-    let mut reads = Reads { folders: named_paths.iter().cloned().collect(), ..Reads::default() };
+    let mut reads = Reads { folders: target.tree_paths_in_flags().into_iter().collect(), ..Reads::default() };
     let mut errors = Distinct::default();
     let mut objects = Vec::new();
     for (index, source) in target.case.config.units().enumerate() {
@@ -44,8 +44,18 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
     if !findings.is_empty() {
         return Ok(Made { reads, ..Made::failed(findings) });
     }
+    finish(workspace, tree, objects, reads).await
+}
 
-    let named = NamedFiles::read(tree, &named_paths)?;
+/// Links the objects, if one has `main`.
+pub(super) async fn finish(
+    workspace: &mut Workspace<'_>,
+    tree: &Path,
+    objects: Vec<ObjectFile>,
+    reads: Reads,
+) -> anyhow::Result<Made> {
+    let named = NamedFiles::read(tree, &workspace.target.tree_paths_in_flags())?;
+    let is_all_in_one = objects.len() == 1 && named.digests.is_empty();
     let mut code = Code {
         fingerprint: Digest::of_value(&(Vec::from_iter(objects.iter().map(|it| &it.fingerprint)), &named.digests)),
         program: None,
@@ -53,6 +63,7 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow:
         cubins: pack_cubins(workspace, &objects).await?,
         kernels: objects.iter().flat_map(|object| object.kernels.clone()).collect(),
         test: None,
+        beside_kernels: objects[0].beside_kernels.clone().filter(|_| is_all_in_one),
     };
     if objects.iter().any(|object| object.has_main) {
         if let Compiled::Failed(findings) = link(workspace, &objects).await? {

@@ -2,44 +2,20 @@
 
 use super::{
     compile::{Compiled, compile},
-    cubin, dependencies,
-    fingerprint::Fingerprint,
-    lines,
+    dependencies,
+    object_file::{self, DeviceCode, ObjectFile},
 };
 use crate::workspace::Workspace;
-use anyhow::Context;
-use farm_core::{
-    model::{
-        Dialect, Digest, Finding, Kernel, Kind, LineTable, Reads,
-        commands::{compile_flags, resource_flags, tree_includes, words},
-        folders::CASE,
-    },
-    parse::ptxas,
+use farm_core::model::{
+    Dialect, Finding, Kind, Reads,
+    commands::{compile_flags, resource_flags, tree_includes, words},
+    folders::CASE,
 };
-use object::{Object, ObjectSymbol};
 use std::path::Path;
-
-/// The launches that the timing header watches.
-const LAUNCHES: [&str; 4] =
-    ["cudaLaunchKernel", "cudaLaunchKernelExC", "cudaLaunchCooperativeKernel", "__cudaLaunchKernel"];
 
 pub(super) struct Unit {
     pub reads: Reads,
     pub object: Result<ObjectFile, Vec<Finding>>,
-}
-
-pub(super) struct ObjectFile {
-    /// Within the job's folder.
-    pub path: String,
-    pub fingerprint: Digest,
-    pub has_main: bool,
-    pub calls_cuda: bool,
-    pub kernels: Vec<Kernel>,
-    pub warnings: Vec<Finding>,
-    pub cubin: Option<Vec<u8>>,
-    pub lines: LineTable,
-    /// The functions of the CUDA runtime for which it has a `__wrap_`, as the timing header does.
-    pub wrapped: Vec<String>,
 }
 
 /// How a unit is compiled, but for what the compiler is to write.
@@ -89,6 +65,32 @@ pub(super) async fn build(
         std::fs::write(workspace.path(folder).join("curand_mtgp32_kernel.h"), "")?;
         invocation.command.extend(words(&format!("-idirafter {folder}")));
     }
+    let spec = workspace.spec(command(workspace, &invocation, folder), seconds);
+    let compiled = compile(workspace, &spec, Kind::CompileError).await?;
+    let mut rule = workspace.read_text(format!("{folder}/unit.d"));
+    if dialect == Some(Dialect::Clang) {
+        let of_device = finish_for_clang(workspace, &invocation, folder).await?;
+        rule = rule.zip(of_device).map(|(host, device)| format!("{host}\n{device}"));
+    }
+    let (mut reads, foreign_header) = dependencies::examine(workspace, tree, rule.as_deref());
+    let object = match (foreign_header.filter(|_| !invocation.may_read_foreign_headers), compiled) {
+        (Some(finding), _) => Err(vec![finding]),
+        (None, Compiled::Failed(findings)) => Err(findings),
+        (None, Compiled::Succeeded { log }) => {
+            let device = DeviceCode::examine(workspace, tree, folder, &log)?;
+            Ok(object_file::examine(workspace, tree, folder, device)?)
+        }
+    };
+    // It is not known to list what the device side read.
+    if dialect == Some(Dialect::Nvcxx) {
+        reads.merge(Reads::everything());
+    }
+    Ok(Unit { reads, object })
+}
+
+pub(super) fn command(workspace: &Workspace, invocation: &Invocation, folder: &str) -> Vec<String> {
+    let target = workspace.target;
+    let dialect = invocation.is_cuda.then(|| target.dialect());
     let mut command = invocation.command.clone();
     command.extend(dialect.into_iter().flat_map(|_| resource_flags(target)));
     command.extend(host_line_flags(dialect));
@@ -105,24 +107,7 @@ pub(super) async fn build(
         Some(Dialect::Clang) => command.extend(words(&format!("-cuid={} -Qunused-arguments", invocation.seed))),
         Some(Dialect::Nvcxx) | None => {}
     }
-    let spec = workspace.spec(command, seconds);
-    let compiled = compile(workspace, &spec, Kind::CompileError).await?;
-    let mut rule = workspace.read_text(format!("{folder}/unit.d"));
-    if dialect == Some(Dialect::Clang) {
-        let of_device = finish_for_clang(workspace, &invocation, folder).await?;
-        rule = rule.zip(of_device).map(|(host, device)| format!("{host}\n{device}"));
-    }
-    let (mut reads, foreign_header) = dependencies::examine(workspace, tree, rule.as_deref());
-    let object = match (foreign_header.filter(|_| !invocation.may_read_foreign_headers), compiled) {
-        (Some(finding), _) => Err(vec![finding]),
-        (None, Compiled::Failed(findings)) => Err(findings),
-        (None, Compiled::Succeeded { log }) => Ok(examine(workspace, tree, folder, &log)?),
-    };
-    // It is not known to list what the device side read.
-    if dialect == Some(Dialect::Nvcxx) {
-        reads.merge(Reads::everything());
-    }
-    Ok(Unit { reads, object })
+    command
 }
 
 /// Takes the cubins out of the object, and gives the rule of what the device side read. nvcc leaves both by itself.
@@ -150,76 +135,4 @@ fn host_line_flags(dialect: Option<Dialect>) -> Vec<String> {
         Some(Dialect::Nvcxx) => "",
         None => "-gdwarf-4 -g1",
     })
-}
-
-fn examine(workspace: &Workspace, tree: &Path, folder: &str, log: &str) -> anyhow::Result<ObjectFile> {
-    let path = format!("{folder}/unit.o");
-    let content = workspace.read(&path).context("the compiler succeeded and wrote no object file")?;
-    let object = object::File::parse(&*content).context("the compiler's object file is unreadable")?;
-    let has_main = object.symbols().any(|symbol| symbol.is_definition() && symbol.name() == Ok("main"));
-    let mut needed = object.symbols().filter(ObjectSymbol::is_undefined).filter_map(|symbol| symbol.name().ok());
-    let calls_cuda = needed.any(calls_the_gpu);
-    let defined = object.symbols().filter(|symbol| !symbol.is_undefined()).filter_map(|symbol| symbol.name().ok());
-    let wrapped = defined.filter_map(|name| name.strip_prefix("__wrap_")).filter(|name| LAUNCHES.contains(name));
-    let wrapped = wrapped.map(String::from).collect();
-    let mut lines = LineTable::new();
-    let mut add_lines = |elf: &[u8]| {
-        for (named, own) in lines::of(elf) {
-            let real = workspace.path("").join(named).canonicalize().unwrap_or_default();
-            if let Ok(inside) = real.strip_prefix(tree) {
-                lines.entry(inside.to_string_lossy().into_owned()).or_default().extend(own);
-            }
-        }
-    };
-    add_lines(&content);
-
-    let module_id = workspace.files_ending(folder, ".module_id")?.first().and_then(|file| workspace.read_text(file));
-    let mut fingerprint = Fingerprint::new(module_id.as_deref().unwrap_or_default());
-    fingerprint.add(&content)?;
-    let mut kernels = ptxas::kernels(log);
-    let mut last_cubin = None;
-    for file in workspace.files_ending(folder, ".cubin")? {
-        let cubin = workspace.read(file).context("nvcc's cubin is unreadable")?;
-        fingerprint.add(&cubin)?;
-        cubin::describe(&cubin, &mut kernels);
-        add_lines(&cubin);
-        last_cubin = Some(cubin);
-    }
-    if last_cubin.is_none() || workspace.target.arch.has_ptx() {
-        // nvc++, and flags such as -dlto, leave no cubin, and PTX is in none. Then only the packed code can tell.
-        fingerprint.add_packed_device_code(&content);
-    }
-    kernels.iter_mut().for_each(|kernel| kernel.key = fingerprint.masked_name(&kernel.symbol));
-    Ok(ObjectFile {
-        path,
-        fingerprint: fingerprint.finish(),
-        has_main,
-        calls_cuda,
-        kernels,
-        warnings: ptxas::performance_warnings(log),
-        cubin: last_cubin,
-        lines,
-        wrapped,
-    })
-}
-
-/// Whether it is a function of the runtime, the driver or a library such as cuBLAS.
-fn calls_the_gpu(name: &str) -> bool {
-    let is_the_drivers = name.strip_prefix("cu").is_some_and(|rest| rest.starts_with(char::is_uppercase));
-    let starts = ["cuda", "__cudaLaunch", "cublas", "cufft", "curand", "cusolver", "cusparse"];
-    is_the_drivers || starts.iter().any(|start| name.starts_with(start))
-}
-
-pub(super) async fn pack_cubins(workspace: &Workspace<'_>, objects: &[ObjectFile]) -> anyhow::Result<Option<Digest>> {
-    let cubins: Vec<_> = objects.iter().filter_map(|object| object.cubin.as_ref()).collect();
-    if cubins.is_empty() {
-        return Ok(None);
-    }
-    let mut archive = farm_archive::Writer::new()?;
-    for (index, cubin) in cubins.into_iter().enumerate() {
-        // An agent of the first protocol disassembles the one of this name.
-        let name = if index == 0 { "kernels.cubin".into() } else { format!("kernels.{index}.cubin") };
-        archive.add(&name, cubin, true)?;
-    }
-    workspace.put(&archive.finish()?).await.map(Some)
 }

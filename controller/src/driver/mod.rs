@@ -2,6 +2,7 @@
 
 mod builds;
 mod drivers;
+mod early;
 mod one_run;
 mod outstanding;
 mod parts;

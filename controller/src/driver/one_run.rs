@@ -1,7 +1,7 @@
 //! The driver of one run. Its work for an outcome does not grow with the run. All that it holds can be read back from
 //! the store, so after a restart, an error or a repair it is simply loaded anew.
 
-use super::{builds::Builds, outstanding::Outstanding, parts::Parts, repair::Repairs};
+use super::{builds::Builds, early::EarlyReports, outstanding::Outstanding, parts::Parts, repair::Repairs};
 use crate::{
     background::with_sources,
     cache::RunCache,
@@ -38,8 +38,9 @@ pub(super) struct Driver<'a> {
     builds: Builds,
     /// The keys of the jobs that were under way when the driver was loaded. The planner will ask for them too.
     inherited: HashSet<Digest>,
-    /// The ids of the sweep's jobs that have no outcome, by key.
-    sweep_jobs: HashMap<Digest, i64>,
+    /// The jobs without an outcome that the planner may yet do without: a sweep's and a bisection's. Ids by key.
+    dispensable: HashMap<Digest, i64>,
+    early: EarlyReports,
     /// The estimate of its jobs that the store has.
     stored_estimate: usize,
 }
@@ -57,7 +58,8 @@ impl<'a> Driver<'a> {
                 // Without skipping, no build can make another needless.
                 builds: Builds::new(if run.options.no_skip { usize::MAX } else { run.fleet.build_slots as usize }),
                 inherited: HashSet::new(),
-                sweep_jobs: HashMap::new(),
+                dispensable: HashMap::new(),
+                early: EarlyReports::new(),
                 stored_estimate: 0,
             };
             if driver.read_jobs(repairs).await? != Next::LoadAgain {
@@ -80,6 +82,7 @@ impl<'a> Driver<'a> {
                 }
                 // Not the stored key: an earlier release may have computed that in another way.
                 self.inherited.insert(stored.job.key());
+                self.dispensable.extend(self.is_dispensable(&stored.job).then(|| (stored.job.key(), stored.id)));
                 self.outstanding.add(self.run.queue_for(&stored.job), stored.id);
                 self.builds.started(&stored.job);
             }
@@ -100,8 +103,8 @@ impl<'a> Driver<'a> {
         for stored in finished {
             let outcome = stored.outcome.ok_or_else(|| Error::Failed("a job that is done has no outcome".into()))?;
             self.builds.ended(&stored.job);
-            if stored.job.target().case.generated.is_some() {
-                self.sweep_jobs.remove(&stored.job.key());
+            if self.is_dispensable(&stored.job) {
+                self.dispensable.remove(&stored.job.key());
             }
             self.parts.metrics.finished(&stored.job, &outcome);
             self.record(&stored.job, outcome).await?;
@@ -118,7 +121,14 @@ impl<'a> Driver<'a> {
             finish(self.parts, self.id, self.run, &results::report(self.run, results, self.planner.cost())).await?;
             return Ok(Next::Stop);
         }
-        let given_up = self.sweep_jobs.extract_if(|key, _| self.planner.has_given_up(key));
+        let withdrawn = self.planner.take_withdrawn();
+        if !withdrawn.is_empty() {
+            // Their cores are better spent on what the search wants now.
+            store.remove_jobs(&Vec::from_iter(withdrawn.iter().filter_map(|key| self.dispensable.remove(key)))).await?;
+            return Ok(Next::LoadAgain);
+        }
+        self.early.tell(self.parts, self.id, self.run, &self.planner).await?;
+        let given_up = self.dispensable.extract_if(|key, _| self.planner.has_given_up(key));
         let given_up: Vec<_> = given_up.map(|(_, id)| id).collect();
         self.settle(&given_up).await?;
         self.store_estimate().await?;
@@ -127,6 +137,10 @@ impl<'a> Driver<'a> {
             self.parts.signals.send_here(Signal::Progress(self.id.0));
         }
         Ok(Next::WaitForOutcomes)
+    }
+
+    fn is_dispensable(&self, job: &Job) -> bool {
+        job.target().case.generated.is_some() || matches!(self.run.subject, Subject::Bisect(_))
     }
 
     /// Every outcome reaches the cache and the planner through here, with the blobs that planning needs.
@@ -145,6 +159,7 @@ impl<'a> Driver<'a> {
         {
             self.planner.record_lines(blob.clone(), lines);
         }
+        self.early.note(&outcome);
         self.planner.record(job, outcome);
         Ok(())
     }
@@ -207,7 +222,11 @@ impl<'a> Driver<'a> {
             outcome = Some(Outcome::undone(Product::OverBudget));
         }
         let job = if outcome.is_some() { Some(job) } else { self.builds.start_or_hold(job) };
-        Ok(job.map(|job| NewJob { queue: self.run.queue_for(&job), job, trees: Trees::new(), outcome }))
+        let Some(mut job) = job else { return Ok(None) };
+        if outcome.is_none() {
+            self.cache.add_earlier_builds(&mut job).await?;
+        }
+        Ok(Some(NewJob { queue: self.run.queue_for(&job), job, trees: Trees::new(), outcome }))
     }
 
     async fn store_jobs(&mut self, mut jobs: Vec<NewJob>) -> Result<Next> {
@@ -226,7 +245,7 @@ impl<'a> Driver<'a> {
                 ids.get(&new.job.key()).ok_or_else(|| Error::Failed("another controller adds to the run".into()))?;
             let Some(outcome) = new.outcome else {
                 self.outstanding.add(new.queue, *id);
-                self.sweep_jobs.extend(new.job.target().case.generated.is_some().then(|| (new.job.key(), *id)));
+                self.dispensable.extend(self.is_dispensable(&new.job).then(|| (new.job.key(), *id)));
                 continue;
             };
             // Its tree could not be had.
@@ -239,9 +258,9 @@ impl<'a> Driver<'a> {
         Ok(Next::WaitForOutcomes)
     }
 
-    /// Until its budget ends, when it must advance even without an outcome.
+    /// Until it must advance even without an outcome, as when its budget ends.
     pub fn time_left(&self) -> Option<Duration> {
-        self.planner.time_left()
+        self.planner.time_left().into_iter().chain(self.early.time_left()).min()
     }
 
     /// Whether any of its jobs waits for an agent.

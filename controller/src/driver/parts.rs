@@ -14,7 +14,7 @@ pub(crate) struct Parts {
     pub signals: Signals,
     pub sources: Sources,
     pub catalogue: Arc<Catalogue>,
-    pub cache: Cache,
+    pub cache: Arc<Cache>,
     pub trees: Trees,
     pub metrics: Arc<Metrics>,
 }

@@ -43,7 +43,7 @@ impl Farm {
             signals: Signals::default(),
             sources: fixture.sources.clone(),
             catalogue: fixture.catalogue.clone(),
-            cache: Cache::new(fixture.store.clone(), fixture.sources.clone()),
+            cache: Arc::new(Cache::new(fixture.store.clone(), fixture.sources.clone())),
             trees: Trees::new(fixture.store.clone(), fixture.sources.clone()),
             metrics: Default::default(),
         };

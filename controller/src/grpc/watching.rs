@@ -68,13 +68,15 @@ async fn view(store: &Store, run: RunRow) -> farm_store::Result<WatchRunResponse
     if view.settled {
         view.report_json = store.report(id).await?.as_ref().map(to_json).unwrap_or_default();
         // Nobody waits for the bot's own entries.
-        if let Some(row) = store.outbox_of(id).await?.into_iter().find(|row| row.entry.watch.is_none()) {
+        if let Some(row) = store.outbox_of(id).await?.into_iter().rfind(|row| row.entry.watch.is_none()) {
             match row.delivery {
                 Delivery::Pending => view.settled = false,
                 Delivery::Dropped => view.comment_error = row.result,
                 _ => view.comment_url = row.result,
             }
         }
+    } else {
+        view.early_report_json = store.early_report(id).await?.as_ref().map(to_json).unwrap_or_default();
     }
     Ok(view)
 }

@@ -4,6 +4,7 @@ mod accept;
 mod architectures;
 mod bisection;
 mod fleet;
+mod order;
 mod project;
 mod prose;
 mod pull_request;

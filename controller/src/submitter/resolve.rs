@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     background::with_sources,
+    cache::Cache,
     catalogue::Catalogue,
     config::Config,
     error::{Error, Result},
@@ -36,6 +37,7 @@ pub(crate) struct Resolver {
     pub catalogue: Arc<Catalogue>,
     pub sources: Sources,
     pub store: Store,
+    pub cache: Arc<Cache>,
     pub github: Arc<Connection>,
     pub fleets: Fleets,
     /// Whether callers may name paths on this machine as repositories.
@@ -139,6 +141,7 @@ impl Resolver {
         };
         super::architectures::choose(&mut run);
         Reviewer { catalogue: &self.catalogue, sources, store: &self.store }.review(&mut run, &request).await?;
+        super::order::likeliest_first(&mut run, &self.cache).await?;
         Ok(run)
     }
 

@@ -9,6 +9,7 @@ use farm_core::{
         sweep::Census,
         text::is_within,
     },
+    parse::tokens::differ_only_in_comments,
     plan::{
         headers::{self, Library},
         sweep::{census, nearness},
@@ -152,7 +153,8 @@ fn change_between(sources: &Sources, project: &Project, base: &Source, head: &So
         let [before, after] = [&old, &new].map(|files| files.get(path).map(Vec::as_slice));
         // The files of a release are all named by its version, changed or not.
         if before != after {
-            change.push(ChangedFile::between(path, before, after));
+            let is_only_in_comments = before.zip(after).is_some_and(|(base, head)| differ_only_in_comments(base, head));
+            change.push(ChangedFile { is_only_in_comments, ..ChangedFile::between(path, before, after) });
         }
     }
     Ok(change)

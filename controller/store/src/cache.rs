@@ -88,6 +88,27 @@ impl Store {
         Ok(None)
     }
 
+    /// Up to `count` builds of a recipe that `may_serve`, whatever they read, the most recently used first.
+    pub async fn recent_builds(
+        &self,
+        key: &CacheKey,
+        count: u32,
+        may_serve: impl Fn(&Outcome) -> bool,
+        now: Millis,
+    ) -> Result<Vec<Outcome>> {
+        let select = "SELECT outcome FROM cache WHERE recipe = $1 AND tier IN ('', $2) ORDER BY used_ms DESC LIMIT $3";
+        let select = query_scalar(select).bind(key.recipe.as_str()).bind(key.tier.as_str()).bind(i64::from(count));
+        let rows: Vec<String> = select.fetch_all(&self.pool).await?;
+        let mut builds = Vec::new();
+        for row in rows {
+            let outcome: Outcome = parse(&row)?;
+            if may_serve(&outcome) && self.touch_blobs_of(&outcome, now).await? {
+                builds.push(outcome);
+            }
+        }
+        Ok(builds)
+    }
+
     async fn touch_blobs_of(&self, outcome: &Outcome, now: Millis) -> Result<bool> {
         for blob in outcome.blobs() {
             if !self.touch_blob(blob, now).await? {

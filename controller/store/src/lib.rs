@@ -7,6 +7,7 @@ mod attempts;
 mod blobs;
 mod cache;
 mod columns;
+mod early;
 mod error;
 mod history;
 mod ids;

@@ -2,6 +2,7 @@
 
 use crate::{
     columns::{Json, json, parse, stored_by_name},
+    early,
     error::Result,
     history,
     ids::RunId,
@@ -59,7 +60,7 @@ impl Store {
     ) -> Result<RunId> {
         let topic = &run.purpose.topic;
         if !topic.is_empty() {
-            end_topic(db, topic, "replaced by a newer run", now).await?;
+            self.end_topic(db, topic, "replaced by a newer run", now).await?;
         }
         let insert = "INSERT INTO runs (owner, driver, topic, head, priority, title, state, request, created_ms, trace)
                       VALUES ($1, $2, $3, $4, $5, $6, 'running', $7, $8, $9) RETURNING id";
@@ -147,7 +148,9 @@ impl Store {
         now: Millis,
     ) -> Result<bool> {
         let mut tx = self.begin().await?;
-        let Some(created) = end(&mut tx, id, &report.headline(), Some(report), now).await? else { return Ok(false) };
+        let Some(created) = self.end(&mut tx, id, &report.headline(), Some(report), now).await? else {
+            return Ok(false);
+        };
         self.insert_outbox(&mut tx, &then.outbox, id, created, now).await?;
         tasks::insert(&mut tx, &then.tasks, &run.purpose.trace, now).await?;
         if let Some(on_main) = &then.on_main {
@@ -160,7 +163,7 @@ impl Store {
     /// Ends a run without a report. False if it had ended.
     pub async fn stop_run(&self, id: RunId, reason: &str, now: Millis) -> Result<bool> {
         let mut tx = self.begin().await?;
-        let ended = end(&mut tx, id, reason, None, now).await?;
+        let ended = self.end(&mut tx, id, reason, None, now).await?;
         tx.commit().await?;
         Ok(ended.is_some())
     }
@@ -168,38 +171,45 @@ impl Store {
     /// Ends a run whose commit is no longer wanted. Should it be wanted again, it counts as unchecked.
     pub async fn outdate_run(&self, id: RunId, reason: &str, now: Millis) -> Result<()> {
         let mut tx = self.begin().await?;
-        end(&mut tx, id, reason, None, now).await?;
+        self.end(&mut tx, id, reason, None, now).await?;
         query("UPDATE runs SET head = '' WHERE id = $1").bind(id.0).execute(&mut *tx).await?;
         Ok(tx.commit().await?)
     }
-}
 
-async fn end_topic(db: &mut AnyConnection, topic: &str, reason: &str, now: Millis) -> Result<()> {
-    let select = query_scalar("SELECT id FROM runs WHERE topic = $1 AND state = 'running'").bind(topic);
-    for id in select.fetch_all(&mut *db).await? {
-        end(db, RunId(id), reason, None, now).await?;
+    async fn end_topic(&self, db: &mut AnyConnection, topic: &str, reason: &str, now: Millis) -> Result<()> {
+        let select = query_scalar("SELECT id FROM runs WHERE topic = $1 AND state = 'running'").bind(topic);
+        for id in select.fetch_all(&mut *db).await? {
+            self.end(db, RunId(id), reason, None, now).await?;
+        }
+        Ok(())
     }
-    Ok(())
-}
 
-/// When the run began, if it was still running.
-async fn end(
-    db: &mut AnyConnection,
-    id: RunId,
-    summary: &str,
-    report: Option<&Report>,
-    now: Millis,
-) -> Result<Option<Millis>> {
-    let update = "UPDATE runs SET state = $2, verdict = $3, summary = $4, report = $5, ended_ms = $6
+    /// When the run began, if it was still running.
+    async fn end(
+        &self,
+        db: &mut AnyConnection,
+        id: RunId,
+        summary: &str,
+        report: Option<&Report>,
+        now: Millis,
+    ) -> Result<Option<Millis>> {
+        let update = "UPDATE runs SET state = $2, verdict = $3, summary = $4, report = $5, ended_ms = $6
                   WHERE id = $1 AND state = 'running' RETURNING created_ms";
-    let verdict = report.map(|report| json(&report.verdict)).transpose()?.unwrap_or_default();
-    let update = query_scalar(update).bind(id.0).bind(if report.is_some() { "done" } else { "stopped" }).bind(verdict);
-    let created = update.bind(summary).bind(report.map(json).transpose()?).bind(now.0).fetch_optional(&mut *db).await?;
-    let jobs = "UPDATE jobs SET state = 'cancelled' WHERE run_id = $1 AND state NOT IN ('done', 'cancelled')";
-    if query(jobs).bind(id.0).execute(&mut *db).await?.rows_affected() > 0 {
-        let attempts = "UPDATE attempts SET state = 'cancelled'
+        let verdict = report.map(|report| json(&report.verdict)).transpose()?.unwrap_or_default();
+        let update =
+            query_scalar(update).bind(id.0).bind(if report.is_some() { "done" } else { "stopped" }).bind(verdict);
+        let created =
+            update.bind(summary).bind(report.map(json).transpose()?).bind(now.0).fetch_optional(&mut *db).await?;
+        let jobs = "UPDATE jobs SET state = 'cancelled' WHERE run_id = $1 AND state NOT IN ('done', 'cancelled')";
+        if query(jobs).bind(id.0).execute(&mut *db).await?.rows_affected() > 0 {
+            let attempts = "UPDATE attempts SET state = 'cancelled'
                         WHERE state = 'running' AND job_id IN (SELECT id FROM jobs WHERE run_id = $1)";
-        query(attempts).bind(id.0).execute(db).await?;
+            query(attempts).bind(id.0).execute(&mut *db).await?;
+        }
+        let if_stopped = early::take(db, id).await?;
+        if let (Some(created), None) = (created, report) {
+            self.insert_outbox(db, &if_stopped, id, Millis(created), now).await?;
+        }
+        Ok(created.map(Millis))
     }
-    Ok(created.map(Millis))
 }

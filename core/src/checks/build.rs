@@ -5,8 +5,8 @@ use super::{
     ledger::{Ledger, Missing},
 };
 use crate::model::{
-    Build, Built, Check, Checked, Evidence, Explain, Finding, Form, Gap, Kernel, KernelChange, Kind, Limits, Note,
-    Reason, Target,
+    Built, Check, Checked, Evidence, Explain, Finding, Form, Gap, Kernel, KernelChange, Kind, Limits, Note, Reason,
+    Target,
     finding::difference,
     kernel,
     symbols::{distinct_names, symbol_id},
@@ -103,7 +103,7 @@ fn compile_time(cell: &Context, ledger: &mut Ledger) -> Option<Note> {
     let sides = [cell.base.filter(|_| cell.target.case.suite.is_none())?, cell.head];
     let seconds = |built: &Built| built.cpu_seconds.filter(|_| built.code.is_some());
     let first = large_change(seconds(sides[0].built)?, seconds(sides[1].built)?)?;
-    let again = sides.map(|side| Build { exact: true, is_repeat: true, ..cell.run.build(&cell.target, side.source) });
+    let again = sides.map(|side| cell.run.build(&cell.target, side.source).repeated());
     // This gives only a note, so a repeat that fails takes nothing from the verdict.
     let repeats = ledger.ask_all(again).ok()?;
     let base_seconds = seconds(repeats[0])?;

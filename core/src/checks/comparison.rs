@@ -28,6 +28,20 @@ impl Comparison {
         comparison
     }
 
+    /// Drops the rows that launch none but these kernels on either side, and says how many they were.
+    /// If that holds for every row, none goes: then the rows do not tell all that they depend on.
+    pub fn leave_out_rows_of(&mut self, same_kernels: &[String], sides: [&Samples; 2]) -> usize {
+        let is_unchanged = |row: &String| {
+            let launches = sides.map(|side| side.launches.get(row).filter(|kernels| !kernels.is_empty()));
+            launches.iter().all(|kernels| kernels.is_some_and(|all| all.iter().all(|it| same_kernels.contains(it))))
+        };
+        let before = self.rows.len();
+        if !self.rows.iter().all(|(row, _)| is_unchanged(row)) {
+            self.rows.retain(|(row, _)| !is_unchanged(row));
+        }
+        before - self.rows.len()
+    }
+
     /// The rows without a verdict.
     pub fn open(&self) -> Vec<&str> {
         let open =

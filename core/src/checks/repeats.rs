@@ -1,11 +1,11 @@
 //! Runs base and head, and repeats both before believing that they differ.
 
 use super::{
-    context::{Context, Programs},
+    context::{Context, Programs, Side},
     ledger::{Ledger, Missing},
 };
 use crate::model::{
-    Check, Checked, Evidence, Execute, Executed, Finding, Gap, Program, Reason, Status, finding::difference,
+    Check, Checked, Evidence, Execute, Executed, Finding, Gap, Program, Reason, Skipped, Status, finding::difference,
 };
 use std::collections::BTreeSet;
 
@@ -26,6 +26,18 @@ impl<'a> Tries<'a> {
         programs: &Programs,
         ledger: &mut Ledger<'a>,
     ) -> Result<Self, Missing<'a>> {
+        let tries = Self::of(check, cell, programs, ledger)?;
+        let may_name_lines = !tries.head_findings().is_empty() && (check.is_sanitizer() || tries.differ());
+        if !may_name_lines || cell.head.built.skipped() == Skipped::Nothing {
+            return Ok(tries);
+        }
+        // Its program has the line numbers of an earlier build.
+        let built = ledger.ask(cell.run.build(&cell.target, cell.head.source).repeated())?;
+        let Some(head) = Side { built, ..cell.head }.program() else { return Ok(tries) };
+        Self::of(check, cell, &Programs { base: programs.base.clone(), head, gpu: programs.gpu.clone() }, ledger)
+    }
+
+    fn of(check: Check, cell: &Context, programs: &Programs, ledger: &mut Ledger<'a>) -> Result<Self, Missing<'a>> {
         let job = |program: &Program, round| Execute {
             target: cell.target.clone(),
             program: program.clone(),

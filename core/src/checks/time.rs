@@ -5,8 +5,10 @@ use super::{
     ledger::{Ledger, Missing},
     repeats::{ROUNDS, Tries},
 };
-use crate::model::{Check, Checked, Evidence, Gap, Note, Reason, Row, RowVerdict, Threshold, Time, Timed};
-use std::num::NonZeroUsize;
+use crate::model::{
+    Check, Checked, Evidence, Gap, Note, Reason, Row, RowVerdict, Threshold, Time, Timed, symbols::symbol_id,
+};
+use std::{collections::HashSet, num::NonZeroUsize};
 
 /// A slowdown is large from this many times the threshold: 10%, unless that is changed.
 const LARGE: f64 = 5.0;
@@ -25,6 +27,7 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
         policy: cell.policy,
         budget: cell.run.options.gpu_budget,
         only: None,
+        same_kernels: same_kernels(cell).unwrap_or_default(),
         quick: None,
         round,
     };
@@ -49,6 +52,19 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
     checked.launches = timed.launches.clone();
     checked.notes = timed.remarks.iter().cloned().map(Note::Remark).collect();
     Ok(Checked { gpu: Some(gpu), ..checked })
+}
+
+/// `None` unless kernels are all that differs between the two programs.
+fn same_kernels(cell: &Context) -> Option<Vec<String>> {
+    let base = cell.base.filter(|_| !cell.run.options.no_skip)?.code()?;
+    let head = cell.head.code()?;
+    let rest = head.beside_kernels.as_ref().filter(|rest| !rest.hides_launches)?;
+    if base.beside_kernels.as_ref() != Some(rest) {
+        return None;
+    }
+    let at_base: HashSet<_> = base.kernels.iter().flat_map(|kernel| &kernel.fingerprint).collect();
+    let same = head.kernels.iter().filter(|kernel| kernel.fingerprint.as_ref().is_some_and(|it| at_base.contains(it)));
+    Some(same.map(|kernel| symbol_id(&kernel.symbol)).collect())
 }
 
 fn tries<'a>(rounds: &[&'a Timed]) -> Tries<'a> {

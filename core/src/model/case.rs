@@ -68,15 +68,34 @@ pub struct Generated {
 }
 
 /// How much of the compiler a source goes through.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Depth {
     Preprocessor,
     /// That of the device pass, which parses host code too.
     FrontEnd,
+    /// That of the host pass, with which a whole compile begins. It parses device code too.
+    HostFrontEnd,
     /// On through ptxas.
     DeviceCode,
+    #[default]
     Whole,
+}
+
+impl Depth {
+    pub fn is_whole(&self) -> bool {
+        *self == Self::Whole
+    }
+
+    /// The next, whose build shows all that this one's does.
+    pub fn deeper(self) -> Option<Self> {
+        match self {
+            Self::Preprocessor => Some(Self::FrontEnd),
+            Self::FrontEnd => Some(Self::DeviceCode),
+            Self::HostFrontEnd | Self::DeviceCode => Some(Self::Whole),
+            Self::Whole => None,
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -24,6 +24,9 @@ pub struct ChangedFile {
     /// A line table names only that one.
     #[serde(default)]
     pub continuations: BTreeMap<u32, u32>,
+    /// As C++, it differs in nothing but comments, indentation and blank lines.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_only_in_comments: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -79,7 +82,7 @@ impl ChangedFile {
         }
         let added = hunks.iter().flat_map(|hunk| hunk.head.clone());
         let continuations = added.filter_map(|line| Some((line, opening_line(&head, line)?))).collect();
-        Self { path: path.into(), edit, hunks, continuations }
+        Self { path: path.into(), edit, hunks, continuations, is_only_in_comments: false }
     }
 
     /// The numbers at head of the lines that were added or replaced.

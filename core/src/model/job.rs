@@ -2,7 +2,7 @@
 
 use super::{
     arch::Arch,
-    case::Case,
+    case::{Case, Depth},
     case_config::Form,
     check::Check,
     configured::{Step, Test},
@@ -14,6 +14,7 @@ use super::{
     protocol::Protocol,
     queue::Need,
     source::{Source, Tier},
+    stages::Reusable,
     text::file_name,
     timing::Policy,
     toolchain::{Dialect, Toolchain},
@@ -46,6 +47,14 @@ impl Target {
             Some(CudaCompiler::Clang) => Dialect::Clang,
             Some(CudaCompiler::Nvcc | CudaCompiler::Nvrtc) => Dialect::Nvcc,
         }
+    }
+
+    /// Whether it is one CUDA source for nvcc, which can be stopped after any of its steps.
+    pub fn can_stop_early(&self) -> bool {
+        let config = &self.case.config;
+        let is_one_source = config.form() == Form::Source && config.more_sources.is_empty();
+        let is_for_nvcc = self.dialect() == Dialect::Nvcc && !config.host_only && !self.case.is_for_nvrtc();
+        is_one_source && is_for_nvcc && config.source.ends_with(".cu")
     }
 
     /// Files and folders of the tree that the flags name, such as `lib` for `-Ltree/lib`. The linker and other tools
@@ -81,12 +90,18 @@ pub struct Build {
     /// Only a build of this very tree may answer it, not one that read the same files.
     #[serde(default)]
     pub exact: bool,
-    /// It is made once more, only to see how long that takes.
+    /// It is made once more from the start: to see how long that takes, or for the line numbers in its program.
     #[serde(default)]
     pub is_repeat: bool,
     /// A suite is built in steps, and any other case at once.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub step: Option<Step>,
+    /// As far as it must go. It may go further.
+    #[serde(default, skip_serializing_if = "Depth::is_whole")]
+    pub depth: Depth,
+    /// Builds of the same case at other revisions, whose steps it need not repeat. They are no part of its identity.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub earlier: Vec<Reusable>,
 }
 
 /// One run of a program, bare or under a sanitizer.
@@ -112,6 +127,10 @@ pub struct Time {
     pub budget: Option<u32>,
     /// The one row to measure.
     pub only: Option<String>,
+    /// By symbol id, the kernels that are the same in both programs, if all beside the kernels is too.
+    /// A row that launches no others is not timed.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub same_kernels: Vec<String>,
     /// So many processes of head alone, whose times will be compared with others of this run. They are never reused.
     pub quick: Option<u32>,
     /// Tells repeats apart.
@@ -144,12 +163,18 @@ pub struct Program {
 impl Build {
     fn action(&self) -> String {
         match &self.step {
+            None if self.depth == Depth::DeviceCode => "build the device code of".into(),
+            None if !self.depth.is_whole() => "parse".into(),
             None => Check::Build.to_string(),
             Some(Step::Configure) => "configure".into(),
             Some(Step::Scan(unit)) => format!("scan {} of", file_name(&unit.source)),
             Some(Step::Compile(unit)) => format!("build {} of", file_name(&unit.source)),
             Some(Step::Link(_)) => "link".into(),
         }
+    }
+
+    pub fn repeated(self) -> Self {
+        Self { exact: true, is_repeat: true, ..self }
     }
 
     /// Whether a compiler makes code in it.
@@ -190,7 +215,8 @@ impl Job {
         let links_the_tree = matches!(self, Job::Build(_)) && !target.tree_paths_in_flags().is_empty();
         let is_later =
             case.generated.is_some() || case.suite.is_some() || case.draft.is_some() || case.config.has_later_keys();
-        if links_the_tree || is_later || !target.arch.is_known_to_the_first_release() {
+        let stops_early = matches!(self, Job::Build(build) if !build.depth.is_whole());
+        if links_the_tree || stops_early || is_later || !target.arch.is_known_to_the_first_release() {
             Protocol::SECOND
         } else {
             Protocol::FIRST
@@ -228,6 +254,7 @@ impl Job {
         let programs = match self {
             Job::Build(job) => {
                 inputs.extend(job.step.iter().flat_map(Step::inputs));
+                inputs.extend(job.earlier.iter().flat_map(Reusable::blobs));
                 Vec::new()
             }
             Job::Execute(job) => vec![&job.program],

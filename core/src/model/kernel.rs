@@ -3,6 +3,7 @@
 use super::{
     arch::Capability,
     case_config::Limits,
+    digest::Digest,
     finding::{Distinct, Finding, Kind},
     symbols::short_symbol,
 };
@@ -21,6 +22,9 @@ pub struct Kernel {
     pub key: String,
     /// A hash of its instructions.
     pub code: String,
+    /// A hash of all that is its own in the cubin: instructions, constants and attributes.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<Digest>,
     /// From its launch bounds.
     pub threads: Option<u32>,
     #[serde(flatten)]
@@ -147,7 +151,14 @@ mod tests {
 
     fn kernel(symbol: &str, registers: u32, spill_bytes: u32) -> Kernel {
         let uses = Resources { registers, spill_bytes, stack_bytes: spill_bytes, shared_bytes: 0 };
-        Kernel { symbol: symbol.into(), key: symbol.into(), code: format!("{uses:?}"), threads: Some(256), uses }
+        Kernel {
+            symbol: symbol.into(),
+            key: symbol.into(),
+            code: format!("{uses:?}"),
+            fingerprint: None,
+            threads: Some(256),
+            uses,
+        }
     }
 
     fn titles(base: Kernel, head: Kernel, limits: &Limits) -> Vec<String> {

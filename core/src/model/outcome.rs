@@ -1,10 +1,12 @@
 //! What comes back from a job.
 
 use super::{
+    case::Depth,
     configured::{Configured, Test},
     digest::Digest,
     finding::Finding,
     kernel::{Kernel, SassChange},
+    stages::{Skipped, Stages},
     timing::Row,
 };
 use serde::{Deserialize, Serialize};
@@ -46,7 +48,7 @@ pub struct Built {
     /// The blob of its `LineTable`.
     #[serde(default)]
     pub lines: Option<Digest>,
-    /// Of the compiler and the linker.
+    /// Of the compiler and the linker. A step that was skipped counts as long as it took before.
     #[serde(default)]
     pub cpu_seconds: Option<f64>,
     /// In a batch of probes, the first error of each that has one, by its number.
@@ -64,6 +66,12 @@ pub struct Built {
     /// What CMake would have downloaded, with the entries that give it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub missing_dependencies: Option<String>,
+    /// Absent if it failed, or the compiler was called as a whole.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub stages: Option<Box<Stages>>,
+    /// If it failed in one of nvcc's steps: how far a build must go to reach that step.
+    #[serde(default, skip_serializing_if = "Depth::is_whole")]
+    pub failed_within: Depth,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -77,6 +85,17 @@ pub struct Code {
     /// How it is run, if it is a suite's.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub test: Option<Arc<Test>>,
+    /// Absent where the build cannot tell its kernels from the rest.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub beside_kernels: Option<BesideKernels>,
+}
+
+/// All of a program but its kernels.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct BesideKernels {
+    pub fingerprint: Digest,
+    /// It can launch kernels in a way that the timing header does not see: by a graph, or through the driver.
+    pub hides_launches: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -110,10 +129,24 @@ pub struct ProbeResult {
     pub hash: String,
 }
 
+impl Built {
+    pub fn skipped(&self) -> Skipped {
+        self.stages.as_ref().map_or(Skipped::Nothing, |stages| stages.skipped)
+    }
+}
+
 impl Code {
     /// For a build that stops before it has made a program or kernels.
     pub fn with_only(fingerprint: Digest) -> Self {
-        Self { fingerprint, program: None, uses_gpu: false, cubins: None, kernels: Vec::new(), test: None }
+        Self {
+            fingerprint,
+            program: None,
+            uses_gpu: false,
+            cubins: None,
+            kernels: Vec::new(),
+            test: None,
+            beside_kernels: None,
+        }
     }
 
     /// A suite's program as one test runs it. Another command or other data make it another program.
@@ -192,6 +225,7 @@ impl Outcome {
         if let Product::Built(built) = &self.product {
             blobs.extend(built.reads.iter().chain(&built.lines));
             blobs.extend(built.code.iter().flat_map(|code| code.program.iter().chain(&code.cubins)));
+            blobs.extend(built.stages.iter().map(|stages| &stages.reusable.record));
             blobs.extend(built.configured.iter().flat_map(|configured| configured.blobs()));
         }
         blobs

@@ -2,6 +2,7 @@
 //! case or a project changes neither until it is named here.
 
 use super::{
+    case::Depth,
     case_config::Form,
     configured::Step,
     digest::Digest,
@@ -22,7 +23,14 @@ impl Job {
                 json!([what_it_does(step), job.source.revision(), job.source.tree, job.source.tier, job.exact])
             }
             Job::Build(job) => {
-                json!(["build", job.source.revision(), job.source.tree, job.source.tier, job.exact, job.is_repeat])
+                json!([
+                    verb(job.depth),
+                    job.source.revision(),
+                    job.source.tree,
+                    job.source.tier,
+                    job.exact,
+                    job.is_repeat
+                ])
             }
             Job::Execute(job) => json!([job.check, program(&job.program), job.round]),
             Job::Time(job) => {
@@ -41,7 +49,7 @@ impl Job {
             Job::Build(job) => {
                 let dependencies: Vec<_> = job.dependencies.iter().map(|(name, source)| (name, &source.tree)).collect();
                 match &job.step {
-                    None => json!(["build", how_it_is_built(target), dependencies]),
+                    None => json!([verb(job.depth), how_it_is_built(target), dependencies]),
                     Some(Step::Configure) => json!(["configure", how_it_is_configured(target), dependencies]),
                     Some(step) => {
                         let libraries = &target.case.config.libraries;
@@ -59,13 +67,18 @@ impl Job {
                 let programs = (job.base.as_ref().map(|base| &base.fingerprint), &job.head.fingerprint);
                 let threshold = job.policy.threshold;
                 let policy = [threshold.relative, threshold.microseconds, job.policy.alarm_rate];
-                json!(["time", how_it_is_run(target), programs, job.gpu, policy, job.only, job.round])
+                let verb = if job.same_kernels.is_empty() { json!("time") } else { json!(job.same_kernels) };
+                json!([verb, how_it_is_run(target), programs, job.gpu, policy, job.only, job.round])
             }
             Job::Explain(job) => json!(["explain", job.sides.each_ref().map(|side| &side.fingerprint), job.kernels]),
         };
         let case_files = target.case.content.as_ref().unwrap_or(&target.case.files);
         Digest::of_value(&(RECIPE_VERSION, case_files, target.arch, compilers(&target.toolchain), own))
     }
+}
+
+fn verb(depth: Depth) -> Value {
+    if depth.is_whole() { json!("build") } else { json!(depth) }
 }
 
 fn compilers(toolchain: &Toolchain) -> Value {

@@ -15,6 +15,7 @@ use super::{
     run::Run,
     shrinking::Shrunk,
     source::Source,
+    stages::Skipped,
     sweep::ProbeCount,
     timing::{Row, RowVerdict},
     toolchain::Toolchain,
@@ -192,8 +193,10 @@ impl Cost {
             self.reused += 1;
         } else if job.uses_gpu() {
             self.gpu_seconds += outcome.seconds;
-        } else if matches!(outcome.product, Product::Built(_)) {
-            self.compiles += u32::from(matches!(job, Job::Build(build) if build.compiles()));
+        } else if let Product::Built(built) = &outcome.product {
+            let was_only_preprocessed = built.skipped() == Skipped::AllButThePreprocessor;
+            self.compiles += u32::from(matches!(job, Job::Build(build) if build.compiles()) && !was_only_preprocessed);
+            self.reused += u32::from(was_only_preprocessed);
             self.compile_seconds += outcome.seconds;
         }
     }

@@ -3,7 +3,7 @@
 use super::{
     arch::Arch,
     bisection::{Bisection, Point},
-    case::Case,
+    case::{Case, Depth},
     case_config::Form,
     change::ChangedFile,
     fleet::Fleet,
@@ -112,6 +112,11 @@ impl Run {
         Trust { unconfined: self.options.trusted, merged: job.tier() == Tier::MERGED && !self.purpose.foreign_case }
     }
 
+    /// The architecture that a case is first built for: one with a GPU, if there is one.
+    pub fn lead_among(&self, arches: &[Arch]) -> Option<Arch> {
+        arches.iter().copied().min_by_key(|&arch| (self.fleet.gpu_to_run(arch).is_none(), arch.capability().0 != 90))
+    }
+
     pub fn target(&self, case: &Arc<Case>, arch: Arch) -> Target {
         Target { project: self.project.clone(), case: case.clone(), arch, toolchain: self.fleet.toolchain.clone() }
     }
@@ -125,7 +130,16 @@ impl Run {
             dependencies.retain(|name, _| is_needed(name));
         }
         let (target, source) = (target.clone(), source.clone());
-        Build { target, source, dependencies, exact: false, is_repeat: false, step: None }
+        Build {
+            target,
+            source,
+            dependencies,
+            exact: false,
+            is_repeat: false,
+            step: None,
+            depth: Depth::Whole,
+            earlier: Vec::new(),
+        }
     }
 
     pub fn title(&self) -> String {

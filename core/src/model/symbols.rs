@@ -21,7 +21,7 @@ pub fn without_versions(text: &str) -> Cow<'_, str> {
     NAMESPACE.replace_all(text, "::")
 }
 
-fn is_version(part: &str) -> bool {
+pub(crate) fn is_version(part: &str) -> bool {
     ["_V_", "CUB_", "THRUST_", "__"]
         .iter()
         .any(|prefix| part.strip_prefix(prefix).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit())))

@@ -1,5 +1,6 @@
 //! Plans one cell: its builds, and then each of its checks.
 
+use super::shared_host::{self, Joined};
 use crate::{
     checks::{
         self,
@@ -39,9 +40,25 @@ pub(super) struct PlannedCell {
     is_for_other_arches: bool,
     /// Its share of the run's false alarms.
     alarm_rate: f64,
+    /// The architecture whose host half it may share.
+    lead: Option<Arch>,
 }
 
-/// Every case on every architecture. Those with a GPU come first, to keep it busy.
+/// A cell, as far as its checks have ended.
+pub(super) enum Examined {
+    Finished(Cell),
+    /// It has the slowdown that pairs of processes have shown. No check that still waits can take that back.
+    Slower(Cell),
+    Waiting,
+}
+
+impl Examined {
+    pub fn finished(self) -> Option<Cell> {
+        if let Self::Finished(cell) = self { Some(cell) } else { None }
+    }
+}
+
+/// Every case on every architecture. Those with a GPU come first, to keep it busy, and those that share a host half last.
 pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
     let has_gpu = |cell: &PlannedCell| !cell.is_for_other_arches && run.fleet.gpu_to_run(cell.arch).is_some();
     let mut cells = Vec::new();
@@ -49,10 +66,11 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
         let own = case.arches(&run.options.arches);
         let is_for_other_arches = own.is_empty();
         for &arch in if is_for_other_arches { &run.options.arches } else { &own } {
-            cells.push(PlannedCell { is_for_other_arches, ..PlannedCell::new(case.clone(), arch) });
+            let lead = shared_host::lead_for(run, case, arch, &own);
+            cells.push(PlannedCell { is_for_other_arches, lead, ..PlannedCell::new(case.clone(), arch) });
         }
     }
-    cells.sort_by_key(|cell| !has_gpu(cell));
+    cells.sort_by_key(|cell| (!has_gpu(cell), cell.lead.is_some()));
     let is_timed = |cell: &&PlannedCell| has_gpu(cell) && cell.case.checks(Some(true)).contains(&Check::Time);
     let timed = cells.iter().filter(is_timed).count();
     for cell in &mut cells {
@@ -63,7 +81,7 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
 
 impl PlannedCell {
     pub fn new(case: Arc<Case>, arch: Arch) -> Self {
-        Self { case, arch, is_for_other_arches: false, alarm_rate: FALSE_ALARM_RATE }
+        Self { case, arch, is_for_other_arches: false, alarm_rate: FALSE_ALARM_RATE, lead: None }
     }
 
     /// Set if it stands for a suite that has to be configured, and is then not examined as one cell.
@@ -72,32 +90,71 @@ impl PlannedCell {
         (has_work && self.case.suite.is_some()).then(|| run.target(&self.case, self.arch))
     }
 
-    /// `None` while a check waits for a job.
-    pub fn examine<'a>(&self, run: &'a Run, revisions: Revisions<'a>, ledger: &mut Ledger<'a>) -> Option<Cell> {
-        let cell = |checks| Cell::new(&self.case.name, Some(self.arch), checks);
+    pub fn examine<'a>(&self, run: &'a Run, revisions: Revisions<'a>, ledger: &mut Ledger<'a>) -> Examined {
+        let settled = |checked| Examined::Finished(self.cell(vec![checked]));
         if self.is_for_other_arches {
-            return Some(cell(vec![Checked::inconclusive(Check::Build, Reason::OtherArchitecture)]));
+            return settled(Checked::inconclusive(Check::Build, Reason::OtherArchitecture));
         }
         if revisions.are_the_same(run) {
-            return Some(cell(vec![Checked::new(Check::Build, Ok(Evidence::SameTree(revisions.head.tree.clone())))]));
+            return settled(Checked::new(Check::Build, Ok(Evidence::SameTree(revisions.head.tree.clone()))));
         }
-        let context = match build(run, &self.case, self.arch, revisions, self.alarm_rate, ledger) {
-            Ok(context) => context,
-            Err(missing) => return Some(cell(vec![without_outcome(Check::Build, missing)?])),
-        };
-        // Every check asks for its jobs, whether or not an earlier one waits.
-        let mut results = Vec::new();
-        for check in [Check::Build].into_iter().chain(context.later_checks()) {
-            results.push(match checks::examine(check, &context, ledger) {
+        let examined = self.examine_builds(run, revisions, ledger);
+        examined.unwrap_or_else(|missing| without_outcome(Check::Build, missing).map_or(Examined::Waiting, settled))
+    }
+
+    fn cell(&self, checks: Vec<Checked>) -> Cell {
+        Cell::new(&self.case.name, Some(self.arch), checks)
+    }
+
+    fn examine_builds<'a>(
+        &self,
+        run: &'a Run,
+        revisions: Revisions<'a>,
+        ledger: &mut Ledger<'a>,
+    ) -> Result<Examined, Missing<'a>> {
+        if let Some((lead, at_base)) = self.lead.zip(revisions.base)
+            && let Some(Joined { base, head }) =
+                &shared_host::build(run, &self.case, self.arch, lead, [at_base, revisions.head], ledger)?
+        {
+            let context = Context {
+                run,
+                target: run.target(&self.case, self.arch),
+                base: Some(Side { source: at_base, built: base }),
+                head: Side { source: revisions.head, built: head },
+                policy: Policy { threshold: run.options.threshold, alarm_rate: self.alarm_rate },
+            };
+            return Ok(self.examine_checks(&context, ledger));
+        }
+        let context = build(run, &self.case, self.arch, revisions, self.alarm_rate, ledger)?;
+        Ok(self.examine_checks(&context, ledger))
+    }
+
+    fn examine_checks(&self, context: &Context, ledger: &mut Ledger) -> Examined {
+        let all: Vec<_> = [Check::Build].into_iter().chain(context.later_checks()).collect();
+        // Every check asks for its jobs, whether or not an earlier one waits. The sanitizers take longest, and ask last.
+        let mut in_turn = all.clone();
+        in_turn.sort_by_key(|check| check.is_sanitizer());
+        let mut checks = Vec::new();
+        for check in in_turn {
+            checks.extend(match checks::examine(check, context, ledger) {
                 Ok(checked) => Some(checked),
                 Err(missing) => without_outcome(check, missing),
             });
         }
-        let mut checks: Vec<_> = results.into_iter().collect::<Option<_>>()?;
+        let has_ended = checks.len() == all.len();
+        if !has_ended {
+            checks.retain(|checked| matches!(checked.check, Check::Build | Check::Time));
+            checks.iter_mut().for_each(|checked| checked.findings.clear());
+            if !checks.iter().any(Checked::has_failed) {
+                return Examined::Waiting;
+            }
+        }
+        checks.sort_by_key(|checked| all.iter().position(|check| *check == checked.check));
         // The controller keeps this for every cell of every run that is under way.
         checks.shrink_to_fit();
-        harm::weigh(&mut checks, &run.review.rules, harm::Kernels::InUse);
-        Some(Cell { reach: coverage::reach_of(&context, ledger), ..cell(checks) })
+        harm::weigh(&mut checks, &context.run.review.rules, harm::Kernels::InUse);
+        let cell = Cell { reach: coverage::reach_of(context, ledger), ..self.cell(checks) };
+        if has_ended { Examined::Finished(cell) } else { Examined::Slower(cell) }
     }
 
     /// How many jobs it takes if its programs differ, and nothing has to be repeated.

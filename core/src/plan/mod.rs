@@ -7,6 +7,8 @@ mod cell;
 mod header_cell;
 pub mod headers;
 pub mod planner;
+pub mod promise;
+mod shared_host;
 pub mod shrink;
 mod suite;
 pub mod sweep;

@@ -3,7 +3,7 @@
 use super::{
     bisect::{self, result::BisectionResult},
     budget::{Budget, Phase},
-    cell::{PlannedCell, Revisions, cells_of},
+    cell::{Examined, PlannedCell, Revisions, cells_of},
     header_cell,
     shrink::{ShrinkResult, Shrinker},
     suite::progress::{Piece, Progress as SuiteProgress},
@@ -88,6 +88,8 @@ pub struct Planner {
     paid_for: HashSet<Part>,
     unfinished_cells: usize,
     finished: BTreeMap<Part, Cell>,
+    /// The cells that have shown a slowdown, and have not finished.
+    slower_so_far: BTreeMap<Part, Cell>,
     suites: Vec<SuiteProgress>,
     sweep: Progress,
     budget: Budget,
@@ -100,6 +102,8 @@ pub struct Planner {
     /// The sum of those, and of the jobs that have been handed out.
     total: usize,
     bisected: Option<BisectionResult>,
+    /// By job key.
+    withdrawn: Vec<Digest>,
     shrinker: Shrinker,
     progress: String,
     cost: Cost,
@@ -120,6 +124,7 @@ impl Planner {
             paid_for: HashSet::new(),
             unfinished_cells: 0,
             finished: BTreeMap::new(),
+            slower_so_far: BTreeMap::new(),
             suites: Vec::new(),
             sweep: Progress::new(&run),
             budget: Budget::of(&run),
@@ -128,6 +133,7 @@ impl Planner {
             expected: HashMap::new(),
             total: 0,
             bisected: None,
+            withdrawn: Vec::new(),
             shrinker: Shrinker::default(),
             progress: String::new(),
             cost: Cost::default(),
@@ -376,7 +382,14 @@ impl Planner {
                 header_cell::examine(run, &run.review.headers[index], arch, revisions_of(run, 0), &mut ledger)
             }
             (Part::Cell { revision, index }, _) => {
-                self.cells[index].examine(run, revisions_of(run, revision), &mut ledger)
+                match self.cells[index].examine(run, revisions_of(run, revision), &mut ledger) {
+                    Examined::Finished(cell) => Some(cell),
+                    Examined::Slower(cell) => {
+                        self.slower_so_far.insert(part, cell);
+                        None
+                    }
+                    Examined::Waiting => None,
+                }
             }
             (Part::Suite { index, piece }, _) => {
                 let next = self.suites[index].plan(piece, run, revisions_of(run, 0), &mut ledger);
@@ -406,9 +419,16 @@ impl Planner {
             // What it built on a guess need not be waited for.
             self.waiting.clear();
             self.jobs_for_cores = 0;
+        } else if let Subject::Bisect(_) = self.run.subject {
+            let still_wanted: HashSet<_> = wanted.iter().map(|(key, _)| key).collect();
+            for (key, _) in self.waiting.extract_if(|key, awaited| !awaited.uses_gpu && !still_wanted.contains(key)) {
+                self.jobs_for_cores -= 1;
+                self.withdrawn.push(key);
+            }
         }
         if let Some(cell) = cell.filter(|_| wanted.is_empty()) {
             self.unfinished_cells -= usize::from(self.finished.insert(part, cell).is_none());
+            self.slower_so_far.remove(&part);
             // A cell that the cache has answered does not use up the cases' turn.
             if !self.paid_for.remove(&part) {
                 self.batches_since_a_cell = BATCHES_FOR_A_CELL;
@@ -452,6 +472,22 @@ impl Planner {
             Subject::Bisect(_) => Results::Bisection(Box::new(self.bisected.clone()?)),
             Subject::Shrink(_) => Results::Shrunk(Box::new(self.shrinker.result.clone()?)),
         })
+    }
+
+    /// The cells of a check that are known to have failed, while others may still be under way.
+    pub fn failed_so_far(&self) -> Vec<Cell> {
+        if !matches!(self.run.subject, Subject::Check { .. }) {
+            return Vec::new();
+        }
+        let has_failed = |cell: &Cell| cell.checks.iter().any(Checked::has_failed);
+        let own = self.finished.values().chain(self.slower_so_far.values()).filter(|cell| has_failed(cell)).cloned();
+        let others = self.suites.iter().flat_map(SuiteProgress::cells).chain(self.sweep.cells());
+        own.chain(others.filter(has_failed)).collect()
+    }
+
+    /// The jobs that a search has asked for and no longer wants. They are forgotten, and so can be asked for again.
+    pub fn take_withdrawn(&mut self) -> Vec<Digest> {
+        std::mem::take(&mut self.withdrawn)
     }
 
     fn cells_of_check(&self) -> Vec<Cell> {

@@ -3,8 +3,8 @@
 use super::{reproduce, wording::duration};
 use crate::{
     model::{
-        Answer, Attribution, Bisected, Bisection, Check, Commands, Culprit, Finding, Origin, PointKind, Progress,
-        Report, Reported, Run, Status, Timing, TriedPoint, Verdict,
+        Answer, Attribution, Bisected, Bisection, Check, Commands, Culprit, Depth, Finding, Origin, PointKind,
+        Progress, Report, Reported, Run, Status, Timing, TriedPoint, Verdict,
         commands::shell_line,
         text::{counted, one_line},
     },
@@ -135,7 +135,7 @@ fn add_evidence(report: &mut Report, run: &Run, bisection: &Bisection, record: &
 fn culprit(bisection: &Bisection, culprit: &CulpritStep) -> Culprit {
     let point = bisection.made_by(culprit.step);
     let commit = point.commit.clone().unwrap_or_default();
-    let [good, bad] = good_and_bad_side(&culprit.difference);
+    let [good, bad] = good_and_bad_side(culprit);
     let [before, after] = if bisection.finds_fix { [bad, good] } else { [good, bad] };
     Culprit {
         id: point.id(),
@@ -150,9 +150,16 @@ fn culprit(bisection: &Bisection, culprit: &CulpritStep) -> Culprit {
     }
 }
 
-fn good_and_bad_side(difference: &Difference) -> [String; 2] {
-    match difference {
-        Difference::InBuild(finding) => ["it builds without the fault".into(), finding.title.clone()],
+fn good_and_bad_side(culprit: &CulpritStep) -> [String; 2] {
+    match &culprit.difference {
+        Difference::InBuild(finding) => {
+            let passes = match culprit.depth {
+                Depth::Whole => "it builds",
+                Depth::DeviceCode => "its device code builds",
+                _ => "it passes the front end",
+            };
+            [format!("{passes} without the fault"), finding.title.clone()]
+        }
         Difference::InRun { check, finding, good, bad } => [good, bad].map(|seen| match *seen {
             Observation::Tried { shown: 0, tries } => format!("no sign of it in {} of {check}", counted(tries, "run")),
             Observation::Tried { shown, tries } => {

@@ -57,13 +57,7 @@ impl Report {
         let changed: Vec<_> = new.iter().chain(&fixed).collect();
         let (shown, more) = changed.split_at(changed.len().min(limit).min(SCREENFUL));
         let (shown_timings, more_timings) = self.split_timings(shown);
-        blocks.extend(table(&shown_timings, SCREENFUL));
-        blocks.extend(
-            shown
-                .iter()
-                .map(|fault| self.fault_as_markdown(fault, shown_timings.len() > 1))
-                .filter(|text| !text.is_empty()),
-        );
+        blocks.extend(self.unfolded(shown, &shown_timings));
         blocks.extend(self.news.iter().take(limit.min(SCREENFUL)).map(|news| format!("**News:** {}", plain(news))));
         let (urgent, minor): (Vec<_>, Vec<_>) =
             self.gap_lines().into_iter().partition(|gap| gap.leaves_the_run_incomplete);
@@ -104,6 +98,22 @@ impl Report {
             .extend(fold(&summary.join(" · "), [listed(&Vec::from_iter(&existing)), list(lines(minor), limit), notes]));
         blocks.extend(self.how_to_accept(&new));
         blocks.join("\n\n") + "\n"
+    }
+
+    /// The headline and the worst of the new faults, and no more.
+    pub(super) fn faults_as_markdown(&self) -> String {
+        let new = self.faults(Status::New);
+        let shown: Vec<_> = new.iter().take(SCREENFUL).collect();
+        let rows: Vec<_> = shown.iter().filter_map(|fault| fault.slower.first().copied()).collect();
+        let mut blocks = vec![self.opening()];
+        blocks.extend(self.unfolded(&shown, &rows));
+        blocks.extend(fold("Reproduce", [self.scripts(1)]));
+        blocks.join("\n\n")
+    }
+
+    fn unfolded(&self, faults: &[&Fault], rows: &[&Timing]) -> Vec<String> {
+        let paragraphs = faults.iter().map(|fault| self.fault_as_markdown(fault, rows.len() > 1));
+        table(rows, SCREENFUL).into_iter().chain(paragraphs.filter(|text| !text.is_empty())).collect()
     }
 
     /// The rows to show, and those to fold. A slowdown shows by its worst row, and then hides all else.

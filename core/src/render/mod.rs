@@ -5,6 +5,7 @@ mod bisection_report;
 pub mod bot;
 pub mod consequences;
 mod coverage;
+pub mod early;
 pub mod escape;
 mod expectations;
 pub mod faults;

@@ -55,7 +55,7 @@ impl Report {
         blocks.join("\n\n") + "\n"
     }
 
-    fn fault_as_text(&self, fault: &Fault) -> String {
+    pub fn fault_as_text(&self, fault: &Fault) -> String {
         let (title, evidence) = match fault.lead() {
             Lead::Finding(found) => (located_title(found), evidence(found)),
             Lead::Slowdown(_) => (fault.headline(), Vec::new()),

@@ -96,6 +96,7 @@ impl History {
         let program = Digest::of_value(&(0..=commit).rfind(|&older| self.changes_code(older)));
         let code = Code {
             test: None,
+            beside_kernels: None,
             fingerprint: program.clone(),
             program: Some(program),
             uses_gpu: true,

@@ -31,6 +31,7 @@ mod recovery;
 mod released;
 mod reports;
 mod revisions;
+mod shortcuts;
 mod skipping;
 mod stage;
 mod suites;

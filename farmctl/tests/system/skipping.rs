@@ -50,8 +50,8 @@ fn only_a_change_to_the_program_defeats_the_skip() {
     assert_eq!(after("include/toy/unread.h", "// Base is built, and shows that this is not read."), "1 unchanged");
     assert_eq!(after("include/toy/added.h", ""), "0 unchanged");
 
-    assert_eq!(edited("(out); }", "(out); } // A comment."), "1 unchanged");
-    assert_eq!(edited("namespace toy", "\n\n\nnamespace toy"), "1 unchanged");
+    assert_eq!(edited("(out); }", "(out); } // A comment."), "0 unchanged");
+    assert_eq!(edited("namespace toy", "\n\n\nnamespace toy"), "0 unchanged");
     assert_eq!(edited("300400", "300500"), "1 unchanged");
 
     assert_eq!(edited("* 3", "* 5"), "1 checked");

@@ -4,7 +4,8 @@ use crate::{
     build::{
         compile::{Compiled, Made, compile},
         dependencies,
-        unit::{self, Invocation, pack_cubins},
+        object_file::pack_cubins,
+        unit::{self, Invocation},
     },
     suite::{
         commands::{self, CompileCommand},

@@ -7,7 +7,9 @@ use crate::{
         context::Side,
         ledger::{Ledger, Missing},
     },
-    model::{Arch, Bisection, Build, Built, Digest, Finding, Gpu, Program, Reads, Run, Selected, Source, Target},
+    model::{
+        Arch, Bisection, Build, Built, Depth, Digest, Finding, Gpu, Program, Reads, Run, Selected, Source, Target,
+    },
     plan::suite,
 };
 use std::collections::{BTreeMap, HashMap, HashSet};
@@ -17,6 +19,8 @@ pub(super) struct Builds<'a> {
     pub bisection: &'a Bisection,
     pub selected: &'a Selected,
     pub arch: Arch,
+    /// How far each point is compiled.
+    pub depth: Depth,
     /// By point. `None` where the farm failed.
     built: BTreeMap<usize, Option<&'a Built>>,
     /// By fingerprint. The first program of each stands for all, so that they share their runs.
@@ -34,6 +38,7 @@ impl<'a> Builds<'a> {
             bisection,
             selected,
             arch,
+            depth: Depth::Whole,
             built: BTreeMap::new(),
             programs: HashMap::new(),
             read_sets: HashSet::new(),
@@ -67,7 +72,12 @@ impl<'a> Builds<'a> {
     }
 
     pub fn job(&self, point: usize) -> Build {
-        self.run.build(&self.target(point), self.source(point))
+        self.job_for(point, self.source(point))
+    }
+
+    /// With the toolkit of the point.
+    pub fn job_for(&self, point: usize, source: &Source) -> Build {
+        Build { depth: self.depth, ..self.run.build(&self.target(point), source) }
     }
 
     /// Builds points side by side, and learns what each read.

@@ -122,7 +122,13 @@ pub(super) fn name<'a>(
     step: usize,
     difference: Difference,
 ) -> CulpritStep {
-    CulpritStep { step, target: builds.target(step), difference, kernels: kernel_changes(builds, ledger, step) }
+    CulpritStep {
+        step,
+        depth: builds.depth,
+        target: builds.target(step),
+        difference,
+        kernels: kernel_changes(builds, ledger, step),
+    }
 }
 
 fn kernel_changes<'a>(builds: &Builds<'a>, ledger: &mut Ledger<'a>, step: usize) -> Vec<KernelChange> {

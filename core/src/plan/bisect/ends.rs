@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     checks::ledger::{Ledger, Missing},
-    model::{Bisection, Built, Check, Finding, Run, Status, finding::difference, text::pattern},
+    model::{Bisection, Built, Check, Finding, Protocol, Run, Status, finding::difference, text::pattern},
 };
 use regex::Regex;
 
@@ -55,16 +55,71 @@ pub(super) fn verify<'a>(
     cells.sort_by_key(|builds| builds.gpu().is_none());
     // A request with a faulty pattern is refused before it becomes a run.
     let Ok(pattern) = pattern(bisection.pattern.as_deref()) else { return Err(Stop::NoCaseForArchitectures) };
-    let mut first_round = vec![0, bisection.bad_end()];
-    match &cells[..] {
-        [] => return Err(Stop::NoCaseForArchitectures),
-        [only] => first_round.extend(points_for_idle_cores(only)),
-        _ => {}
+    if cells.is_empty() {
+        return Err(Stop::NoCaseForArchitectures);
     }
-    side_by_side(cells.iter_mut().map(|builds| builds.build(ledger, &first_round)))?;
+    let first_round = first_round(&cells);
+    // A bad end that fails early makes the other whole builds needless. Until that is known, they go on beside it.
+    let early = early_error(&cells, &pattern, ledger);
+    if let Ok(Some(found)) = early {
+        return Ok(found);
+    }
+    if !matches!(early, Err(Awaited::ShorterBuilds)) {
+        side_by_side(cells.iter_mut().map(|builds| builds.build(ledger, &first_round)))?;
+    }
+    early.map_err(|_| Missing::Pending)?;
 
     let Picked { cell, regression } = Ends::new(&cells, pattern).pick(ledger)?;
     Ok((cells.swap_remove(cell), regression))
+}
+
+/// The ends, the bad one first.
+fn first_round(cells: &[Builds]) -> Vec<usize> {
+    let mut points = vec![cells[0].bad_end(), 0];
+    if let [only] = cells {
+        points.extend(points_for_idle_cores(only));
+    }
+    points
+}
+
+enum Awaited {
+    BadEnd,
+    ShorterBuilds,
+}
+
+/// An error of the bad end for which the first steps of the compiler are enough, with builds that go no further.
+fn early_error<'a>(
+    cells: &[Builds<'a>],
+    pattern: &Regex,
+    ledger: &mut Ledger<'a>,
+) -> Result<Option<(Builds<'a>, Regression)>, Awaited> {
+    for whole in cells {
+        let bad_end = whole.bad_end();
+        if !whole.target(bad_end).can_stop_early() || whole.run.fleet.protocol < Protocol::SECOND {
+            return Ok(None);
+        }
+        let failed = match whole.ask(ledger, bad_end, whole.job(bad_end)) {
+            Err(Missing::Pending) => return Err(Awaited::BadEnd),
+            Ok(Some(built)) if built.code.is_none() => built,
+            _ => continue,
+        };
+        if failed.failed_within.is_whole() {
+            return Ok(None);
+        }
+        let mut shorter = [Builds::new(whole.run, whole.bisection, whole.selected, whole.arch)];
+        shorter[0].depth = failed.failed_within;
+        let points = first_round(&shorter);
+        match shorter[0].build(ledger, &points) {
+            Err(Missing::Pending) => return Err(Awaited::ShorterBuilds),
+            Err(_) => return Ok(None),
+            Ok(()) => {}
+        }
+        let picked = Ends::new(&shorter, pattern.clone()).build_error();
+        let Some(Picked { regression: Regression::InBuild(failure), .. }) = picked else { return Ok(None) };
+        let [builds] = shorter;
+        return Ok(failure.wanted().finding.is_in(&failed.findings).then_some((builds, Regression::InBuild(failure))));
+    }
+    Ok(None)
 }
 
 /// The search's first points, to be built beside the two ends.

@@ -85,6 +85,6 @@ fn mix<'a>(
     files.extend_from_slice(&commit.added);
     let parent = builds.source(builds.bisection.older_side(step));
     let source = parent.mixed_with(&builds.bisection.made_by(step).source, files);
-    let built = builds.ask(ledger, step, builds.run.build(&builds.target(step), &source))?;
+    let built = builds.ask(ledger, step, builds.job_for(step, &source))?;
     Ok(built.map(|built| Mixture { source, built }))
 }

@@ -11,8 +11,11 @@ use super::{
     wanted::{Wanted, keywords, only_step},
 };
 use crate::{
-    checks::ledger::{Ledger, Missing},
-    model::{Check, Digest, Execute, Executed, Finding, Job, Program},
+    checks::{
+        context::Side,
+        ledger::{Ledger, Missing},
+    },
+    model::{Check, Digest, Execute, Executed, Finding, Job, Program, Skipped},
 };
 use std::{collections::HashMap, ops::Range};
 
@@ -68,6 +71,22 @@ pub(super) fn findings<'a>(
     let Some(program) = builds.program(point) else { return Ok(Vec::new()) };
     let runs = repeat(ledger, job(builds, point, program, check), 0..runs)?;
     Ok(runs.iter().flat_map(|run| run.findings.clone()).collect())
+}
+
+/// What a sanitizer shows in the point's very own program. The one that stands for it may have other line numbers.
+fn with_its_own_lines<'a>(
+    builds: &Builds<'a>,
+    ledger: &mut Ledger<'a>,
+    point: usize,
+    check: Check,
+) -> Result<Vec<Finding>, Missing<'a>> {
+    let mut built = builds.built(point).filter(|_| check.is_sanitizer());
+    if built.is_some_and(|built| built.skipped() != Skipped::Nothing) {
+        built = builds.ask(ledger, point, builds.job(point).repeated())?;
+    }
+    let own = built.and_then(|built| Side { source: builds.source(point), built }.program());
+    let Some(program) = own else { return Ok(Vec::new()) };
+    Ok(ledger.ask(job(builds, point, program, check))?.findings.clone())
 }
 
 /// The runs of one program, at whichever points.
@@ -196,7 +215,9 @@ pub(super) fn bisect<'a>(
     let bad = predicate.pooled(step);
 
     culprit::confirm(builds, ledger, &[step], Same::FindingsAndProgram, record)?;
-    let finding = failure.wanted.as_among(&findings(builds, ledger, step, check, 1)?);
+    let mut shown = with_its_own_lines(builds, ledger, step, check)?;
+    shown.extend(findings(builds, ledger, step, check, 1)?);
+    let finding = failure.wanted.as_among(&shown);
     let suspect = finding.file.clone();
     record.culprits.push(culprit::name(builds, ledger, step, Difference::InRun { check, finding, good, bad }));
 

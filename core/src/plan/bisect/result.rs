@@ -3,7 +3,7 @@
 use super::{belief::Observation, search::Suspects};
 use crate::{
     checks::ledger::Missing,
-    model::{Arch, Bisection, Check, Finding, GpuKind, KernelChange, Progress, Row, Selected, Sighting, Target},
+    model::{Arch, Bisection, Check, Depth, Finding, GpuKind, KernelChange, Progress, Row, Selected, Sighting, Target},
 };
 
 #[derive(Clone)]
@@ -96,6 +96,8 @@ pub struct Probe {
 /// A step whose two sides were really built, and differ.
 #[derive(Clone)]
 pub struct CulpritStep {
+    /// How far its sides were compiled.
+    pub depth: Depth,
     pub step: usize,
     /// At its bad side.
     pub target: Target,

@@ -77,6 +77,7 @@ fn job(builds: &Builds, point: usize, program: Program, only: Option<&str>) -> T
         policy: Policy { threshold: options.threshold, alarm_rate: 2.0 * FALSE_ALARM_RATE },
         budget: options.gpu_budget,
         only: only.map(String::from),
+        same_kernels: Vec::new(),
         quick: None,
         round: 0,
     }

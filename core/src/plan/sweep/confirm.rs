@@ -74,7 +74,8 @@ impl<'a> Confirmer<'a> {
         let mut case = Case::for_probe(&self.run.project.name, &suspect.probe, suspect.expected.as_deref());
         case.config.checks = Some(vec![suspect.check]);
         ledger.go_on_to_confirm();
-        let Some(mut cell) = PlannedCell::new(Arc::new(case), swept.arch).examine(self.run, self.revisions, ledger)
+        let Some(mut cell) =
+            PlannedCell::new(Arc::new(case), swept.arch).examine(self.run, self.revisions, ledger).finished()
         else {
             swept.awaits_a_confirmation = true;
             return Answer::Pending;

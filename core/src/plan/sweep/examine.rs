@@ -82,6 +82,9 @@ fn is_affected<'a>(
     }
     let can_tell = run.fleet.toolchain.dialect() == Dialect::Nvcc && !probes[0].sweep.is_python;
     let may_skip = can_tell && !run.options.no_skip && !run.review.change.is_empty();
+    if may_skip && run.review.change.iter().all(|file| file.is_only_in_comments) {
+        return Ok(false);
+    }
     if !may_skip || probes.iter().any(|probe| probe.entry.reaches_the_change) {
         return Ok(true);
     }

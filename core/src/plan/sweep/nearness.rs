@@ -92,7 +92,7 @@ fn chips_in(change: &[ChangedFile]) -> BTreeSet<Capability> {
 }
 
 /// `DeviceMergeSort` and `merge_sort` have two in common.
-fn words_of(name: &str) -> BTreeSet<String> {
+pub(crate) fn words_of(name: &str) -> BTreeSet<String> {
     static WORD: LazyLock<Regex> = LazyLock::new(|| Regex::new("[A-Z]?[a-z]+[0-9]*|[A-Z]{2,}[0-9]*").unwrap());
     let words = WORD.find_iter(name).map(|word| word.as_str().to_lowercase());
     words.filter(|word| word.len() >= SHORTEST_WORD).collect()

@@ -171,6 +171,7 @@ impl<'a> Trier<'a, '_> {
             policy: self.cell.policy,
             budget: None,
             only: None,
+            same_kernels: Vec::new(),
             quick: Some(PROCESSES_FOR_A_SIDE),
             round: 0,
         };

@@ -145,3 +145,43 @@ fn idle_pull_requests_cost_no_quota() {
     stage.settle();
     assert!(stage.github.hub().calls[before..].iter().all(|call| call.status == 304));
 }
+
+/// One case fails at once, and the other goes on until it is stopped or `seconds` have passed.
+fn stage_with_a_slow_case(seconds: u32) -> Stage {
+    let stage = Stage::new();
+    let slow =
+        format!("#include <toy/toy.h>\n#include <unistd.h>\nint main() {{ if (answer() != 42) sleep({seconds}); }}");
+    stage.world.case("cases/slow", &slow, "");
+    stage.watching("", &format!("post = true\n{QUIET_MAIN}"))
+}
+
+fn wait_for_a_comment(stage: &Stage) -> String {
+    wait_until(|| !stage.github.comments_on(1).is_empty(), || stage.log());
+    stage.comment(1)
+}
+
+#[test]
+fn the_comment_appears_with_the_first_finding_and_is_edited_at_the_end() {
+    let stage = stage_with_a_slow_case(15);
+    stage.push(1, MAINTAINER, WRONG);
+    let early = wait_for_a_comment(&stage);
+    assert_has(&early, "**FAIL: the answer is 41**");
+    assert_has(&early, "The run goes on");
+    assert!(!early.contains("Looked at"), "{early}");
+    let shown = stage.world.farmctl("show 1");
+    assert_has(&shown.stderr, " s: FAIL: the answer is 41");
+    stage.settle();
+    assert_has(&stage.comment(1), "Looked at");
+    assert!(!stage.comment(1).contains("goes on"));
+    assert_eq!(stage.github.writes(), 2);
+}
+
+#[test]
+fn a_run_that_is_stopped_does_not_say_for_ever_that_it_goes_on() {
+    let stage = stage_with_a_slow_case(100);
+    stage.push(1, MAINTAINER, WRONG);
+    wait_for_a_comment(&stage);
+    stage.order(1, MAINTAINER, "/farm cancel");
+    assert_has(&stage.comment(1), "stopped before its end");
+    assert_has(&stage.comment(1), "the answer is 41");
+}

@@ -65,7 +65,11 @@ fn assert_pages_render(stage: &Stage) {
 
 fn assert_outbox_is_delivered(stage: &Stage) {
     let states = || listed(&stage.world.json("outbox", 0), "", "state");
-    wait_until(|| states() == ["posted"; 4], || format!("{:?}\n{}", states(), stage.log()));
+    // The run that goes on may tell of its first finding before it ends.
+    wait_until(
+        || states() == ["posted"; 4] || states() == ["posted"; 5],
+        || format!("{:?}\n{}", states(), stage.log()),
+    );
     assert_eq!(stage.github.comments_on(1), [""; 0], "the release had posted this one");
     assert_has(&stage.comment(2), "the answer is 200");
     assert_has(&stage.comment(3), "at last the answer is 300");

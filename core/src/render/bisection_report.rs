@@ -101,7 +101,7 @@ fn add_evidence(report: &mut Report, run: &Run, bisection: &Bisection, record: &
         let good = bisection.point(0).label();
         report.notes.push(format!("The good end {good} fails in another way, so the fault may be older still."));
     }
-    for CulpritStep { step, target, difference, kernels } in &record.culprits {
+    for CulpritStep { step, target, difference, kernels, .. } in &record.culprits {
         let commands = |check| -> Option<Commands> {
             Some(reproduce::at(run, &record.selected, target, check, &bisection.point(*step).source))
         };

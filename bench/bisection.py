@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 
 KERNELS = Path(__file__).resolve().parent.parent / "kernels"
@@ -21,8 +22,11 @@ parser = argparse.ArgumentParser(description=__doc__)
 for name in ("repo", "good", "bad", "case", "arch", "nvcc"):
     parser.add_argument(f"--{name}", required=True)
 parser.add_argument("--row")
+parser.add_argument("--watched", action="store_true", help="also with a cache that has been filled commit by commit")
+parser.add_argument("--only", choices=["farmctl", "git"])
 parser.add_argument("--step", type=float, help=argparse.SUPPRESS)
 options = parser.parse_args()
+# A case of the catalogue, or the absolute path of a folder.
 case = tomllib.loads((KERNELS / options.case / "case.toml").read_text())
 project = tomllib.loads((KERNELS / "projects.toml").read_text())["projects"][case["project"]]
 
@@ -74,19 +78,40 @@ def with_farm(home: str) -> str:
     return f"{report['culprit']}, {report['cost']['compiles']} compiles"
 
 
+def watch(home: str) -> None:
+    """Checks each commit, as a farm that watches the branch does."""
+    listing = ["git", "-C", options.repo, "rev-list", "--first-parent", "--reverse", f"{options.good}..{options.bad}"]
+    command = ["farmctl", "check", "--project", case["project"]]
+    command += [f"--{name}={getattr(options, name)}" for name in ("repo", "case", "arch")]
+    for commit in subprocess.check_output(listing, text=True).split():
+        revisions = [f"--base={commit}~1", f"--head={commit}"]
+        subprocess.run(command + revisions, env={**os.environ, "FARM_HOME": home}, capture_output=True, check=False)
+
+
+def timed(name: str, bisect: Callable[[], str]) -> float:
+    started = time.monotonic()
+    answer = bisect()
+    seconds = time.monotonic() - started
+    print(f"{name}: {answer} in {seconds:.1f} s", flush=True)
+    return seconds
+
+
 def main() -> None:
     if options.step is not None:
         sys.exit(
             measure(subprocess.check_output(["git", "rev-parse", "BISECT_HEAD"], text=True).strip()) > options.step
         )
     seconds = {}
-    with tempfile.TemporaryDirectory() as home:
-        for name in ("farmctl", "farmctl again", "git bisect"):
-            started = time.monotonic()
-            answer = with_git() if name == "git bisect" else with_farm(home)
-            seconds[name] = time.monotonic() - started
-            print(f"{name}: {answer} in {seconds[name]:.1f} s", flush=True)
-    print(f"{seconds['git bisect'] / seconds['farmctl']:.2f} times faster on {len(os.sched_getaffinity(0))} cores")
+    with tempfile.TemporaryDirectory() as cold, tempfile.TemporaryDirectory() as watched:
+        if options.only != "git":
+            seconds["from a cold cache"] = timed("farmctl", lambda: with_farm(cold))
+        if options.watched:
+            watch(watched)
+            seconds["after watching"] = timed("farmctl after watching", lambda: with_farm(watched))
+    if options.only != "farmctl":
+        of_git = timed("git bisect", with_git)
+        for name, own in seconds.items():
+            print(f"{name}: {of_git / own:.2f} times faster on {len(os.sched_getaffinity(0))} cores")
 
 
 main()

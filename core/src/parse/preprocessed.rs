@@ -24,6 +24,7 @@ struct Line {
     tokens: Range<u32>,
     /// Of its tokens, blind to the namespaces that name a release and its architectures.
     hash: u64,
+    is_a_directive: bool,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -84,10 +85,10 @@ impl Preprocessed {
         pairs.fold(0, u64::wrapping_add)
     }
 
-    /// A hash of the lines that `other` lacks.
+    /// A hash of the lines of code that `other` lacks. Pragmas are no code, and each compiler has its own for a loop.
     pub fn lines_missing_from(&self, other: &Self) -> Digest {
         let known: HashSet<_> = other.lines.iter().map(|line| other.identity(line)).collect();
-        let own = self.lines.iter().filter(|line| !known.contains(&self.identity(line)));
+        let own = self.lines.iter().filter(|line| !line.is_a_directive && !known.contains(&self.identity(line)));
         Digest::of(&own.flat_map(|line| line.hash.to_le_bytes()).collect::<Vec<_>>())
     }
 
@@ -101,7 +102,8 @@ impl<'a> Reader<'a> {
     fn read_line(&mut self, text: &'a [u8], start: usize) -> usize {
         let first_token = self.count;
         let mut end = start;
-        if text[start] == b'#' {
+        let is_a_directive = text[start] == b'#';
+        if is_a_directive {
             end = end_of_line(text, start);
             if self.follow_marker(&text[start..end]) {
                 return end;
@@ -120,6 +122,7 @@ impl<'a> Reader<'a> {
                 place: self.place,
                 tokens: first_token..self.count,
                 hash: short_hash(&self.on_this_line),
+                is_a_directive,
             });
         }
         self.on_this_line.clear();

@@ -131,14 +131,15 @@ impl Agent {
                 Ok(Some(why)) if !stop.is_cancelled() => {
                     tracing::error!("GPU {index} failed its canary, and gets no more jobs until a restart: {why}");
                     self.offer.send_modify(|offer| drop(offer.quarantined.insert(index, why.clone())));
-                    bail!("the GPU failed its canary: {why}");
+                    return Err(workspace.with_log(anyhow::anyhow!("the GPU failed its canary: {why}")));
                 }
                 Ok(None) => tracing::info!("GPU {index} passed its canary"),
                 Ok(Some(_)) => {}
                 Err(error) => tracing::warn!("cannot try the canary: {error:#}"),
             }
         }
-        workspace.into_outcome(product?, installation).await
+        let product = product.map_err(|error| workspace.with_log(error))?;
+        workspace.into_outcome(product, installation).await
     }
 
     /// The run's own toolkit, or the one that a probe asks for, with the libraries that the case names.

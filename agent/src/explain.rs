@@ -3,7 +3,7 @@
 use crate::workspace::Workspace;
 use anyhow::ensure;
 use farm_core::{
-    model::{Explain, Product},
+    model::{Explain, Product, SassChange},
     parse::sass,
 };
 use farm_sandbox::End;
@@ -24,6 +24,14 @@ pub(crate) async fn explain(workspace: &mut Workspace<'_>, job: &Explain) -> any
         }
     }
     let [base, head] = [0, 1].map(|side| sass::functions(&listings[side]));
-    let compare = |[old, new]: &[String; 2]| Some(sass::compare(base.get(&**old)?, head.get(&**new)?));
-    Ok(Product::Explained(job.kernels.iter().map(|pair| compare(pair).unwrap_or_default()).collect()))
+    let mut changes = Vec::new();
+    for [old, new] in &job.kernels {
+        let Some((old, new)) = base.get(&**old).zip(head.get(&**new)) else {
+            changes.push(SassChange::default());
+            continue;
+        };
+        let whole_diff = Some(workspace.put(sass::whole_diff(old, new).as_bytes()).await?);
+        changes.push(SassChange { whole_diff, ..sass::compare(old, new) });
+    }
+    Ok(Product::Explained(changes))
 }

@@ -1,12 +1,12 @@
 //! The agent's one stream to its controller. Jobs go on while it is down, and their results wait.
 
-use crate::agent::Agent;
+use crate::{agent::Agent, workspace::Unfinished};
 use anyhow::anyhow;
 use farm_core::model::Protocol;
 use farm_proto::{
     Client, cause, to_json,
     v1::{
-        Assignment, Drain, Finished, Heartbeat, Held, Hello, WorkRequest, finished,
+        Assignment, Drain, Finished, Heartbeat, Held, Hello, UnfinishedLog, WorkRequest, finished,
         work_request::Message as ToController, work_response::Message as FromController,
     },
 };
@@ -29,7 +29,7 @@ struct Attempt {
 struct Link {
     agent: Arc<Agent>,
     attempts: BTreeMap<i64, Attempt>,
-    running: JoinSet<Finished>,
+    running: JoinSet<(Finished, Option<UnfinishedLog>)>,
     /// Whether the last try reached the controller, so that an outage is logged once.
     reached: bool,
     drain: CancellationToken,
@@ -101,7 +101,8 @@ impl Link {
                     draining = true;
                     send(ToController::Drain(Drain {}));
                 }
-                Some(Ok(finished)) = self.running.join_next() => {
+                Some(Ok((finished, log))) = self.running.join_next() => {
+                    log.into_iter().map(ToController::UnfinishedLog).for_each(send);
                     // First, or the job would come straight back to the GPU that failed it.
                     if offer.has_changed().unwrap_or_default() {
                         send(ToController::OfferJson(to_json(&*offer.borrow_and_update())));
@@ -141,11 +142,14 @@ impl Link {
         // A task of its own turns a panic into a fault, so that the slot is freed.
         let work = tokio::spawn(async move { agent.carry_out(&assignment, stop).await }.instrument(span));
         self.running.spawn(async move {
-            let result = match work.await.unwrap_or_else(|panic| Err(panic.into())) {
+            let worked = work.await.unwrap_or_else(|panic| Err(panic.into()));
+            let unfinished = worked.as_ref().err().and_then(anyhow::Error::downcast_ref::<Unfinished>);
+            let log = unfinished.map(|unfinished| UnfinishedLog { attempt, text: unfinished.log.clone() });
+            let result = match worked {
                 Ok(outcome) => finished::Result::OutcomeJson(to_json(&outcome)),
                 Err(fault) => finished::Result::Fault(format!("{fault:#}")),
             };
-            Finished { attempt, result: Some(result) }
+            (Finished { attempt, result: Some(result) }, log)
         });
     }
 }

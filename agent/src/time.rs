@@ -116,6 +116,8 @@ impl Timer<'_, '_> {
             rand::seq::SliceRandom::shuffle(&mut order[..], &mut rand::rng());
             let (mut all, mut failed) = (std::array::from_fn(|_| Samples::default()), false);
             for index in order {
+                let side = if index + 1 == N { "head" } else { "base" };
+                self.workspace.note(&format!("[{side}: {}]", sides[index].label));
                 let measured = self.process(sides[index], rows).await?;
                 let verdict = if index + 1 == N { &mut self.timed.head } else { &mut self.timed.base };
                 match measured {

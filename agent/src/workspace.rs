@@ -17,7 +17,7 @@ use farm_core::{
         program::last_lines,
     },
 };
-use farm_sandbox::{End, Finished, Limits, Spec};
+use farm_sandbox::{End, Finished, Limits, Spec, Stopped};
 use std::{
     fs::{self, File},
     io::{self, Read, Write},
@@ -32,6 +32,8 @@ use walkdir::WalkDir;
 
 /// A job's log keeps this much of each command's output, and four times as much in all.
 const LOG_BYTES: usize = 8 << 20;
+/// Of the end of its log, a job without an outcome keeps this much.
+const UNFINISHED_LOG_BYTES: usize = 1 << 20;
 /// With less room than this, tools fail in ways that look like faults of the revision.
 const LEAST_FREE_BYTES: u64 = 64 << 20;
 
@@ -43,6 +45,13 @@ pub(crate) struct Machine {
     pub secret: Vec<PathBuf>,
     pub sandboxed: bool,
     pub may_install: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{reason}")]
+pub(crate) struct Unfinished {
+    reason: String,
+    pub log: String,
 }
 
 pub(crate) struct Workspace<'a> {
@@ -266,8 +275,8 @@ impl<'a> Workspace<'a> {
 
     /// Runs a command of the farm's own, which is not counted as the job's time.
     pub async fn run_unjudged(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
-        let finished = farm_sandbox::run(spec, self.stop.cancelled()).await?;
         self.note(&format!("$ {}", shell_line(&spec.command)));
+        let finished = self.in_sandbox(spec).await?;
         self.note(&finished.output);
         self.note(&format!("[{:?} after {:.2} s]", finished.end, finished.seconds));
         Ok(finished)
@@ -281,8 +290,22 @@ impl<'a> Workspace<'a> {
 
     /// The same, for a caller that writes the log itself.
     pub async fn run_unlogged(&mut self, spec: &Spec) -> anyhow::Result<Finished> {
-        let finished = farm_sandbox::run(spec, self.stop.cancelled()).await?;
+        let finished = self.in_sandbox(spec).await?;
         self.account_for(finished)
+    }
+
+    async fn in_sandbox(&mut self, spec: &Spec) -> io::Result<Finished> {
+        let finished = farm_sandbox::run(spec, self.stop.cancelled()).await;
+        if let Some(Stopped { output }) = finished.as_ref().err().and_then(|error| error.get_ref()?.downcast_ref()) {
+            self.note(output);
+        }
+        finished
+    }
+
+    /// For a job that ends without an outcome.
+    pub fn with_log(&self, error: anyhow::Error) -> anyhow::Error {
+        let end = &self.log[self.log.ceil_char_boundary(self.log.len().saturating_sub(UNFINISHED_LOG_BYTES))..];
+        Unfinished { reason: format!("{error:#}"), log: format!("{end}[{error:#}]\n") }.into()
     }
 
     fn account_for(&mut self, finished: Finished) -> anyhow::Result<Finished> {

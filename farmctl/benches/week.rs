@@ -94,7 +94,9 @@ fn pushes_of_week(repo: &str, first_day: &str) -> Vec<Push> {
     for ((name, at), commit) in &commits {
         let is_followed = commits.range((name.clone(), at + 1)..(name.clone(), at + ONE_PUSH_SECONDS)).next().is_some();
         let range = format!("HEAD...{commit}");
-        if is_followed || git(repo, &[&["diff", "--name-only", "--no-renames", &range, "--"], &FOLDERS[..]].concat()).is_empty() {
+        if is_followed
+            || git(repo, &[&["diff", "--name-only", "--no-renames", &range, "--"], &FOLDERS[..]].concat()).is_empty()
+        {
             continue;
         }
         let effect = *COMMITS.choose(&mut random).unwrap();
@@ -134,7 +136,9 @@ impl Push {
                 let seconds = if fate == Fate::SameTokens { PREPROCESSOR_SECONDS } else { compile };
                 (built(if fate == Fate::Changed { "changed" } else { "same" }), WITH_A_SWEEP * seconds)
             }
-            Job::Execute(_) => (Product::Executed(Executed { summary: Some("0".into()), ..Executed::default() }), RUN_SECONDS),
+            Job::Execute(_) => {
+                (Product::Executed(Executed { summary: Some("0".into()), ..Executed::default() }), RUN_SECONDS)
+            }
             Job::Time(_) => (Product::Timed(Timed::default()), TIMING_SECONDS),
             Job::Explain(_) => (Product::Explained(Vec::new()), 0.0),
         };
@@ -177,9 +181,11 @@ impl Simulation<'_> {
         // The store ends the run of the push before. Its author has stopped waiting for it.
         self.runs.retain(|_, earlier| self.pushes[earlier.push].pull_request != push.pull_request);
         let topic = push.pull_request.clone();
-        let run = Arc::new(self.template.clone().serving(Priority::PullRequest, String::new(), topic, FollowUp::Nothing));
+        let run =
+            Arc::new(self.template.clone().serving(Priority::PullRequest, String::new(), topic, FollowUp::Nothing));
         let id = self.store.create_run("week", &run, Millis(push.at)).await.unwrap();
-        self.runs.insert(id, UnderWay { planner: Planner::new(run.clone()), run, push: index, backlog: Backlog::new() });
+        self.runs
+            .insert(id, UnderWay { planner: Planner::new(run.clone()), run, push: index, backlog: Backlog::new() });
         self.advance(id, Millis(push.at)).await;
     }
 
@@ -191,7 +197,12 @@ impl Simulation<'_> {
             for job in jobs {
                 match push.outcome(job) {
                     cached if cached.reused => under_way.planner.record(job, cached),
-                    _ => queued.push(NewJob { queue: under_way.run.queue_for(job), job: job.clone(), trees: Trees::new(), outcome: None }),
+                    _ => queued.push(NewJob {
+                        queue: under_way.run.queue_for(job),
+                        job: job.clone(),
+                        trees: Trees::new(),
+                        outcome: None,
+                    }),
                 }
             }
         }
@@ -208,14 +219,16 @@ impl Simulation<'_> {
     async fn hand_out(&mut self, now: Millis) {
         for (hardware, idle) in &mut self.idle {
             let waiting = self.runs.values().flat_map(|run| &run.backlog).filter(|(_, count)| **count > 0);
-            let mut queues: Vec<_> = waiting.map(|(queue, _)| queue.clone()).filter(|it| it.hardware == *hardware).collect();
+            let mut queues: Vec<_> =
+                waiting.map(|(queue, _)| queue.clone()).filter(|it| it.hardware == *hardware).collect();
             queues.sort();
             queues.dedup();
             for lease in self.store.claim(&vec!["agent"; *idle], &queues, now, FAR_AHEAD).await.unwrap() {
                 let under_way = self.runs.get_mut(&lease.run).unwrap();
                 *under_way.backlog.get_mut(&lease.queue).unwrap() -= 1;
                 *idle -= 1;
-                let seconds = self.pushes[under_way.push].outcome(&serde_json::from_str(&lease.job_json).unwrap()).seconds;
+                let seconds =
+                    self.pushes[under_way.push].outcome(&serde_json::from_str(&lease.job_json).unwrap()).seconds;
                 self.leases.insert((now.0 + (1000.0 * seconds) as i64, lease.attempt.0), lease);
             }
         }
@@ -243,7 +256,8 @@ async fn main() {
     println!("{} pushes change a header", pushes.len());
     for fleet in fleets {
         let sizes: Vec<_> = fleet.split('x').map(|size| size.parse::<NonZeroUsize>().unwrap().get()).collect();
-        let mut template = made_up::run(CASES, "checks = ['run', 'memcheck', 'initcheck', 'racecheck', 'synccheck', 'time']");
+        let mut template =
+            made_up::run(CASES, "checks = ['run', 'memcheck', 'initcheck', 'racecheck', 'synccheck', 'time']");
         template.fleet.build_slots = sizes[0] as u32;
         let home = tempfile::tempdir().unwrap();
         let mut simulation = Simulation {
@@ -259,6 +273,9 @@ async fn main() {
         let waits = &mut simulation.waits;
         waits.sort_by(f64::total_cmp);
         let [median, p95] = [50, 95].map(|percent| waits[waits.len() * percent / 100]);
-        println!("{fleet}: of {} answers, the median takes {median:.1} minutes and the 95th percentile {p95:.1}", waits.len());
+        println!(
+            "{fleet}: of {} answers, the median takes {median:.1} minutes and the 95th percentile {p95:.1}",
+            waits.len()
+        );
     }
 }

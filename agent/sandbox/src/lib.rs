@@ -18,6 +18,14 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 const SUPERVISOR: &str = "--internal-supervisor";
 const INNER: &str = "--internal-no-connect";
 
+/// Inside the error for a program that was ended early.
+#[derive(Debug, thiserror::Error)]
+#[error("the job was stopped")]
+pub struct Stopped {
+    /// What it had printed.
+    pub output: String,
+}
+
 /// Acts as a supervisor, and exits, if this process was started as one.
 pub fn take_over_if_asked() {
     let mut args = std::env::args_os().skip(1);
@@ -56,15 +64,17 @@ pub async fn run(spec: &Spec, stop: impl Future<Output = ()>) -> io::Result<Fini
     };
     drop(stdin);
     let answer = supervisor.wait_with_output().await?;
+    let is_flooded = output.len() as u64 > spec.limits.output_bytes;
+    let output = String::from_utf8_lossy(&output).into_owned();
     if stopped {
-        return Err(io::Error::new(io::ErrorKind::Interrupted, "the job was stopped"));
+        return Err(io::Error::new(io::ErrorKind::Interrupted, Stopped { output }));
     }
     let answer: Result<Finished, String> = serde_json::from_slice(&answer.stdout)
         .map_err(|_| io::Error::other(format!("the sandbox's supervisor died ({})", answer.status)))?;
     let mut finished = answer.map_err(io::Error::other)?;
-    if output.len() as u64 > spec.limits.output_bytes {
+    if is_flooded {
         finished.end = End::Flooded;
     }
-    finished.output = String::from_utf8_lossy(&output).into_owned();
+    finished.output = output;
     Ok(finished)
 }

@@ -7,13 +7,25 @@ use crate::{
 };
 use farm_core::{
     bisect::{Commit, MAX_POINTS, Point},
+    model::{Authored, text::one_line},
     source::Tier,
 };
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 const LOG: [&str; 4] = ["log", "--first-parent", "--no-show-signature", "-z"];
 
 impl Repo {
+    pub(crate) fn authors(&self, commits: &[&str]) -> Result<BTreeMap<String, Authored>> {
+        let log = ["log", "--no-walk", "--no-show-signature", "--format=%H%x00%an%x00%s"];
+        let mut all = BTreeMap::new();
+        for line in self.git.text(&[&log, commits, &["--"]].concat())?.lines() {
+            if let [id, author, subject] = line.splitn(3, '\0').collect::<Vec<_>>()[..] {
+                all.insert(id.into(), Authored { subject: one_line(subject, 200), author: one_line(author, 100) });
+            }
+        }
+        Ok(all)
+    }
+
     /// How many first-parent commits `to` is ahead of `from`.
     pub fn distance(&self, from: &str, to: &str) -> Result<usize> {
         Ok(self.git.text(&["rev-list", "--count", "--first-parent", &format!("{from}..{to}")])?.parse().unwrap_or(0))

@@ -9,6 +9,7 @@ use crate::{
     tree::{MAX_TREE_BYTES, Tree},
     wheel::{self, Wheel},
 };
+use farm_core::model::{Authored, source::is_object_id};
 use farm_core::{
     Digest, Project, Source,
     model::source::Merge,
@@ -96,6 +97,18 @@ impl Sources {
             }
             _ => None,
         }
+    }
+
+    /// By id, for those of the revisions that are commits of the first one's repository.
+    pub fn authors(&self, revisions: &[Source]) -> BTreeMap<String, Authored> {
+        let commits = revisions.iter().filter_map(|source| match &source.origin {
+            Origin::Commit { repo, commit, uncommitted: false, .. } if is_object_id(commit) => Some((repo, &**commit)),
+            _ => None,
+        });
+        let (repos, ids): (Vec<_>, Vec<_>) = commits.unzip();
+        let repo = repos.first().and_then(|repo| self.open(Location::parse(repo).ok()?).ok());
+        // They only adorn a page, so a failure costs nothing.
+        repo.and_then(|repo| repo.authors(&ids).ok()).unwrap_or_default()
     }
 
     /// Fetches a release of the project, unless it is at hand.

@@ -126,6 +126,14 @@ impl AgentApi {
                     stored.await.map_err(internal)?;
                     Said::Offer(offer.into())
                 }
+                Some(FromAgent::UnfinishedLog(log)) => {
+                    let kept =
+                        self.store.keep_unfinished_log(agent, AttemptId(log.attempt), log.text.into(), Millis::now());
+                    if let Err(error) = kept.await {
+                        tracing::warn!(%error, agent, "cannot keep the log of an attempt");
+                    }
+                    continue;
+                }
                 Some(FromAgent::Hello(_)) | None => continue,
             };
             self.tell_dispatcher(Event::Said(incoming.stream.clone(), said)).await;

@@ -77,8 +77,9 @@ impl RunService for RunApi {
     async fn list_jobs(&self, request: Request<ListJobsRequest>) -> Reply<ListJobsResponse> {
         let rows =
             self.store.jobs(self.known(self.access.of_person(request).await?.run).await?.id).await.map_err(internal)?;
-        let mut outcomes =
-            self.store.outcomes(&rows.iter().map(|row| row.id).collect::<Vec<_>>()).await.map_err(internal)?;
+        let ids: Vec<_> = rows.iter().map(|row| row.id).collect();
+        let mut outcomes = self.store.outcomes(&ids).await.map_err(internal)?;
+        let mut logs = self.store.unfinished_logs(&ids).await.map_err(internal)?;
         let jobs = rows.into_iter().map(|row| {
             let mut job = Job {
                 id: row.id,
@@ -88,11 +89,12 @@ impl RunService for RunApi {
                 ..Job::default()
             };
             if let Some((_, outcome)) = outcomes.remove(&row.id) {
-                job.log = outcome.log.map(|log| log.to_string()).unwrap_or_default();
+                logs.extend(outcome.log.map(|log| (row.id, log)));
                 if let Product::Fault(fault) = outcome.product {
                     job.fault = fault;
                 }
             }
+            job.log = logs.remove(&row.id).map(|log| log.to_string()).unwrap_or_default();
             job
         });
         Ok(Response::new(ListJobsResponse { jobs: jobs.collect() }))

@@ -14,6 +14,7 @@ pub(super) struct FoundPull {
     pub resolved: Resolved,
     /// Set if the report is to be posted.
     pub posting: Option<Posting>,
+    pub opened_by: Option<String>,
 }
 
 /// For `check --pr`. The bot has read its pull requests already.
@@ -43,7 +44,7 @@ pub(super) async fn find(
             return Err(Error::BadInput("--pr needs to know the repository on GitHub: pass --repo OWNER/NAME".into()));
         }
         let resolved = with_sources(sources, move |sources| from_clone_alone(revisions, sources, number)).await?;
-        return Ok(FoundPull { resolved, posting: None });
+        return Ok(FoundPull { resolved, posting: None, opened_by: None });
     };
     let read = async { connection.client().await?.pull_request(&repo, number).await };
     let pull = read.await.map_err(|error| match error {
@@ -61,8 +62,9 @@ pub(super) async fn find(
     let slot = format!("check {}", revisions.project.name);
     let place = Place { number, thread: Thread::Report, slot, head: Some(pull.head.sha.clone()) };
     let posting = post.then_some(Posting { watch: None, repo, place, quiet_when_clean: false, check_run: None });
+    let opened_by = Some(pull.author().into());
     let resolved = with_sources(sources, move |sources| as_github_has_it(revisions, sources, &pull)).await?;
-    Ok(FoundPull { resolved, posting })
+    Ok(FoundPull { resolved, posting, opened_by })
 }
 
 pub(super) fn as_github_has_it(mut revisions: Revisions, sources: &Sources, pull: &PullRequest) -> Result<Resolved> {

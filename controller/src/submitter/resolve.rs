@@ -18,8 +18,8 @@ use crate::{
 };
 use farm_bot::{Connection, Pinned};
 use farm_core::model::{
-    Bisect, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected, Source, Suite,
-    Tier, ToolchainChoice, Trust,
+    Bisect, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected, Source, Subject,
+    Suite, Tier, ToolchainChoice, Trust,
     suite::downstream_name,
     sweep::Census,
     text::{one_line, pattern},
@@ -106,15 +106,21 @@ impl Resolver {
                 with_sources(sources, move |sources| revisions.survey(sources, &revision, SURVEYED)).await?
             }
             Goal::PullRequest { .. } if let Some(pull) = pull => {
+                review.opened_by = Some(pull.author().into());
                 with_sources(sources, move |sources| pull_request::as_github_has_it(revisions, sources, &pull)).await?
             }
             Goal::PullRequest { number, post } => {
                 let found = pull_request::find(&self.github, sources, revisions, &request, number, post).await?;
                 purpose.follow_up = found.posting.map_or(FollowUp::Nothing, FollowUp::Post);
+                review.opened_by = found.opened_by;
                 found.resolved
             }
         };
         notes.extend(request.notes.iter().map(|note| one_line(note, 400)));
+        if let Subject::Check { .. } = subject {
+            let revisions: Vec<_> = subject.sources().into_iter().cloned().collect();
+            review.commits = with_sources(sources, move |sources| Ok(sources.authors(&revisions))).await?;
+        }
         let is_configured = cases.is_some();
         if !is_configured {
             let (config, asked, revisions) = (self.config.clone(), request.clone(), subject.clone());

@@ -1,95 +1,205 @@
-//! Cases by architectures.
+//! Cases by architectures: those that need a look first, and the rest by group.
 
-use super::layout::{Mood, marked, table};
-use farm_core::model::{Capability, Cause, Check, Covered, NotRun, Report, RowVerdict, State, Status, text::counted};
-use farm_store::{JobRow, JobState};
+use super::{
+    layout::{Mood, choice, marked, table},
+    links::{Links, Medium, address, to_jobs},
+};
+use farm_core::{
+    model::{Arch, Capability, text::counted},
+    render::grid::{Grid, GridCell, GridRow, Mark, group_by_name},
+};
+use farm_store::{JobRow, JobState, RunId};
 use maud::{Markup, html};
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-fn grid<'a>(cells: impl Iterator<Item = (&'a str, Capability, Markup)>) -> Markup {
-    let mut rows = BTreeMap::<_, Vec<_>>::new();
-    let mut columns = BTreeSet::new();
-    for (case, column, cell) in cells {
-        rows.entry(case).or_default().push((column, cell));
-        columns.insert(column);
-    }
-    let headings: Vec<_> = ["Case".into()].into_iter().chain(columns.iter().map(ToString::to_string)).collect();
-    let body = html! {
-        @for (case, cells) in &rows {
-            tr {
-                th scope="row" { (case) }
-                @for column in &columns { td { @for (_, cell) in cells.iter().filter(|(own, _)| own == column) { div { (cell) } } } }
-            }
-        }
-    };
-    html! { @if !rows.is_empty() { h2 { "Cases" } div.grid { (table(&headings, body)) } } }
+/// Up to this many rows stand in one table, and need no filter.
+const FEW_ROWS: usize = 12;
+/// How many rows a page has of those that need a look, and as many of the others.
+const ROWS: usize = 150;
+const GROUPS: usize = 300;
+const MOODS: [(Mood, &str, &str); 5] = [
+    (Mood::Bad, "failed", "failed"),
+    (Mood::Unsure, "doubtful", "known failure or not finished"),
+    (Mood::Busy, "running", "running"),
+    (Mood::Good, "passed", "passed"),
+    (Mood::Quiet, "quiet", "unchanged or only compiled"),
+];
+
+/// An empty text leaves nothing out.
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub(super) struct Filter {
+    /// Words of a case's name or its group.
+    case: String,
+    group: String,
+    arch: String,
+    state: String,
+    /// How many of the rows that match are passed over.
+    skip: usize,
 }
 
-pub(super) fn of_jobs(jobs: &[JobRow]) -> Markup {
+struct Shown<'a> {
+    row: &'a GridRow,
+    cells: Vec<&'a GridCell>,
+    /// Its gravest cell's.
+    mood: Mood,
+}
+
+struct Tables<'a> {
+    links: Links<'a>,
+    run: RunId,
+    columns: BTreeSet<Capability>,
+}
+
+pub(super) fn of_jobs(jobs: &[JobRow]) -> Grid {
     let mut cells = BTreeMap::<_, Vec<_>>::new();
     jobs.iter().for_each(|job| cells.entry((job.case.as_str(), job.arch)).or_default().push(job.state));
-    grid(cells.into_iter().map(|((case, arch), states)| {
-        let done = states.iter().filter(|state| **state == JobState::Done).count();
+    let cells = cells.into_iter().map(|((case, arch), states)| {
+        let done = format!("{} of {}", states.iter().filter(|state| **state == JobState::Done).count(), states.len());
         let mark = match states.contains(&JobState::Leased) {
-            true => marked(Mood::Busy, &format!("running, {done} of {}", states.len())),
-            false => marked(Mood::Quiet, &format!("{done} of {}", states.len())),
+            true => Mark { mood: Mood::Busy, text: format!("running, {done}") },
+            false => Mark { mood: Mood::Quiet, text: done },
         };
-        (case, arch.capability(), mark)
-    }))
+        (case, GridCell { arch, marks: vec![mark] })
+    });
+    Grid::new(cells, group_by_name)
 }
 
-/// A report's entries for one case on one architecture.
-#[derive(Default)]
-struct Entries<'a> {
-    findings: Vec<Status>,
-    rows: Vec<RowVerdict>,
-    gaps: Vec<&'a NotRun>,
-}
-
-pub(super) fn of_report(report: &Report) -> Markup {
-    let mut cells: HashMap<_, Entries> = HashMap::new();
-    for found in &report.findings {
-        cells.entry((&found.case, found.arch)).or_default().findings.push(found.status);
+impl Filter {
+    fn is_set(&self) -> bool {
+        self.skip > 0 || [&self.case, &self.group, &self.arch, &self.state].iter().any(|text| !text.is_empty())
     }
-    for timing in &report.timings {
-        let entries = cells.entry((&timing.case, timing.arch)).or_default();
-        match timing.about.excuse {
-            Some(_) => entries.findings.push(timing.status()),
-            None => entries.rows.push(timing.row.verdict),
+
+    /// The gravest first.
+    fn apply<'a>(&self, grid: &'a Grid) -> Vec<Shown<'a>> {
+        let mood = MOODS.iter().find(|(_, value, _)| *value == self.state).map(|(mood, ..)| *mood);
+        let arch = self.arch.parse().ok().map(Arch::capability);
+        let words = self.case.to_lowercase();
+        let is_named = |row: &&GridRow| {
+            let is_in = |word| row.case.to_lowercase().contains(word) || row.group.to_lowercase().contains(word);
+            (self.group.is_empty() || row.group == self.group) && words.split_whitespace().all(is_in)
+        };
+        let mut shown = Vec::new();
+        for row in grid.rows.iter().filter(is_named) {
+            let all = row.cells.iter().map(|&place| &grid.cells[place]);
+            let cells: Vec<_> = all.filter(|cell| arch.is_none_or(|arch| cell.arch.capability() == arch)).collect();
+            let matches = cells.iter().any(|cell| mood.is_none_or(|mood| cell.mood() == mood));
+            if let Some(mood) = cells.iter().map(|cell| cell.mood()).min().filter(|_| matches) {
+                shown.push(Shown { row, cells, mood });
+            }
+        }
+        shown.sort_by_key(|shown| shown.mood.min(Mood::Good));
+        shown
+    }
+
+    fn address(&self, run: RunId, skip: usize) -> String {
+        let query = [
+            ("case", &self.case),
+            ("group", &self.group),
+            ("arch", &self.arch),
+            ("state", &self.state),
+            ("skip", &skip.to_string()),
+        ];
+        address(&format!("/runs/{run}"), &query.map(|(key, value)| (key, value.as_str()))) + "#cases"
+    }
+
+    fn form(&self, run: RunId, grid: &Grid) -> Markup {
+        let chips = BTreeSet::from_iter(grid.cells.iter().map(|cell| cell.arch.capability()));
+        let arches: Vec<_> = chips.iter().map(|chip| (chip.to_string(), chip.to_string())).collect();
+        let present = MOODS.iter().filter(|(mood, ..)| grid.cells.iter().any(|cell| cell.mood() == *mood));
+        html! {
+            form role="search" action={ "/runs/" (run) "#cases" } {
+                label { "Case " input type="search" name="case" value=(self.case) placeholder="name or algorithm"; }
+                (choice("Architecture", "arch", &self.arch, &arches))
+                (choice("State", "state", &self.state, &Vec::from_iter(present.map(|(_, value, text)| (*value, *text)))))
+                button { "Filter" }
+                @if self.is_set() { a href={ "/runs/" (run) "#cases" } { "Show all" } }
+            }
         }
     }
-    for gap in &report.not_run {
-        cells.entry((&gap.case, gap.arch)).or_default().gaps.push(gap);
-    }
-    grid(report.covered.iter().map(|covered| {
-        let entries = cells.remove(&(&covered.case, Some(covered.arch))).unwrap_or_default();
-        (covered.case.as_str(), covered.arch.capability(), cell(covered, &entries))
-    }))
 }
 
-fn cell(covered: &Covered, entries: &Entries) -> Markup {
-    let found = |status| entries.findings.iter().filter(|own| **own == status).count();
-    let rows = |verdict| entries.rows.iter().filter(|own| **own == verdict).count();
-    let counts = [
-        (Mood::Bad, found(Status::New), "finding"),
-        (Mood::Bad, rows(RowVerdict::Slower), "slowdown"),
-        (Mood::Unsure, found(Status::Existing), "known failure"),
-        (Mood::Quiet, found(Status::Accepted), "accepted finding"),
-        (Mood::Quiet, found(Status::Muted), "muted finding"),
-        (Mood::Good, found(Status::Fixed), "fixed finding"),
-        (Mood::Good, rows(RowVerdict::Faster), "speedup"),
-    ];
-    let mut marks: Vec<_> =
-        counts.iter().filter(|it| it.1 > 0).map(|&(mood, count, noun)| marked(mood, &counted(count, noun))).collect();
-    if covered.state == State::Incomplete || entries.gaps.iter().any(|gap| gap.leaves_the_run_incomplete()) {
-        marks.push(marked(Mood::Unsure, "did not finish"));
+pub(super) fn section(links: Links, run: RunId, grid: &Grid, filter: &Filter) -> Markup {
+    let shown = filter.apply(grid);
+    let columns = shown.iter().flat_map(|shown| &shown.cells).map(|cell| cell.arch.capability()).collect();
+    let tables = Tables { links, run, columns };
+    let is_large = grid.rows.len() > FEW_ROWS;
+    html! {
+        @if !grid.rows.is_empty() { h2 #cases { "Cases" } }
+        @if links.medium == Medium::Dashboard && (is_large || filter.is_set()) { (filter.form(run, grid)) }
+        @if is_large && !filter.is_set() {
+            (tables.by_group(&shown))
+        } @else if !shown.is_empty() {
+            (tables.page(&shown, filter))
+        } @else if filter.is_set() {
+            p { "No case matches." }
+        }
     }
-    let uneventful = match covered.state {
-        State::Blocked => marked(Mood::Unsure, "does not build"),
-        State::Unchanged => marked(Mood::Quiet, "unchanged"),
-        _ if covered.checks.iter().all(|check| *check == Check::Build) => marked(Mood::Quiet, "compiled only"),
-        _ if entries.gaps.iter().any(|gap| gap.cause != Cause::NotApplicable) => marked(Mood::Unsure, "partly run"),
-        _ => marked(Mood::Good, "passed"),
-    };
-    html! { @if marks.is_empty() { (uneventful) } @for mark in marks { div { (mark) } } }
+}
+
+impl Tables<'_> {
+    fn page(&self, shown: &[Shown], filter: &Filter) -> Markup {
+        let rest = shown.get(filter.skip..).unwrap_or_default();
+        let later = rest.len().saturating_sub(ROWS);
+        html! {
+            (self.table(rest))
+            p.onward {
+                @if filter.skip > 0 { (self.links.inside(&filter.address(self.run, filter.skip.saturating_sub(ROWS)), html! { "Earlier cases" })) }
+                @if later > 0 { (self.links.inside(&filter.address(self.run, filter.skip + ROWS), html! { (counted(later, "more case")) })) }
+            }
+        }
+    }
+
+    fn by_group(&self, shown: &[Shown]) -> Markup {
+        let (urgent, calm) = shown.split_at(shown.partition_point(|shown| shown.mood < Mood::Good));
+        let groups: Vec<_> = calm.chunk_by(|one, next| one.row.group == next.row.group).collect();
+        // A saved page cannot send its reader elsewhere for a group.
+        let has_room = calm.len() <= ROWS || self.links.medium == Medium::File;
+        html! {
+            @if !urgent.is_empty() { (self.page(urgent, &Filter::default())) }
+            @for rows in groups.iter().take(GROUPS) {
+                @let group = &rows[0].row.group;
+                @if has_room {
+                    details id={ "group-" (group) } { summary { (group) " " (tally(rows)) } (self.table(rows)) }
+                } @else {
+                    @let only_this = Filter { group: group.clone(), ..Filter::default() };
+                    div { a href=(only_this.address(self.run, 0)) { (group) } " " (tally(rows)) }
+                }
+            }
+            @if groups.len() > GROUPS { p { "And " (counted(groups.len() - GROUPS, "more group")) ": filter by name." } }
+        }
+    }
+
+    fn table(&self, rows: &[Shown]) -> Markup {
+        let headings: Vec<_> =
+            ["Case".into()].into_iter().chain(self.columns.iter().map(ToString::to_string)).collect();
+        let body = html! {
+            @for Shown { row, cells, .. } in rows.iter().take(ROWS) {
+                tr {
+                    th.wide scope="row" { (row.case) }
+                    @for column in &self.columns {
+                        td data-label=(column) { @for cell in cells.iter().filter(|cell| cell.arch.capability() == *column) { (self.cell(&row.case, cell)) } }
+                    }
+                }
+            }
+        };
+        html! { div.cases { (table(&headings, body)) } }
+    }
+
+    fn cell(&self, case: &str, cell: &GridCell) -> Markup {
+        let marks = html! { @for mark in &cell.marks { (marked(mark.mood, &mark.text)) " " } };
+        self.links.inside(&to_jobs(self.run, case, &cell.arch.to_string()), marks)
+    }
+}
+
+/// "12 cases: 10 passed, 38 unchanged".
+fn tally(rows: &[Shown]) -> Markup {
+    let mut counts = BTreeMap::<_, usize>::new();
+    for mark in rows.iter().flat_map(|shown| &shown.cells).flat_map(|cell| &cell.marks) {
+        // The others have a number of their own.
+        let text = if mark.text.starts_with(char::is_numeric) { "other" } else { &mark.text };
+        *counts.entry(text).or_default() += 1;
+    }
+    let parts: Vec<_> = counts.into_iter().map(|(text, count)| format!("{count} {text}")).collect();
+    html! { span.quiet { (counted(rows.len(), "case")) ": " (parts.join(", ")) } }
 }

@@ -2,24 +2,27 @@
 
 use super::{
     layout::{Mood, Page, marked, outside, table},
+    links::{Links, Medium},
     problem::Shown,
     site::Shared,
 };
 use axum::extract::State;
-use farm_core::model::{Expectation, Status};
+use farm_core::{
+    model::{Expectation, Status},
+    render::overview::Overview,
+};
 use maud::html;
 
 pub(super) async fn page(State(site): Shared) -> Shown {
     let mut on_main = Vec::new();
     for project in site.config.projects.keys() {
         let Some(run) = site.store.latest_on_main(project).await? else { continue };
-        let Some(report) = site.store.report(run).await? else { continue };
+        let Some(Overview { report, coverage, .. }) = site.store.overview(run).await? else { continue };
         let faults = [Status::New, Status::Existing].into_iter().flat_map(|status| report.faults(status)).take(300);
-        let rows =
-            html! { @for fault in faults { tr { td.wide { (fault.title()) } td.wide { (fault.circumstances()) } } } };
+        let rows = html! { @for fault in faults { tr { td.wide { a href={ "/runs/" (run) } { (fault.title()) } } td.wide { (fault.circumstances()) } } } };
         on_main.push(html! {
             h2 { "On the main branch of " (project) }
-            p.quiet { "As " a href={ "/runs/" (run) } { "run " (run) } " saw it. " (report.coverage().unwrap_or_default()) }
+            p.quiet { "As " a href={ "/runs/" (run) } { "run " (run) } " saw it. " (coverage.unwrap_or_default()) }
             @if rows.0.is_empty() { p { "It had no finding." } } @else { (table(&["Finding", "Where"], rows)) }
         });
     }
@@ -35,7 +38,10 @@ pub(super) async fn page(State(site): Shared) -> Shown {
                         Expectation::Fails => (marked(Mood::Bad, "fails")),
                         Expectation::Intended => (marked(Mood::Quiet, "intended")),
                         Expectation::Unconfirmed => (marked(Mood::Unsure, "unconfirmed")),
-                        Expectation::Fixed => (marked(Mood::Good, &format!("fixed {:.16}", expected.revision.as_deref().unwrap_or_default()))),
+                        Expectation::Fixed => {
+                            @let links = Links { site: &site, project: &case.config.project, medium: Medium::Dashboard };
+                            (marked(Mood::Good, "fixed")) @if let Some(revision) = &expected.revision { " " (links.revision(revision)) }
+                        }
                     }
                 }
                 td.wide { (case.config.description) div.quiet { (expected.note) } }

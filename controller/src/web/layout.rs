@@ -1,10 +1,13 @@
 //! What all pages share. maud escapes whatever is not written here as markup.
 
 use axum::response::{Html, IntoResponse, Response};
+pub(super) use farm_core::render::grid::Mood;
+use farm_core::render::overview::LISTED;
 use farm_store::Millis;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 pub(super) const STYLE: &str = include_str!("style.css");
+pub(super) const COPY_SCRIPT: &str = include_str!("copy.js");
 const SECTIONS: [(&str, &str); 6] = [
     ("/", "Runs"),
     ("/benchmarks", "Benchmarks"),
@@ -32,7 +35,10 @@ impl Page {
 
     /// As a file that needs nothing else.
     pub fn standalone(&self) -> String {
-        self.framed(html! { style { (PreEscaped(STYLE)) } }, html! { strong { "Kernelfarm" } })
+        self.framed(
+            html! { style { (PreEscaped(STYLE)) } script { (PreEscaped(COPY_SCRIPT)) } },
+            html! { strong { "Kernelfarm" } },
+        )
     }
 
     fn framed(&self, head: Markup, navigation: Markup) -> String {
@@ -49,6 +55,7 @@ impl Page {
                 body {
                     a.skip href="#main" { "Skip to the content" }
                     nav { (navigation) }
+                    @if self.live { p #lost role="alert" {} }
                     main #main data-live[self.live] { h1 { (self.title) } (self.body) }
                 }
             }
@@ -59,7 +66,7 @@ impl Page {
 
 impl IntoResponse for Page {
     fn into_response(self) -> Response {
-        let head = html! { link rel="stylesheet" href="/style.css"; @if self.live { script src="/live.js" defer {} } };
+        let head = html! { link rel="stylesheet" href="/style.css"; script src="/copy.js" defer {} @if self.live { script src="/live.js" defer {} } };
         let navigation = html! {
             strong { "Kernelfarm" }
             @for (path, name) in SECTIONS { a href=(path) aria-current=[(name == self.title).then_some("page")] { (name) } }
@@ -68,16 +75,7 @@ impl IntoResponse for Page {
     }
 }
 
-/// Each has a sign of its own, so that colour only repeats it.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Mood {
-    Bad,
-    Unsure,
-    Busy,
-    Good,
-    Quiet,
-}
-
+/// Each mood has a sign of its own, so that colour only repeats it.
 pub(super) fn marked(mood: Mood, text: &str) -> Markup {
     let (class, sign) = [("bad", "✗"), ("unsure", "!"), ("busy", "▸"), ("good", "✓"), ("quiet", "–")][mood as usize];
     html! { span.mark.(class) { span aria-hidden="true" { (sign) " " } (text) } }
@@ -105,4 +103,39 @@ pub(super) fn outside(url: Option<&str>, text: Markup) -> Markup {
         Some(url) => html! { a href=(url) rel="noreferrer" { (text) } },
         None => text,
     }
+}
+
+pub(super) fn command(text: &str) -> Markup {
+    html! { div.command { pre { (text) } button.copy type="button" { "Copy" } } }
+}
+
+/// A choice in a form. `options` are values with their names.
+pub(super) fn choice<V: AsRef<str>>(label: &str, name: &str, chosen: &str, options: &[(V, V)]) -> Markup {
+    html! {
+        label {
+            (label) " "
+            select name=(name) {
+                option value="" { "any" }
+                @for (value, text) in options { option value=(value.as_ref()) selected[value.as_ref() == chosen] { (text.as_ref()) } }
+            }
+        }
+    }
+}
+
+/// A diff whose lines start with their signs.
+pub(super) fn diff_text(diff: &str) -> Markup {
+    html! { pre { @for line in diff.lines() { span.good[line.starts_with('+')].bad[line.starts_with('-')] { (line) "\n" } } } }
+}
+
+/// For a list of so many entries, of which a page shows the first.
+pub(super) fn left_out(count: usize) -> Markup {
+    html! { @if count > LISTED { p { "And " (count - LISTED) " more: " code { "farmctl show --format json" } " lists them all." } } }
+}
+
+pub(super) fn listed<T>(entries: &[T], show: impl Fn(&T) -> Markup) -> Markup {
+    html! { @for entry in entries.iter().take(LISTED) { (show(entry)) } (left_out(entries.len())) }
+}
+
+pub(super) fn sentences(heading: &str, entries: &[String]) -> Markup {
+    html! { @if !entries.is_empty() { h2 { (heading) } (listed(entries, |entry| html! { p { (entry) } })) } }
 }

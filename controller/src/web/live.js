@@ -1,11 +1,25 @@
 // Replaces the page's content for as long as the server marks it as live, and keeps the reader's place.
 const FOCUSABLE = "main a, main summary, main [tabindex]";
 let shown;
+let heard = new Date();
+
+function say(text) {
+  const banner = document.querySelector("#lost");
+  if (banner.textContent !== text) banner.textContent = text;
+}
+
+function sayLost() {
+  say(`The controller does not answer. This page shows how things stood at ${heard.toLocaleTimeString()}, and keeps trying.`);
+}
 
 async function refresh() {
-  const response = await fetch(location.origin + location.pathname + location.search);
+  const response = await fetch(location.origin + location.pathname + location.search, { signal: AbortSignal.timeout(8000) });
   const text = await response.text();
-  if (!response.ok || text === shown) return;
+  if (!response.ok) throw new Error(response.statusText);
+  heard = new Date();
+  say("");
+  const isTyping = [...document.querySelectorAll("main input")].some((input) => input.value !== input.defaultValue);
+  if (text === shown || isTyping || document.activeElement.closest("form")) return;
   shown = text;
   const all = (selector) => [...document.querySelectorAll(selector)];
   const name = (element) => element.getAttribute("href") ?? element.closest("details")?.id;
@@ -22,6 +36,6 @@ async function refresh() {
 (async () => {
   while (document.querySelector("main[data-live]")) {
     await new Promise((wake) => setTimeout(wake, 1500));
-    if (!document.hidden) await refresh().catch(() => {});
+    if (!document.hidden) await refresh().catch(sayLost);
   }
 })();

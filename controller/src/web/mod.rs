@@ -1,12 +1,16 @@
 //! The HTTP side: the dashboard, which only reads, and what probes, Prometheus and GitHub call.
 
 mod benchmarks;
+mod bisection;
 mod coverage;
 mod diff;
 mod fleet;
 mod grid;
+mod jobs;
+mod kernels;
 mod known;
 mod layout;
+mod links;
 mod log;
 mod outbox;
 mod plots;
@@ -16,6 +20,7 @@ mod routes;
 mod run;
 mod runs;
 mod site;
+mod timings;
 mod view;
 
 pub(crate) use routes::routes;

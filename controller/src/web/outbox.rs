@@ -3,7 +3,6 @@
 use super::{
     layout::{Mood, Page, marked, outside, time},
     problem::Shown,
-    runs::From,
     site::Shared,
 };
 use axum::extract::{Query, State};
@@ -11,6 +10,12 @@ use farm_store::Delivery;
 use maud::html;
 
 const PAGE: usize = 30;
+
+/// Where the list starts.
+#[derive(serde::Deserialize)]
+pub(super) struct From {
+    from: Option<i64>,
+}
 
 pub(super) async fn page(State(site): Shared, Query(From { from }): Query<From>) -> Shown {
     let entries = site.store.outbox(from.unwrap_or(i64::MAX), PAGE as u32 + 1).await?;
@@ -32,7 +37,10 @@ pub(super) async fn page(State(site): Shared, Query(From { from }): Query<From>)
                 pre { (row.entry.text()) }
             }
         }
-        @if let Some(older) = entries.get(PAGE) { p { a href={ "/outbox?from=" (older.id) } { "Older" } } }
+        p.onward {
+            @if from.is_some() { a href="/outbox" { "Newest" } }
+            @if let Some(older) = entries.get(PAGE) { a href={ "/outbox?from=" (older.id) } { "Older" } }
+        }
     };
     Ok(Page::new("Outbox", body))
 }

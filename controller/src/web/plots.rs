@@ -2,7 +2,7 @@
 
 use super::layout::time;
 use farm_core::{
-    model::{Bisected, RowVerdict, Sighting},
+    model::{Bisected, RowVerdict, Sighting, TriedPoint},
     render::wording::duration,
 };
 use farm_store::TimingRow;
@@ -10,10 +10,23 @@ use maud::{Markup, html};
 
 const WIDTH: f64 = 900.0;
 const MARGIN: f64 = 90.0;
+/// Of a commit's id with a sign, in the large letters that a phone gets.
+const LABEL_WIDTH: f64 = 150.0;
 
 /// The place of `index` in `0..=last`, to a tenth of a pixel.
 fn across(index: usize, last: usize) -> f64 {
     (10.0 * (MARGIN + (WIDTH - 2.0 * MARGIN) * index as f64 / last.max(1) as f64)).round() / 10.0
+}
+
+/// Those of the places whose labels do not touch that of an earlier one.
+fn with_room_for_labels<T>(wanted: impl IntoIterator<Item = (f64, T)>) -> Vec<(f64, T)> {
+    let mut placed: Vec<(f64, T)> = Vec::new();
+    for (x, labelled) in wanted {
+        if placed.iter().all(|(other, _)| (x - other).abs() >= LABEL_WIDTH) {
+            placed.push((x, labelled));
+        }
+    }
+    placed
 }
 
 fn chart(height: u32, description: &str, drawing: Markup) -> Markup {
@@ -31,7 +44,7 @@ pub(super) fn base_against_head(base: f64, head: f64) -> Markup {
 }
 
 /// Good points stand below the line of commits, and bad ones above it.
-pub(super) fn bisection(bisected: &Bisected) -> Markup {
+pub(super) fn bisection(bisected: &Bisected, link: impl Fn(&TriedPoint) -> Option<String>) -> Markup {
     let at = |position| across(position, bisected.searched);
     let named = bisected.probes.iter().filter(|probe| bisected.steps.iter().any(|step| step.label == probe.label));
     let ends = bisected.probes.iter().filter(|probe| [0, bisected.searched].contains(&probe.position));
@@ -46,15 +59,15 @@ pub(super) fn bisection(bisected: &Bisected) -> Markup {
         @for probe in &bisected.probes {
             @let x = at(probe.position);
             @let title = html! { title { (probe.label) ": " (probe.describe()) } };
-            @match probe.seen {
+            a href=[link(probe)] { @match probe.seen {
                 Sighting::Bad => rect.bad x=(x - 4.5) y="43" width="9" height="9" { (title) },
                 Sighting::Good => circle.good.hollow cx=(x) cy="92" r="5" { (title) },
                 Sighting::Skipped => path.stroke d={ "M" (x - 4.0) " 66l8 8m0-8l-8 8" } { (title) },
-            }
+            } }
         }
-        @for probe in named {
-            line.stroke x1=(at(probe.position)) x2=(at(probe.position)) y1="22" y2="70" {}
-            text x=(at(probe.position)) y="16" text-anchor="middle" font-weight="bold" { (probe.label) }
+        @for probe in named.clone() { line.stroke x1=(at(probe.position)) x2=(at(probe.position)) y1="22" y2="43" {} }
+        @for (x, probe) in with_room_for_labels(named.map(|probe| (at(probe.position), probe))) {
+            text.label x=(x) y="16" text-anchor="middle" font-weight="bold" { (probe.label) }
         }
         @for probe in ends { text.quiet x=(at(probe.position)) y="120" text-anchor="middle" { (probe.label) } }
     };
@@ -62,30 +75,37 @@ pub(super) fn bisection(bisected: &Bisected) -> Markup {
 }
 
 /// `points` are the oldest first, and not empty. A time holds until the next commit that changes the program.
-pub(super) fn history(points: &[TimingRow], link: impl Fn(&TimingRow) -> String) -> Markup {
+pub(super) fn history(points: &[TimingRow]) -> Markup {
     let first = points[0].base_us.unwrap_or(points[0].head_us);
     let top = 1.2 * points.iter().map(|point| point.head_us).fold(first, f64::max).max(f64::MIN_POSITIVE);
     let (x, y) =
         (|index| across(index + 1, points.len() + 1), |time: f64| (2100.0 - 2000.0 * time / top).round() / 10.0);
     let line: String =
         points.iter().enumerate().map(|(index, point)| format!("H{}V{}", x(index), y(point.head_us))).collect();
-    let steps: Vec<_> = points.iter().enumerate().filter(|(_, point)| point.is_step()).collect();
+    let placed = || points.iter().enumerate().map(|(index, point)| (x(index), point));
+    let mut steps: Vec<_> = placed().filter(|(_, point)| point.is_step()).collect();
+    steps.sort_by(|(_, one), (_, other)| other.change.abs().total_cmp(&one.change.abs()));
+    let class = |point: &TimingRow| match point.verdict {
+        RowVerdict::Slower => "bad",
+        RowVerdict::Faster => "good",
+        _ => "point",
+    };
     let drawing = html! {
         @for level in [0.0, 0.25, 0.5, 0.75, 1.0].map(|share| share * top / 1.2) {
             line.rule x1=(MARGIN) x2=(WIDTH - MARGIN) y1=(y(level)) y2=(y(level)) {}
             text.quiet x=(MARGIN - 6.0) y=(y(level) + 4.0) text-anchor="end" { @if level > 0.0 { (duration(level)) } @else { "0" } }
         }
         path.stroke d={ "M" (MARGIN) " " (y(first)) (line) "H" (WIDTH - MARGIN) } {}
-        @for (index, point) in points.iter().enumerate().filter(|_| points.len() <= 100) {
-            circle cx=(x(index)) cy=(y(point.head_us)) r="2.5" { title { (format!("{:.8}", point.head)) ": " (duration(point.head_us)) } }
+        @for (x, point) in placed().filter(|(_, point)| points.len() <= 100 || point.is_step()) {
+            a href={ "/runs/" (point.run) } {
+                circle class=(class(point)) cx=(x) cy=(y(point.head_us)) r="4" { title { (format!("{:.8}", point.head)) ": " (duration(point.head_us)) } }
+            }
         }
-        @for &(index, point) in &steps {
-            @let is_slower = point.verdict == RowVerdict::Slower;
+        @for (x, point) in with_room_for_labels(steps) {
             @let level = y(point.head_us.max(point.base_us.unwrap_or_default()));
-            a href=(link(point)) {
-                text.bad[is_slower].good[!is_slower] x=(x(index)) y=(level - 8.0) text-anchor="middle" {
-                    @if is_slower { "▲" } @else { "▼" }
-                    @if steps.len() <= 6 { " " (format!("{:.8}", point.head)) }
+            a href={ "/runs/" (point.run) } {
+                text class={ "label " (class(point)) } x=(x) y=(level - 10.0) text-anchor="middle" {
+                    @if point.verdict == RowVerdict::Slower { "▲ " } @else { "▼ " } (format!("{:.8}", point.head))
                 }
             }
         }

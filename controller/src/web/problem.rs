@@ -11,6 +11,7 @@ pub(super) type Shown = Result<Page, Problem>;
 
 pub(super) enum Problem {
     Missing(&'static str),
+    BadAddress,
     Store(Error),
 }
 
@@ -24,11 +25,21 @@ impl IntoResponse for Problem {
     fn into_response(self) -> Response {
         let (status, text) = match self {
             Problem::Missing(text) => (StatusCode::NOT_FOUND, text),
+            Problem::BadAddress => {
+                (StatusCode::BAD_REQUEST, "A part of this address is not what it should be, such as a number.")
+            }
             Problem::Store(error) => {
                 tracing::warn!(%error, "cannot show a page");
                 (StatusCode::SERVICE_UNAVAILABLE, "The store does not answer. The controller's log says why.")
             }
         };
-        (status, Page::new(status.canonical_reason().unwrap_or_default(), maud::html! { p { (text) } })).into_response()
+        (
+            status,
+            Page::new(
+                status.canonical_reason().unwrap_or_default(),
+                maud::html! { p { (text) } p { a href="/" { "Look through the runs" } } },
+            ),
+        )
+            .into_response()
     }
 }

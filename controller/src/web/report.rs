@@ -1,75 +1,69 @@
-//! The parts of a report.
+//! The parts of a report, and its findings.
 
 use super::{
-    diff, grid,
-    layout::{Mood, marked, outside, table},
-    plots,
+    bisection, diff,
+    grid::{self, Filter},
+    kernels,
+    layout::{Mood, command, listed, marked, sentences, table},
+    links::{Medium, to_jobs},
+    timings,
     view::View,
 };
 use farm_core::{
-    model::{
-        Answer, Arch, Bisected, Commands, Fault, KernelChange, Lead, Report, Reported, RowVerdict, Status, Timing,
-        text::counted,
-    },
-    render::wording::duration,
+    model::{Arch, Commands, Fault, Lead, Reported, Status, text::counted},
+    render::overview::Overview,
 };
 use maud::{Markup, html};
+use std::collections::BTreeMap;
 
-/// How many entries each list shows.
-const LISTED: usize = 300;
-
-pub(super) fn left_out(count: usize, limit: usize, command: &str) -> Markup {
-    html! { @if count > limit { p { "And " (count - limit) " more: " code { (command) } " lists them all." } } }
-}
-
-fn listed<T>(entries: &[T], show: impl Fn(&T) -> Markup) -> Markup {
-    html! { @for entry in entries.iter().take(LISTED) { (show(entry)) } (left_out(entries.len(), LISTED, "farmctl show --format json")) }
-}
-
-fn section<T>(heading: &str, entries: &[T], body: Markup) -> Markup {
-    html! { @if !entries.is_empty() { h2 { (heading) } (body) } }
-}
-
-fn sentences(heading: &str, entries: &[String]) -> Markup {
-    section(heading, entries, listed(entries, |entry| html! { p { (entry) } }))
-}
-
-pub(super) fn sections(view: &View, report: &Report) -> Markup {
-    let faults = |statuses: &[Status]| Vec::from_iter(statuses.iter().flat_map(|&status| report.faults(status)));
-    let counting = faults(&[Status::New, Status::Fixed, Status::Existing]);
-    let excused = faults(&[Status::Accepted, Status::Muted]);
-    let notable = report.notable_timings();
-    let same: Vec<_> = report.rows(RowVerdict::Same).collect();
-    let timings = html! {
-        @if !notable.is_empty() { (timings(&notable)) }
-        @if !same.is_empty() { details { summary { (counted(same.len(), "timing")) " the same" } (timings(&same)) } }
-    };
-    let changes = html! { @for (index, change) in report.changes.iter().take(LISTED).enumerate() { (kernel(change, index == 0)) } };
+pub(super) fn sections(view: &View, overview: &Overview, filter: &Filter) -> Markup {
+    let report = view.report;
     html! {
-        @if let Some(bisected) = &report.bisection { (bisection(view, report, bisected)) }
+        @if let Some(bisected) = &report.bisection { (bisection::sections(view, bisected)) }
         @if let Some(shrunk) = &report.shrunk {
             p { (shrunk.message) }
-            @for (name, text) in &shrunk.files { h2 { (name) } pre { (text) } }
+            @for (name, text) in &shrunk.files { h2 { (name) } (command(text)) }
         }
         @if let [headings, rows @ ..] = &report.survey_rows()[..] {
             (table(headings, html! { @for row in rows { tr { @for cell in row { td { (cell) } } } } }))
         }
-        (section("Timings", &report.timings, timings))
-        (section("Findings", &counting, listed(&counting, |fault| finding(view, report, fault))))
-        @if !excused.is_empty() {
-            details { summary { (counted(excused.len(), "accepted or muted finding")) } (listed(&excused, |fault| finding(view, report, fault))) }
-        }
+        (timings::section(view, overview.same_rows))
+        (findings(view, "Findings"))
         (sentences("News", &report.news))
-        (grid::of_report(report))
-        (diff::section(&view.change, report))
-        (section("What changed in the kernels", &report.changes, changes))
-        (left_out(report.changes.len(), LISTED, "farmctl show --format json"))
-        (sentences("Not run", &Vec::from_iter(report.gap_lines().into_iter().map(|gap| gap.text))))
+        (grid::section(view.links, view.run, &overview.grid, filter))
+        (diff::section(&overview.change, report))
+        (kernels::section(view, overview.changed_kernels))
+        (sentences("Not run", &overview.gaps))
         (sentences("Notes", &report.notes))
     }
 }
 
-fn finding(view: &View, report: &Report, fault: &Fault) -> Markup {
+pub(super) fn findings(view: &View, heading: &str) -> Markup {
+    let faults = |statuses: &[Status]| Vec::from_iter(statuses.iter().flat_map(|&status| view.report.faults(status)));
+    let counting = faults(&[Status::New, Status::Fixed, Status::Existing]);
+    let excused = faults(&[Status::Accepted, Status::Muted]);
+    html! {
+        @if !counting.is_empty() { h2 { (heading) } (listed(&counting, |fault| finding(view, fault))) }
+        @if !excused.is_empty() {
+            details { summary { (counted(excused.len(), "accepted or muted finding")) } (listed(&excused, |fault| finding(view, fault))) }
+        }
+    }
+}
+
+/// A link for each architecture on which the fault's first finding shows.
+fn logs(view: &View, fault: &Fault) -> Markup {
+    let mut by_arch = BTreeMap::new();
+    for found in fault.findings.iter().filter(|found| found.finding.signature == fault.findings[0].finding.signature) {
+        by_arch.entry(found.arch).or_insert(found);
+    }
+    html! {
+        @for (arch, found) in by_arch {
+            @if let Some(log) = view.log_of(found) { " · " a href=(log) { "Log for " (Arch::name_or_empty(arch)) } }
+        }
+    }
+}
+
+fn finding(view: &View, fault: &Fault) -> Markup {
     let title = fault.title();
     let title = match fault.status {
         Status::New => marked(Mood::Bad, &title),
@@ -92,10 +86,13 @@ fn finding(view: &View, report: &Report, fault: &Fault) -> Markup {
                     @if !finding.function.is_empty() { "in " code { (finding.function) } " " }
                 }
                 span.quiet { (fault.circumstances()) }
-                @if let Some(log) = found.and_then(|found| view.log_of(found)) { " · " a href=(log) { "Log" } }
+                @if found.is_some() { (logs(view, fault)) }
+                @if let (Lead::Slowdown(timing), Medium::Dashboard) = (fault.lead(), view.links.medium) {
+                    " · " a href=(to_jobs(view.run, &timing.case, "time")) { "Logs" }
+                }
             }
             @if let Some(found) = found.filter(|found| !found.finding.excerpt.is_empty()) { pre { (found.finding.excerpt) } }
-            @for sentence in [fault.companions(report)].iter().filter(|text| !text.is_empty()) { p { (sentence) } }
+            @for sentence in [fault.companions(view.report)].iter().filter(|text| !text.is_empty()) { p { (sentence) } }
             @if let Some((relation, places)) = fault.pointer() { p { (relation) @for place in places { " " code { (place) } } } }
             @if let Some(excuse) = &about.excuse { p { (excuse.describe()) } }
             @if others.len() > 1 {
@@ -107,79 +104,5 @@ fn finding(view: &View, report: &Report, fault: &Fault) -> Markup {
 }
 
 fn reproduce(commands: &Commands) -> Markup {
-    html! { details { summary { "Reproduce" } pre { (commands.farm) } p { "Without the farm:" } pre { (commands.plain) } } }
-}
-
-fn timings(timings: &[&Timing]) -> Markup {
-    let rows = html! {
-        @for timing in timings.iter().take(LISTED) {
-            @let row = &timing.row;
-            @let (change, remark) = timing.change();
-            tr {
-                td.wide { (row.name) }
-                td.short { (timing.gpu) }
-                td.number data-label=[row.base_us.map(|_| "from")] { (row.base_us.map(duration).unwrap_or_default()) }
-                td.number data-label=[row.base_us.map(|_| "to")] { (duration(row.head_us)) }
-                td.short { (judged(row.verdict, &change)) " " span.quiet { (remark) } }
-                td { @if let Some(base) = row.base_us { (plots::base_against_head(base, row.head_us)) } }
-            }
-        }
-    };
-    html! {
-        (table(&["Benchmark", "GPU", "Base ", "Head ", "Change", "□ base, ■ head"], rows))
-        (left_out(timings.len(), LISTED, "farmctl show --format json"))
-    }
-}
-
-pub(super) fn judged(verdict: RowVerdict, change: &str) -> Markup {
-    match verdict {
-        RowVerdict::Slower => marked(Mood::Bad, change),
-        RowVerdict::Faster => marked(Mood::Good, change),
-        _ => html! { (change) },
-    }
-}
-
-fn kernel(change: &KernelChange, is_open: bool) -> Markup {
-    html! {
-        details open[is_open] {
-            summary { code { (change.kernel) } " " span.quiet { (change.case) ", " (Arch::name_or_empty(change.arch)) ": " } (change.summary()) }
-            p { code { (change.instance) } @if let Some(rows) = change.rows.as_ref().filter(|rows| !rows.is_empty()) { ", launched by " (rows.join(", ")) } }
-            @if let Some(diff) = change.diff() {
-                pre { @for line in diff.lines() { span.good[line.starts_with('+')].bad[line.starts_with('-')] { (line) "\n" } } }
-            }
-        }
-    }
-}
-
-fn bisection(view: &View, report: &Report, bisected: &Bisected) -> Markup {
-    let link = |page: String, text| {
-        outside(view.site.upstream(&report.project, &page).filter(|_| bisected.over == "commit").as_deref(), text)
-    };
-    let commit = |id: &String| link(format!("commit/{id}"), html! { code { (format!("{id:.12}")) } });
-    let probes = html! {
-        @for probe in &bisected.probes {
-            tr { td.number { (probe.position) } td { code { (probe.label) } } td { (probe.describe()) } }
-        }
-    };
-    html! {
-        @for text in [&bisected.looking_for, &bisected.message, &bisected.effort().unwrap_or_default()] {
-            @if !text.is_empty() { p { (text) } }
-        }
-        @if !bisected.probes.is_empty() { (plots::bisection(bisected)) }
-        @for step in &bisected.steps {
-            article {
-                h3 { (commit(&step.id)) " " (step.subject) }
-                p.quiet { (step.credits()) }
-                p { "At " code { (step.parent) } ": " (step.before) br; "At " code { (step.label) } ": " (step.after) }
-            }
-        }
-        @if bisected.outcome == Answer::Range {
-            h2 { "Candidates" } (listed(&bisected.candidates, |id| html! { (commit(id)) " " }))
-        }
-        (sentences(&bisected.files_heading(), &bisected.files))
-        @if !bisected.probes.is_empty() {
-            details { summary { "What was tried" } (table(&["Position ", "Point", "Result"], probes)) }
-            details { summary { "Repeat the bisection" } pre { (bisected.repeat) } }
-        }
-    }
+    html! { details { summary { "Reproduce" } (command(&commands.farm)) p { "Without the farm:" } (command(&commands.plain)) } }
 }

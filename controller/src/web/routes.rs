@@ -1,7 +1,7 @@
 //! Which path leads where, and who may ask.
 
 use super::{
-    benchmarks, coverage, fleet, known, layout, log, outbox,
+    benchmarks, coverage, fleet, jobs, kernels, known, layout, log, outbox,
     problem::Problem,
     run, runs,
     site::{Shared, Site},
@@ -9,9 +9,9 @@ use super::{
 use axum::{
     Router,
     extract::{Request, State},
-    http::{HeaderValue, StatusCode, header},
+    http::{HeaderValue, StatusCode, Uri, header},
     middleware::{self, Next},
-    response::{IntoResponse, Response},
+    response::{IntoResponse, Redirect, Response},
     routing::get,
 };
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -26,7 +26,12 @@ pub(crate) fn routes(site: Arc<Site>, bot: Arc<Bot>) -> Router {
         |kind: &'static str, text: &'static str| get(move || async move { ([(header::CONTENT_TYPE, kind)], text) });
     Router::new()
         .route("/", get(runs::page))
+        .route("/runs", get(async || Redirect::permanent("/")))
+        .route("/commits/{id}", get(runs::of_commit))
         .route("/runs/{run}", get(run::page))
+        .route("/runs/{run}/jobs", get(jobs::page))
+        .route("/runs/{run}/kernels/{index}", get(kernels::page))
+        .route("/benchmark", get(benchmarks::by_name))
         .route("/runs/{run}/jobs/{job}", get(log::page))
         .route("/benchmarks", get(benchmarks::list))
         .route("/benchmarks/{series}", get(benchmarks::history))
@@ -34,16 +39,33 @@ pub(crate) fn routes(site: Arc<Site>, bot: Arc<Bot>) -> Router {
         .route("/known", get(known::page))
         .route("/agents", get(fleet::page))
         .route("/outbox", get(outbox::page))
+        .route_layer(middleware::map_response(with_error_page))
         .route_layer(middleware::from_fn_with_state(site.clone(), admit))
         .route("/style.css", file("text/css", layout::STYLE))
         .route("/live.js", file("text/javascript", include_str!("live.js")))
+        .route("/copy.js", file("text/javascript", layout::COPY_SCRIPT))
         .route("/healthz", get("ok\n"))
         .route("/readyz", get(readiness))
         .route("/metrics", get(metrics))
         .route("/webhook", farm_bot::webhook_route(bot))
-        .fallback(async || Problem::Missing("There is no such page."))
+        .fallback(elsewhere)
         .layer(middleware::map_response(guarded))
         .with_state(site)
+}
+
+/// What axum answers to an address that it cannot parse is one bare line.
+async fn with_error_page(response: Response) -> Response {
+    if response.status() == StatusCode::BAD_REQUEST { Problem::BadAddress.into_response() } else { response }
+}
+
+async fn elsewhere(address: Uri) -> Result<Redirect, Problem> {
+    // With one slash at its start, it cannot lead to another site.
+    let path = address.path().trim_matches(['/', '\\']);
+    if address.path().ends_with('/') {
+        let query = address.query().map(|query| format!("?{query}")).unwrap_or_default();
+        return Ok(Redirect::permanent(&format!("/{path}{query}")));
+    }
+    runs::redirect_for_commit(path).ok_or(Problem::Missing("There is no such page."))
 }
 
 async fn guarded(mut response: Response) -> Response {

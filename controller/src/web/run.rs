@@ -1,80 +1,129 @@
 //! One run: its progress, and then its report.
 
 use super::{
-    grid,
-    layout::{Page, table, time},
+    grid::{self, Filter},
+    layout::{Mood, Page, marked, time},
+    links::{Links, Medium, to_jobs},
     log,
-    problem::{Problem, Shown},
+    problem::Problem,
     report, runs,
     site::{Shared, Site},
-    view::{Medium, View},
+    view::View,
 };
 use crate::error::Result;
-use axum::extract::{Path, State};
-use farm_core::model::text::counted;
-use farm_store::{JobState, RunId, RunRow, RunState};
+use axum::{
+    extract::{Path, Query, State},
+    response::{IntoResponse, Response},
+};
+use farm_core::{
+    model::text::counted,
+    render::overview::{About, Overview},
+};
+use farm_store::{JobFilter, RunId, RunRow, RunState};
 use maud::{Markup, html};
 
-/// How many jobs are listed.
-const JOBS: usize = 2000;
 const SAVED_LOG_BYTES: u64 = 100_000;
+/// A run without a report has a grid of its jobs if they are no more than this.
+const JOBS_IN_A_GRID: usize = 3000;
+const RUNNING_JOBS_NAMED: usize = 50;
 
-pub(super) async fn page(State(site): Shared, Path(id): Path<i64>) -> Shown {
-    let row =
-        site.store.run(RunId(id)).await?.ok_or(Problem::Missing("There is no such run. Old ones are removed."))?;
-    Ok(run_page(&View::load(&site, row, Medium::Dashboard).await?, html! {}))
+pub(super) async fn page(
+    State(site): Shared,
+    Path(name): Path<String>,
+    Query(filter): Query<Filter>,
+) -> std::result::Result<Response, Problem> {
+    let row = match name.parse() {
+        Ok(id) => site.store.run(RunId(id)).await?,
+        Err(_) => None,
+    };
+    let Some(row) = row else {
+        let missing = Problem::Missing("There is no such run. Old ones are removed.");
+        return runs::redirect_for_commit(&name).map(IntoResponse::into_response).ok_or(missing);
+    };
+    Ok(run_page(&site, &row, &filter, Medium::Dashboard).await?.into_response())
 }
 
 /// A run's page as one file, with the logs of its findings.
 pub(crate) async fn saved_page(site: &Site, row: RunRow) -> Result<String> {
-    let view = View::load(site, row, Medium::File).await?;
-    let mut logs = Vec::new();
-    for job in view.saved_jobs() {
-        let text = log::read(site, job, None, SAVED_LOG_BYTES).await?.text;
-        logs.push(html! { details { summary { (job.label) } pre id={ "log-" (job.id) } { (text) } } });
-    }
-    Ok(run_page(&view, html! { @if !logs.is_empty() { h2 { "Logs" } @for log in logs { (log) } } }).standalone())
+    Ok(run_page(site, &row, &Filter::default(), Medium::File).await?.standalone())
 }
 
-fn run_page(view: &View, more: Markup) -> Page {
-    let row = &view.row;
-    let is_running = row.state == RunState::Running;
-    let done = view.jobs.iter().filter(|job| job.state == JobState::Done).count();
+async fn run_page(site: &Site, row: &RunRow, filter: &Filter, medium: Medium) -> Result<Page> {
+    let overview = if row.state == RunState::Done { site.store.overview(row.id).await? } else { None };
+    let body = match &overview {
+        Some(overview) => {
+            finished(Links { site, project: &overview.about.project, medium }, row, overview, filter).await?
+        }
+        None => {
+            let about = site.store.about(row.id).await?;
+            unfinished(Links { site, project: &about.project, medium }, row, &about, filter).await?
+        }
+    };
     let body = html! {
         p.headline role="status" { (runs::result(row)) }
-        p.quiet {
-            "Run " (row.id) ", started " (time(row.created)) " UTC. "
-            @if let Some(report) = &view.report { (report.coverage().unwrap_or_default()) " Cost: " (report.spending()) "." }
-        }
-        @if is_running {
-            p { label { progress value=(done) max=(view.expected_jobs.max(1)) {} " " (done) " of about " (counted(view.expected_jobs, "job")) } }
-        }
-        @match &view.report {
-            Some(found) => (report::sections(view, found)),
-            None => (grid::of_jobs(&view.jobs)),
-        }
-        (more)
-        @if view.medium == Medium::Dashboard && !view.jobs.is_empty() { (job_list(view)) }
+        (body)
+        @if medium == Medium::Dashboard { h2 { "Jobs" } p { a href=(to_jobs(row.id, "", "")) { "All jobs, with their logs" } } }
     };
-    Page::new(&row.title, body).live(is_running)
+    Ok(Page::new(&row.title, body).live(row.state == RunState::Running))
 }
 
-fn job_list(view: &View) -> Markup {
-    let rows = html! {
-        @for job in view.jobs.iter().take(JOBS) {
-            tr {
-                td.wide { a href={ "/runs/" (view.row.id) "/jobs/" (job.id) } { (job.label) } }
-                td { @if job.state == JobState::Done && job.attempts == 0 { "needed no agent" } @else { (job.state.name()) } }
-                td.number data-label="attempts" { (job.attempts) }
-            }
+async fn finished(links: Links<'_>, row: &RunRow, overview: &Overview, filter: &Filter) -> Result<Markup> {
+    let view = View::load(links, row.id, &overview.report).await?;
+    let mut logs = Vec::new();
+    for job in view.saved_jobs().into_iter().filter(|_| links.medium == Medium::File) {
+        let text = log::read(links.site, job, None, SAVED_LOG_BYTES).await?.text;
+        logs.push(html! { details { summary { (job.label) } pre id={ "log-" (job.id) } { (text) } } });
+    }
+    Ok(html! {
+        (subject(links, &overview.about))
+        p.quiet { (started(row)) (overview.coverage.as_deref().unwrap_or_default()) " Cost: " (overview.report.spending()) "." }
+        (report::sections(&view, overview, filter))
+        @if !logs.is_empty() { h2 { "Logs" } @for log in logs { (log) } }
+    })
+}
+
+async fn unfinished(links: Links<'_>, row: &RunRow, about: &About, filter: &Filter) -> Result<Markup> {
+    let store = &links.site.store;
+    let counts = store.count_jobs(row.id).await?;
+    let expected = counts.all.max(store.expected_jobs(row.id).await?) as usize;
+    let is_small = counts.all as usize <= JOBS_IN_A_GRID;
+    let jobs =
+        if is_small { store.find_jobs(row.id, &JobFilter::default(), JOBS_IN_A_GRID).await? } else { Vec::new() };
+    let early = store.early_report(row.id).await?.unwrap_or_default();
+    Ok(html! {
+        (subject(links, about))
+        p.quiet { (started(row)) }
+        @if row.state == RunState::Running {
+            p { label { progress value=(counts.done) max=(expected.max(1)) {} " " (counts.done) " of about " (counted(expected, "job")) } }
         }
-    };
+        (report::findings(&View::load(links, row.id, &early).await?, "Found so far"))
+        (grid::section(links, row.id, &grid::of_jobs(&jobs), filter))
+        @for label in counts.running.iter().filter(|_| !is_small).take(RUNNING_JOBS_NAMED) { div { (marked(Mood::Busy, label)) } }
+    })
+}
+
+fn started(row: &RunRow) -> String {
+    format!("Run {}, started {} UTC. ", row.id, time(row.created))
+}
+
+fn subject(links: Links, about: &About) -> Markup {
+    let by = |author: &str| html! { " by " (links.search(author, html! { (author) })) };
     html! {
-        h2 { "Jobs" }
-        details #jobs {
-            summary { (counted(view.jobs.len(), "job")) ", with logs" }
-            (table(&["Job", "State", "Attempts "], rows))
-            (report::left_out(view.jobs.len(), JOBS, "farmctl logs"))
+        dl {
+            @if let Some(number) = about.pull_request {
+                dt { "For" }
+                dd { (links.pull_request(number)) @if let Some(author) = &about.opened_by { (by(author)) } }
+            }
+            @for (side, revision) in [("Head", &about.head), ("Base", &about.base)] {
+                @if let Some(revision) = revision {
+                    dt { (side) }
+                    dd {
+                        (links.revision(revision))
+                        @if let Some(commit) = about.commits.get(revision) { " " (commit.subject) span.quiet { (by(&commit.author)) } }
+                        @if links.medium == Medium::Dashboard { " · " (links.search(revision, html! { "its runs" })) }
+                    }
+                }
+            }
         }
     }
 }

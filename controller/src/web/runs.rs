@@ -1,27 +1,58 @@
-//! The recent runs.
+//! The runs, and the search through them.
 
 use super::{
-    layout::{Mood, Page, marked, table, time},
-    problem::Shown,
+    layout::{Mood, Page, choice, marked, table, time},
+    links::{address, is_commit_id},
+    problem::{Problem, Shown},
     site::Shared,
 };
-use axum::extract::{Query, State};
+use axum::{
+    extract::{Path, Query, State},
+    response::Redirect,
+};
 use farm_core::model::Verdict;
-use farm_store::{RunId, RunRow, RunState};
+use farm_store::{Paging, RunId, RunRow, RunSearch, RunState};
 use maud::{Markup, html};
 
-const PAGE: usize = 50;
+const PAGE: u32 = 50;
+const RESULTS: [&str; 5] = ["regressed", "incomplete", "clean", "running", "stopped"];
 
-/// Where a list of the newest things starts.
-#[derive(serde::Deserialize)]
-pub(super) struct From {
-    pub from: Option<i64>,
+#[derive(Default, serde::Deserialize)]
+#[serde(default)]
+pub(super) struct Asked {
+    q: String,
+    result: String,
+    /// The newest run to show.
+    from: Option<i64>,
+    /// Or the oldest.
+    to: Option<i64>,
 }
 
-pub(super) async fn page(State(site): Shared, Query(From { from }): Query<From>) -> Shown {
-    let runs = site.store.runs(RunId(from.unwrap_or(i64::MAX)), PAGE as u32 + 1).await?;
+pub(super) async fn page(State(site): Shared, Query(asked): Query<Asked>) -> Shown {
+    let store = &site.store;
+    let search = RunSearch { text: asked.q.trim(), result: &asked.result };
+    let paging = match asked.to {
+        Some(oldest) => Paging::UpFrom(RunId(oldest)),
+        None => Paging::DownFrom(RunId(asked.from.unwrap_or(i64::MAX))),
+    };
+    let runs = store.these_runs(&store.find_runs(&search, paging, PAGE).await?).await?;
+    let mut onward = Vec::new();
+    if let Some((newest, oldest)) = runs.first().zip(runs.last()) {
+        let ways = [
+            ("Newer runs", "to", Paging::UpFrom(RunId(newest.id.0 + 1))),
+            ("Older runs", "from", Paging::DownFrom(RunId(oldest.id.0 - 1))),
+        ];
+        for (text, key, paging) in ways {
+            if let Some(next) = store.find_runs(&search, paging, 1).await?.pop() {
+                onward.push((
+                    text,
+                    address("/", &[("q", search.text), ("result", search.result), (key, &next.to_string())]),
+                ));
+            }
+        }
+    }
     let rows = html! {
-        @for run in runs.iter().take(PAGE) {
+        @for run in &runs {
             tr {
                 td.number { (run.id) }
                 td.wide { a href={ "/runs/" (run.id) } { (run.title) } }
@@ -30,15 +61,31 @@ pub(super) async fn page(State(site): Shared, Query(From { from }): Query<From>)
             }
         }
     };
+    let is_the_start = asked.from.or(asked.to).is_none();
     let body = html! {
-        @if runs.is_empty() {
+        form role="search" {
+            label { "Find " input type="search" name="q" value=(asked.q) placeholder="commit, PR, project or author"; }
+            (choice("Result", "result", &asked.result, &RESULTS.map(|result| (result, result))))
+            button { "Find" }
+        }
+        @if !runs.is_empty() {
+            (table(&["Run ", "What", "Result", "Started (UTC)"], rows))
+        } @else if is_the_start && search.text.is_empty() && search.result.is_empty() {
             p { "There are no runs yet. Start one with " code { "farmctl check --server" } "." }
         } @else {
-            (table(&["Run ", "What", "Result", "Started (UTC)"], rows))
+            p { "No run matches. Old ones are removed. " a href="/" { "Show all runs" } }
         }
-        @if let Some(older) = runs.get(PAGE) { p { a href={ "/?from=" (older.id) } { "Older runs" } } }
+        p.onward { @for (text, address) in onward { a href=(address) { (text) } } }
     };
-    Ok(Page::new("Runs", body).live(from.is_none()))
+    Ok(Page::new("Runs", body).live(is_the_start))
+}
+
+pub(super) async fn of_commit(Path(id): Path<String>) -> Result<Redirect, Problem> {
+    redirect_for_commit(&id).ok_or(Problem::Missing("That is no commit id: it has 7 to 64 digits, from 0 to f."))
+}
+
+pub(super) fn redirect_for_commit(text: &str) -> Option<Redirect> {
+    is_commit_id(text).then(|| Redirect::to(&address("/", &[("q", text)])))
 }
 
 pub(super) fn result(run: &RunRow) -> Markup {

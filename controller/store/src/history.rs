@@ -11,6 +11,26 @@ use crate::{
 use farm_core::model::{OnMain, Report, RowVerdict};
 use sqlx::{AnyConnection, FromRow, query, query_as, query_scalar};
 
+/// What a search for benchmarks looks in.
+pub(crate) const NAMES: &str = "lower(project || ' ' || case_name || ' ' || name || ' ' || gpu)";
+
+/// A row of a case, on whatever GPU.
+#[derive(Clone, Debug, PartialEq, FromRow, serde::Serialize, serde::Deserialize)]
+pub struct Benchmark {
+    pub project: String,
+    #[sqlx(rename = "case_name")]
+    pub case: String,
+    pub name: String,
+}
+
+impl Benchmark {
+    pub(crate) fn condition(&self, select: Statement) -> Statement {
+        // PostgreSQL takes no text with a NUL.
+        let [project, case, name] = [&self.project, &self.case, &self.name].map(|text| text.replace('\0', ""));
+        select.sql("name = ").bind(name).sql(" AND case_name = ").bind(case).sql(" AND project = ").bind(project)
+    }
+}
+
 /// One row of one case on one model of GPU.
 #[derive(Clone, Debug, PartialEq, FromRow)]
 pub struct Series {
@@ -102,15 +122,19 @@ impl Store {
         Ok(rows.into_iter().map(|row| (row.series, row.latest_us)).collect())
     }
 
-    /// Those with this text in their name, case or GPU, each with its latest time.
+    /// Those with each word of the text in their project, case, name or GPU, each with its latest time.
     pub async fn series_named(&self, text: &str, limit: u32) -> Result<Vec<(Series, f64)>> {
-        let text = text.replace('!', "!!").replace('%', "!%").replace('_', "!_").replace('\0', "");
-        self.series_where(|it| {
-            (it.sql("lower(case_name || ' ' || name || ' ' || gpu) LIKE lower(").bind(format!("%{text}%")))
-                .sql(") ESCAPE '!' ORDER BY project, case_name, name, gpu LIMIT ")
-                .bind(i64::from(limit))
+        self.series_where(|select| {
+            let select = select.sql("id > 0").containing(NAMES, text.split_whitespace());
+            select.sql(" ORDER BY project, case_name, name, gpu LIMIT ").bind(i64::from(limit))
         })
         .await
+    }
+
+    /// One for each GPU.
+    pub async fn series_of(&self, benchmark: &Benchmark) -> Result<Vec<Series>> {
+        let found = self.series_where(|select| benchmark.condition(select).sql(" ORDER BY gpu")).await?;
+        Ok(found.into_iter().map(|(series, _)| series).collect())
     }
 
     /// A series, then the same row on other GPUs.

@@ -6,13 +6,15 @@ use crate::{
     error::Result,
     history,
     ids::RunId,
+    other_timings, search,
+    statement::Statement,
     store::Store,
     tasks,
     time::Millis,
 };
 use farm_core::{
     model::{Report, Run, Verdict},
-    render::consequences::Consequences,
+    render::{consequences::Consequences, overview::Overview},
 };
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
@@ -67,7 +69,9 @@ impl Store {
         let head = run.subject.sources().last().map(|source| source.revision()).unwrap_or_default();
         let insert = query_scalar(insert).bind(&*self.owner).bind(driver).bind(topic).bind(head);
         let insert = insert.bind(run.purpose.priority as i64).bind(run.title()).bind(json(run)?).bind(now.0);
-        Ok(RunId(insert.bind(&run.purpose.trace).fetch_one(db).await?))
+        let id = RunId(insert.bind(&run.purpose.trace).fetch_one(&mut *db).await?);
+        search::add(db, id, run).await?;
+        Ok(id)
     }
 
     /// The newest runs, from `newest` down.
@@ -75,6 +79,15 @@ impl Store {
         let select = "SELECT id, title, state, verdict, summary, created_ms, driver, head FROM runs
                       WHERE id <= $1 ORDER BY id DESC LIMIT $2";
         Ok(query_as(select).bind(newest.0).bind(i64::from(limit)).fetch_all(&self.pool).await?)
+    }
+
+    /// The newest first.
+    pub async fn these_runs(&self, ids: &[RunId]) -> Result<Vec<RunRow>> {
+        if ids.is_empty() {
+            return Ok(Vec::new());
+        }
+        let select = "SELECT id, title, state, verdict, summary, created_ms, driver, head FROM runs WHERE id IN ";
+        Statement::new(select).list(ids.iter().map(|id| id.0)).sql(" ORDER BY id DESC").fetch(&self.pool).await
     }
 
     pub async fn run(&self, id: RunId) -> Result<Option<RunRow>> {
@@ -101,6 +114,16 @@ impl Store {
         let select = "SELECT report FROM runs WHERE id = $1 AND report IS NOT NULL";
         let report: Option<String> = query_scalar(select).bind(id.0).fetch_optional(&self.pool).await?;
         report.as_deref().map(parse).transpose()
+    }
+
+    /// `None` unless the run has a report.
+    pub async fn overview(&self, id: RunId) -> Result<Option<Overview>> {
+        let select = query_scalar::<_, String>("SELECT document FROM overviews WHERE run_id = $1").bind(id.0);
+        if let Some(stored) = select.fetch_optional(&self.pool).await? {
+            return parse(&stored).map(Some);
+        }
+        let Some(report) = self.report(id).await? else { return Ok(None) };
+        Ok(Some(Overview::new(&self.request(id).await?, report)))
     }
 
     /// The running runs of other owners.
@@ -147,14 +170,21 @@ impl Store {
         then: &Consequences,
         now: Millis,
     ) -> Result<bool> {
+        let overview =
+            Overview::is_worth_storing(report).then(|| json(&Overview::new(run, report.clone()))).transpose()?;
         let mut tx = self.begin().await?;
         let Some(created) = self.end(&mut tx, id, &report.headline(), Some(report), now).await? else {
             return Ok(false);
         };
         self.insert_outbox(&mut tx, &then.outbox, id, created, now).await?;
         tasks::insert(&mut tx, &then.tasks, &run.purpose.trace, now).await?;
-        if let Some(on_main) = &then.on_main {
-            history::record(&mut tx, id, on_main, report).await?;
+        match &then.on_main {
+            Some(on_main) => history::record(&mut tx, id, on_main, report).await?,
+            None => other_timings::record(&mut tx, id, report).await?,
+        }
+        if let Some(overview) = overview {
+            let insert = query("INSERT INTO overviews (run_id, document) VALUES ($1, $2)");
+            insert.bind(id.0).bind(overview).execute(&mut *tx).await?;
         }
         tx.commit().await?;
         Ok(true)
@@ -205,6 +235,9 @@ impl Store {
             let attempts = "UPDATE attempts SET state = 'cancelled'
                         WHERE state = 'running' AND job_id IN (SELECT id FROM jobs WHERE run_id = $1)";
             query(attempts).bind(id.0).execute(&mut *db).await?;
+        }
+        if created.is_some() {
+            search::add_ending(db, id, summary, report).await?;
         }
         let if_stopped = early::take(db, id).await?;
         if let (Some(created), None) = (created, report) {

@@ -56,6 +56,15 @@ impl Statement {
         self.sql("(").each(values, ", ", Self::bind).sql(")")
     }
 
+    /// A condition for each of the texts, that `column` has it. The column must be in lower case.
+    pub fn containing<S: AsRef<str>>(mut self, column: &'static str, texts: impl IntoIterator<Item = S>) -> Self {
+        for text in texts.into_iter().take(SEARCHED_WORDS) {
+            let literal = text.as_ref().replace('!', "!!").replace('%', "!%").replace('_', "!_").replace('\0', "");
+            self = self.sql(" AND ").sql(column).sql(" LIKE lower(").bind(format!("%{literal}%")).sql(") ESCAPE '!'");
+        }
+        self
+    }
+
     pub async fn fetch<'e, T>(self, db: impl Executor<'e, Database = Any>) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
@@ -71,3 +80,5 @@ impl Statement {
 
 /// How many rows one statement takes. Both databases limit its values.
 pub const BATCH: usize = 500;
+/// Further words of a search are passed over.
+const SEARCHED_WORDS: usize = 12;

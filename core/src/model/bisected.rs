@@ -34,6 +34,9 @@ pub struct TriedPoint {
     /// From 0 for the oldest point to `searched` for the newest.
     pub position: usize,
     pub label: String,
+    /// Of a commit.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub subject: String,
     pub seen: Sighting,
     /// For a slowdown.
     pub microseconds: Option<f64>,

@@ -142,7 +142,11 @@ pub struct SassChange {
     pub instructions: [u32; 2],
     /// How many more of each opcode head has, the largest change first.
     pub mix: Vec<(String, i32)>,
+    /// The start of the largest difference.
     pub diff: String,
+    /// The blob with all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub whole_diff: Option<Digest>,
 }
 
 #[cfg(test)]

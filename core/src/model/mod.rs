@@ -91,7 +91,7 @@ pub use report::{
 };
 pub use request::{Bisect, CaseChoice, Goal, Options, Request, Shrink};
 pub use rules::{Acceptance, Mute, Rules};
-pub use run::{Review, Run, Selected, Subject};
+pub use run::{Authored, Review, Run, Selected, Subject};
 pub use sanitizer::Sanitizer;
 pub use shrinking::{Shrinking, Shrunk};
 pub use source::{Manifest, OnMain, Origin, Overlay, Source, Tier};

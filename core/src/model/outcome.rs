@@ -227,6 +227,8 @@ impl Outcome {
             blobs.extend(built.code.iter().flat_map(|code| code.program.iter().chain(&code.cubins)));
             blobs.extend(built.stages.iter().map(|stages| &stages.reusable.record));
             blobs.extend(built.configured.iter().flat_map(|configured| configured.blobs()));
+        } else if let Product::Explained(changes) = &self.product {
+            blobs.extend(changes.iter().flat_map(|change| &change.whole_diff));
         }
         blobs
     }

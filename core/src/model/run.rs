@@ -57,6 +57,18 @@ pub struct Review {
     pub pull_request: Option<u64>,
     /// What the user called base and head, if both are releases or tags.
     pub release_names: Option<[String; 2]>,
+    /// Of base and head, by their ids.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub commits: BTreeMap<String, Authored>,
+    /// The account that opened the pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened_by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Authored {
+    pub subject: String,
+    pub author: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

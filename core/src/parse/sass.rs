@@ -3,7 +3,11 @@
 use crate::model::{SassChange, text::one_line};
 use regex::Regex;
 use similar::{Algorithm, DiffTag};
-use std::{collections::BTreeMap, sync::LazyLock};
+use std::{
+    collections::BTreeMap,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
 
 const DIFF_LINES: usize = 24;
 /// The diff is looked for in this many instructions, from the first that differs.
@@ -33,13 +37,36 @@ pub fn compare(base: &[&str], head: &[&str]) -> SassChange {
     let mut mix: Vec<_> = mix.into_iter().filter(|(_, change)| *change != 0).collect();
     mix.sort_by_key(|(_, change)| -change.abs());
     mix.truncate(8);
-    // One more register renames all the others, and one more instruction moves every address. So these
-    // count only when nothing else differs.
-    static OPERANDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b(U?[RP]|B|0x)[0-9a-f]+\b|\.reuse").unwrap());
-    let shapes =
-        |side: &[&str]| side.iter().map(|line| OPERANDS.replace_all(line, "$1").into_owned()).collect::<Vec<_>>();
     let diff = diff(base, head, [&shapes(base), &shapes(head)]).or_else(|| diff(base, head, [base, head]));
-    SassChange { instructions: [base.len() as u32, head.len() as u32], mix, diff: diff.unwrap_or_default() }
+    let instructions = [base.len() as u32, head.len() as u32];
+    SassChange { instructions, mix, diff: diff.unwrap_or_default(), whole_diff: None }
+}
+
+/// One more register renames all the others, and one more instruction moves every address. So instructions are compared
+/// without these, unless nothing else differs.
+fn shapes(instructions: &[&str]) -> Vec<String> {
+    static OPERANDS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b(U?[RP]|B|0x)[0-9a-f]+\b|\.reuse").unwrap());
+    instructions.iter().map(|line| OPERANDS.replace_all(line, "$1").into_owned()).collect()
+}
+
+/// Every instruction of both sides. One that differs only in registers or numbers is marked `~`, and has both forms.
+pub fn whole_diff(base: &[&str], head: &[&str]) -> String {
+    // Past the deadline the diff is coarser, and still right.
+    let deadline = Some(Instant::now() + Duration::from_secs(1));
+    let mut text = String::new();
+    for operation in similar::capture_diff_slices_deadline(Algorithm::Myers, &shapes(base), &shapes(head), deadline) {
+        let old = &base[operation.old_range()];
+        let new = &head[operation.new_range()];
+        if operation.tag() == DiffTag::Equal {
+            let line = |(old, new)| if old == new { format!("  {new}\n") } else { format!("~ {new:<56} was {old}\n") };
+            text.extend(old.iter().zip(new).map(line));
+        } else {
+            text.extend(
+                old.iter().map(|line| format!("- {line}\n")).chain(new.iter().map(|line| format!("+ {line}\n"))),
+            );
+        }
+    }
+    text
 }
 
 /// The beginning of the largest difference, where instructions are compared by their `keys`.
@@ -80,5 +107,12 @@ mod tests {
         assert_eq!((change.instructions, change.mix), ([3, 4], vec![("MEMBAR".into(), 1)]));
         assert_eq!(change.diff, "  LDG.E R3, [R6]\n+ MEMBAR.SC.GPU\n  @P1 FADD R3, R3, 1\n  EXIT");
         assert_eq!(compare(&["MOV R1, 0x2"], &["MOV R1, 0x3"]).diff, "- MOV R1, 0x2\n+ MOV R1, 0x3");
+    }
+
+    #[test]
+    fn the_whole_diff_has_every_instruction() {
+        let whole = whole_diff(&["MOV R1, 0x2", "BAR", "EXIT"], &["MOV R2, 0x2", "MEMBAR", "EXIT"]);
+        let lines: Vec<_> = whole.lines().map(|line| Vec::from_iter(line.split_whitespace()).join(" ")).collect();
+        assert_eq!(lines, ["~ MOV R2, 0x2 was MOV R1, 0x2", "- BAR", "+ MEMBAR", "EXIT"]);
     }
 }

@@ -87,6 +87,7 @@ fn add_search(bisected: &mut Bisected, run: &Run, bisection: &Bisection, record:
         bisected.probes.push(TriedPoint {
             position: bisection.position(probe.point),
             label: bisection.point(probe.point).label(),
+            subject: bisection.point(probe.point).commit.as_ref().map(|it| it.subject.clone()).unwrap_or_default(),
             seen: probe.seen,
             microseconds: probe.microseconds,
         });

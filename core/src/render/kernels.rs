@@ -6,6 +6,8 @@ use std::{cmp::Reverse, collections::HashMap};
 
 /// How many kernels a terminal shows.
 const SHOWN: usize = 6;
+/// Stands above a kernel's diff.
+pub const EXCERPT: &str = "Its SASS, from the start of the largest difference (- base, + head):";
 
 impl KernelChange {
     /// "56 → 64 registers, 1200 → 1350 instructions (LDG.E +12, BAR -2)".
@@ -89,6 +91,7 @@ impl Report {
         let entries = self.changes.iter().take(SHOWN).enumerate().map(|(index, change)| {
             let mut lines = vec![format!("{} in {}", change.instance, self.circumstances(change)), change.summary()];
             let diff = change.diff().filter(|_| index == 0 && self.slowdowns().next().is_some());
+            lines.extend(diff.map(|_| EXCERPT.to_owned()));
             lines.extend(diff.into_iter().flat_map(str::lines).map(|line| format!("| {line}")));
             lines.join("\n")
         });
@@ -108,7 +111,11 @@ impl Report {
                 plain(&self.circumstances(change)),
                 plain(&change.summary())
             );
-            [text].into_iter().chain(change.diff().map(|diff| block("diff", diff))).collect::<Vec<_>>().join("\n\n")
+            [text]
+                .into_iter()
+                .chain(change.diff().map(|diff| format!("{EXCERPT}\n\n{}", block("diff", diff))))
+                .collect::<Vec<_>>()
+                .join("\n\n")
         })
     }
 }

@@ -63,15 +63,50 @@ impl Browser {
         }
     }
 
+    fn element(&self, selector: &str) -> String {
+        let found = self.ask("element", json!({ "using": "css selector", "value": selector }));
+        let found = found.unwrap_or_else(|_| panic!("no `{selector}` in:\n{}", self.text()));
+        found.as_object().unwrap().values().next().unwrap().as_str().unwrap().into()
+    }
+
+    pub fn click(&self, selector: &str) {
+        self.ask(&format!("element/{}/click", self.element(selector)), json!({})).unwrap();
+    }
+
+    /// Replaces what the field holds, and sends its form.
+    pub fn search(&self, field: &str, text: &str) {
+        self.script(&format!(
+            "window.isOld = true; const it = document.querySelector('[name={field}]'); it.focus(); it.value = ''"
+        ));
+        let keys = json!({ "text": format!("{text}\u{e007}") });
+        self.ask(&format!("element/{}/value", self.element(&format!("[name={field}]"))), keys).unwrap();
+        wait_until(|| self.script("return !window.isOld && document.readyState == 'complete'") == true, || self.text());
+    }
+
+    /// The text of each element that the selector finds.
+    pub fn texts(&self, selector: &str) -> Vec<String> {
+        let script = format!("return [...document.querySelectorAll('{selector}')].map(it => it.textContent.trim())");
+        serde_json::from_value(self.script(&script)).unwrap()
+    }
+
+    pub fn set_screen(&self, width: u32, height: u32) {
+        let screen = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.devtools("Emulation.setDeviceMetricsOverride", screen);
+    }
+
+    /// Empties the console, in which a page that is not found leaves a line.
+    pub fn forget_errors(&self) -> Value {
+        self.ask("se/log", json!({ "type": "browser" })).unwrap()
+    }
+
     fn devtools(&self, command: &str, parameters: Value) -> Value {
         self.ask("goog/cdp/execute", json!({ "cmd": command, "params": parameters })).unwrap()
     }
 
     /// Checks that the page fits a wide and a narrow screen and broke no rule, and leaves pictures in `target/tmp`.
     pub fn inspect(&self, name: &str) {
-        for (width, scheme) in [(390, "dark"), (1200, "light")] {
-            let screen = |height| json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
-            self.devtools("Emulation.setDeviceMetricsOverride", screen(json!(300)));
+        for (width, scheme) in [(390, "light"), (390, "dark"), (1200, "dark"), (1200, "light")] {
+            self.set_screen(width, 300);
             self.devtools(
                 "Emulation.setEmulatedMedia",
                 json!({ "features": [{ "name": "prefers-color-scheme", "value": scheme }] }),
@@ -81,15 +116,16 @@ impl Browser {
                 true,
                 "{name} overflows"
             );
-            self.devtools(
-                "Emulation.setDeviceMetricsOverride",
-                screen(self.script("return document.documentElement.scrollHeight")),
+            self.set_screen(
+                width,
+                self.script("return document.documentElement.scrollHeight").as_u64().unwrap().min(4000) as u32,
             );
             let picture =
                 BASE64_STANDARD.decode(self.devtools("Page.captureScreenshot", json!({}))["data"].as_str().unwrap());
-            std::fs::write(format!("{}/{name}-{width}.png", env!("CARGO_TARGET_TMPDIR")), picture.unwrap()).unwrap();
+            std::fs::write(format!("{}/{name}-{width}-{scheme}.png", env!("CARGO_TARGET_TMPDIR")), picture.unwrap())
+                .unwrap();
         }
-        assert_eq!(self.ask("se/log", json!({ "type": "browser" })).unwrap(), json!([]), "on {name}");
+        assert_eq!(self.forget_errors(), json!([]), "on {name}");
         assert_eq!(
             self.script("return document.querySelectorAll('img, main script, b').length"),
             0,

@@ -34,6 +34,7 @@ fn a_reader_walks_from_the_runs_to_a_log_a_history_and_a_bisection() {
     browser.inspect("run");
     browser.follow("Log");
     assert_has(&browser.text(), "Invalid __global__ write");
+    assert_has(&browser.texts("mark")[0], "Invalid __global__ write");
     browser.inspect("log");
     browser.follow("Benchmarks");
     browser.inspect("benchmarks");
@@ -47,7 +48,10 @@ fn a_reader_walks_from_the_runs_to_a_log_a_history_and_a_bisection() {
         browser.script("return ['rect.bad', 'circle.good'].every(shape => document.querySelector(shape))"),
         true
     );
+    browser.script("document.querySelector('details').open = true");
     browser.inspect("bisection");
+    browser.click("rect.bad");
+    assert_has(&browser.text(), "build bench sm_90 at ");
     for (link, name, part) in [
         ("Coverage", "coverage", "Of 1 file"),
         ("Known", "known", "Out-of-bounds"),

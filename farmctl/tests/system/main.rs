@@ -24,6 +24,7 @@ mod health;
 mod in_tree;
 mod merging;
 mod misbehaving;
+mod navigation;
 mod operations;
 mod publishing;
 mod pull_request;

@@ -83,7 +83,7 @@ impl<'a> Driver<'a> {
                 // Not the stored key: an earlier release may have computed that in another way.
                 self.inherited.insert(stored.job.key());
                 self.dispensable.extend(self.is_dispensable(&stored.job).then(|| (stored.job.key(), stored.id)));
-                self.outstanding.add(self.run.queue_for(&stored.job), stored.id);
+                self.outstanding.add(self.run.queue_for(&stored.job), &stored.job, stored.id);
                 self.builds.started(&stored.job);
             }
         }
@@ -244,7 +244,7 @@ impl<'a> Driver<'a> {
             let id =
                 ids.get(&new.job.key()).ok_or_else(|| Error::Failed("another controller adds to the run".into()))?;
             let Some(outcome) = new.outcome else {
-                self.outstanding.add(new.queue, *id);
+                self.outstanding.add(new.queue, &new.job, *id);
                 self.dispensable.extend(self.is_dispensable(&new.job).then(|| (new.job.key(), *id)));
                 continue;
             };

@@ -1,6 +1,6 @@
 //! The jobs of a run that are in the store and have no outcome yet.
 
-use farm_core::model::{Hardware, Queue};
+use farm_core::model::{Hardware, Job, Queue};
 use farm_store::{Backlog, JobState, Result, Store};
 use std::collections::{BTreeSet, HashMap};
 
@@ -13,13 +13,20 @@ pub(super) struct Outstanding(HashMap<Queue, InQueue>);
 #[derive(Default)]
 struct InQueue {
     ids: BTreeSet<i64>,
-    /// How many of them agents held at the last look.
+    /// They do not start in the order of their ids.
+    urgent: BTreeSet<i64>,
+    /// How many of `ids` agents held at the last look.
     leased: usize,
 }
 
 impl Outstanding {
-    pub fn add(&mut self, queue: Queue, id: i64) {
-        self.0.entry(queue).or_default().ids.insert(id);
+    pub fn add(&mut self, queue: Queue, job: &Job, id: i64) {
+        let jobs = self.0.entry(queue).or_default();
+        if job.is_urgent() {
+            jobs.urgent.insert(id)
+        } else {
+            jobs.ids.insert(id)
+        };
     }
 
     pub fn backlog(&self) -> Backlog {
@@ -28,7 +35,7 @@ impl Outstanding {
 
     pub fn gpu_jobs(&self) -> Vec<i64> {
         let on_gpus = self.0.iter().filter(|(queue, _)| queue.hardware != Hardware::Core);
-        on_gpus.flat_map(|(_, jobs)| &jobs.ids).copied().collect()
+        on_gpus.flat_map(|(_, jobs)| jobs.ids.iter().chain(&jobs.urgent)).copied().collect()
     }
 
     /// The job that each queue will start last.
@@ -69,8 +76,11 @@ impl InQueue {
             next = last + 1;
             size = if started.len() == chunk.len() { 2 * size } else { CHUNK };
         }
+        let urgent = store.started_jobs(&Vec::from_iter(self.urgent.iter().copied())).await?;
+        done.extend(urgent.into_iter().filter(|(_, state)| *state == JobState::Done).map(|(id, _)| id));
         for id in &done {
             self.ids.remove(id);
+            self.urgent.remove(id);
         }
         self.leased = leased;
         Ok(done)

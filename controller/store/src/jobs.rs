@@ -14,6 +14,8 @@ use std::collections::{BTreeMap, HashMap};
 
 /// How many jobs of a run start before the next run's turn. Jobs in a row share the trees that an agent has unpacked.
 const TURN: i64 = 8;
+/// For an urgent job. It still waits for those of a higher priority.
+const BEFORE_ANY_TURN: i64 = -1;
 
 /// The archives that a build unpacks, by folder name.
 pub type Trees = BTreeMap<String, Digest>;
@@ -116,14 +118,15 @@ impl Store {
             if !places.contains_key(&new.queue) {
                 // A run joins after the turn under way, and behind its own jobs.
                 let select = "SELECT turn + 1 FROM jobs WHERE state = 'queued' AND queue = $1 AND priority = $2
-                              ORDER BY turn LIMIT 1";
+                              AND turn >= 0 ORDER BY turn LIMIT 1";
                 let turn: Option<i64> =
                     query_scalar(select).bind(&queue_name).bind(priority).fetch_optional(&mut *tx).await?;
                 let ahead = backlog.get(&new.queue).copied().unwrap_or(0) as i64;
                 places.insert(&new.queue, turn.map_or(0, |turn| turn * TURN + ahead));
             }
             let place = places.get_mut(&new.queue).expect("it was just added");
-            rows.push(Placed { new, key: new.job.key(), queue_name, turn: *place / TURN });
+            let turn = if new.job.is_urgent() { BEFORE_ANY_TURN } else { *place / TURN };
+            rows.push(Placed { new, key: new.job.key(), queue_name, turn });
             *place += i64::from(new.outcome.is_none());
         }
         let mut ids = HashMap::new();

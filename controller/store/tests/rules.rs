@@ -48,6 +48,8 @@ on_both!(
     an_unmerged_outcome_serves_its_own_tier_alone,
     a_run_has_one_driver_and_one_end_and_is_forgotten_in_time,
     a_task_is_done_once,
+    an_urgent_job_goes_first_among_those_of_its_priority,
+    runs_are_found_by_their_words_and_their_result,
     an_upload_of_many_pieces_becomes_one_blob,
     jobs_are_counted_settled_and_removed,
     an_agent_that_is_cut_off_keeps_its_job_and_its_drain,
@@ -339,4 +341,40 @@ async fn a_damaged_blob_is_never_served_and_is_written_again() {
     }
     std::fs::write(&file, "").unwrap();
     assert!(!store.touch_blob(&digest, Millis(0)).await.unwrap());
+}
+
+async fn an_urgent_job_goes_first_among_those_of_its_priority(store: Store) {
+    let person = run_with_jobs(&store, Priority::Person, &["a"], 1).await;
+    let run = run_with_jobs(&store, Priority::PullRequest, &["a"], 40).await;
+    let Job::Execute(Execute { target, program, .. }) = serde_json::from_str(JOB).unwrap() else { panic!() };
+    let urgent = serde_json::json!({ "time": {
+        "target": target, "head": program, "is_urgent": true,
+        "gpu": { "capability": 90, "model": "H100", "driver": "580" },
+        "policy": farm_core::model::Policy { threshold: Default::default(), alarm_rate: 0.01 },
+    } });
+    let job = serde_json::from_value(urgent).unwrap();
+    let new = NewJob { job, queue: queue_named("a"), trees: Default::default(), outcome: None };
+    store.append_jobs(run, &[new], &[(queue_named("a"), 40)].into(), Millis(0)).await.unwrap();
+    let leases = store.claim(&["one", "other"], &[queue_named("a")], Millis(1), Millis(HOUR)).await.unwrap();
+    assert_eq!(leases[0].run, person);
+    assert!(serde_json::from_str::<Job>(&leases[1].job_json).unwrap().is_urgent());
+}
+
+async fn runs_are_found_by_their_words_and_their_result(store: Store) {
+    let mut runs = Vec::new();
+    for label in ["#68 Tune 100% of it", "#6811 Tune_it"] {
+        let run = request(Priority::Person).serving(Priority::Person, label.into(), String::new(), Default::default());
+        runs.push(store.create_run("driver", &run, Millis(0)).await.unwrap());
+    }
+    store.stop_run(runs[0], "cancelled", Millis(1)).await.unwrap();
+    for (text, result, expected) in [
+        ("TUNE", "", vec![runs[1], runs[0]]),
+        ("68", "", vec![runs[0]]),
+        ("% cancelled", "", vec![runs[0]]),
+        ("tune_ \0", "running", vec![runs[1]]),
+        ("", "clean", vec![]),
+    ] {
+        let found = store.find_runs(&RunSearch { text, result }, Paging::DownFrom(RunId(i64::MAX)), 10).await;
+        assert_eq!(found.unwrap(), expected, "{text}");
+    }
 }

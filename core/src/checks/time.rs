@@ -1,12 +1,13 @@
 //! `time`: pairs of processes have decided the benchmark's rows.
 
 use super::{
-    context::{Context, Programs, Start},
+    context::{Context, Programs, Side, Start},
     ledger::{Ledger, Missing},
     repeats::{ROUNDS, Tries},
 };
 use crate::model::{
-    Check, Checked, Evidence, Gap, Note, Reason, Row, RowVerdict, Threshold, Time, Timed, symbols::symbol_id,
+    Check, Checked, Evidence, Gap, Limits, Note, Reason, Row, RowVerdict, Threshold, Time, Timed, kernel,
+    symbols::symbol_id,
 };
 use std::{collections::HashSet, num::NonZeroUsize};
 
@@ -28,6 +29,7 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
         budget: cell.run.options.gpu_budget,
         only: None,
         same_kernels: same_kernels(cell).unwrap_or_default(),
+        is_urgent: has_heavier_kernels(cell),
         quick: None,
         round,
     };
@@ -52,6 +54,13 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
     checked.launches = timed.launches.clone();
     checked.notes = timed.remarks.iter().cloned().map(Note::Remark).collect();
     Ok(Checked { gpu: Some(gpu), ..checked })
+}
+
+/// Spills and a lower occupancy are the commonest causes of a slowdown, and are known before any timing.
+fn has_heavier_kernels(cell: &Context) -> bool {
+    let Some((base, head)) = cell.base.and_then(Side::code).zip(cell.head.code()) else { return false };
+    let pairs = kernel::changed(&base.kernels, &head.kernels);
+    !kernel::regressions(&pairs, cell.target.arch.capability(), &Limits::default()).is_empty()
 }
 
 /// `None` unless kernels are all that differs between the two programs.

@@ -131,6 +131,9 @@ pub struct Time {
     /// A row that launches no others is not timed.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub same_kernels: Vec<String>,
+    /// It goes before the jobs that wait for its GPU.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_urgent: bool,
     /// So many processes of head alone, whose times will be compared with others of this run. They are never reused.
     pub quick: Option<u32>,
     /// Tells repeats apart.
@@ -202,6 +205,10 @@ impl Job {
             Job::Time(Time { gpu: kind, .. }) => Need::Gpu { kind, cuda: toolchain.release(), alone: true },
             _ => Need::Core(toolchain),
         }
+    }
+
+    pub fn is_urgent(&self) -> bool {
+        matches!(self, Job::Time(job) if job.is_urgent)
     }
 
     pub fn uses_gpu(&self) -> bool {

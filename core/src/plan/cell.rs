@@ -60,7 +60,7 @@ impl Examined {
 
 /// Every case on every architecture. Those with a GPU come first, to keep it busy, and those that share a host half last.
 pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
-    let has_gpu = |cell: &PlannedCell| !cell.is_for_other_arches && run.fleet.gpu_to_run(cell.arch).is_some();
+    let has_gpu = |cell: &PlannedCell| cell.has_gpu(run);
     let mut cells = Vec::new();
     for case in run.cases.iter().map(|selected| &selected.case) {
         let own = case.arches(&run.options.arches);
@@ -82,6 +82,10 @@ pub(super) fn cells_of(run: &Run) -> Vec<PlannedCell> {
 impl PlannedCell {
     pub fn new(case: Arc<Case>, arch: Arch) -> Self {
         Self { case, arch, is_for_other_arches: false, alarm_rate: FALSE_ALARM_RATE, lead: None }
+    }
+
+    pub fn has_gpu(&self, run: &Run) -> bool {
+        !self.is_for_other_arches && run.fleet.gpu_to_run(self.arch).is_some()
     }
 
     /// Set if it stands for a suite that has to be configured, and is then not examined as one cell.

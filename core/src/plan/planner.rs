@@ -170,13 +170,20 @@ impl Planner {
 
     fn add(&mut self, part: Part, expected_jobs: usize) {
         match part {
-            Part::Cell { .. } if self.sweep.unopened() > 0 => self.later_cells.push_back(part),
+            Part::Cell { index, .. } if self.sweep.unopened() > 0 && !self.is_of_the_first_wave(index) => {
+                self.later_cells.push_back(part)
+            }
             Part::Suite { piece: Piece::Build(_), .. } => self.later_cells.push_back(part),
             _ => drop(self.stale.insert(part)),
         }
         self.unfinished_cells += usize::from(matches!(part, Part::Cell { .. } | Part::Header { .. }));
         self.expected.insert(part, expected_jobs);
         self.total += expected_jobs;
+    }
+
+    /// The likeliest cells take every core once before the sweep has any, so that the GPU has work early.
+    fn is_of_the_first_wave(&self, cell: usize) -> bool {
+        cell < self.run.fleet.build_slots as usize && self.cells[cell].has_gpu(&self.run)
     }
 
     fn add_header(&mut self, index: usize) {

@@ -78,6 +78,7 @@ fn job(builds: &Builds, point: usize, program: Program, only: Option<&str>) -> T
         budget: options.gpu_budget,
         only: only.map(String::from),
         same_kernels: Vec::new(),
+        is_urgent: false,
         quick: None,
         round: 0,
     }

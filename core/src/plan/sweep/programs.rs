@@ -172,6 +172,7 @@ impl<'a> Trier<'a, '_> {
             budget: None,
             only: None,
             same_kernels: Vec::new(),
+            is_urgent: false,
             quick: Some(PROCESSES_FOR_A_SIDE),
             round: 0,
         };

@@ -52,6 +52,7 @@ fn assert_pages_render(stage: &Stage) {
         assert_has(&page("/"), &format!("/runs/{run}\""));
         assert_has(&page(&format!("/runs/{run}")), "sm_90");
     }
+    assert_has(&page("/?q=toy&result=regressed"), "/runs/1\"");
     assert_has(&page("/runs/1"), "FAIL: the answer is 41");
     assert_has(&page("/runs/1/jobs/4"), "FAIL: the answer is 41");
     assert_has(&page("/runs/2"), "MEMBAR");

@@ -28,7 +28,7 @@ use std::{
 };
 
 /// A cell takes about as much compiling as this many batches, so the cases and the sweep get equal shares.
-const BATCHES_FOR_A_CELL: usize = 5;
+const BATCHES_FOR_A_CELL: usize = 2;
 const JOBS_FOR_A_CORE: usize = 2;
 /// A compile, a link and a run on each side.
 const JOBS_OF_A_TARGET: usize = 6;

@@ -65,7 +65,8 @@ def with_git() -> str:
             [*git, "bisect", "start", "--first-parent", options.bad, options.good], capture_output=True, check=True
         )
         step = shlex.join([sys.executable, os.path.abspath(__file__), *sys.argv[1:], f"--step={midway}"])
-        subprocess.run([*git, "bisect", "run", "sh", "-c", step], capture_output=True, check=True)
+        # Its last step shows the culprit, which fails in a clone that has only the headers.
+        subprocess.run([*git, "bisect", "run", "sh", "-c", step], capture_output=True, check=False)
         return subprocess.check_output([*git, "rev-parse", "refs/bisect/bad"], text=True).strip()
 
 

@@ -23,28 +23,22 @@ const CASES: usize = 25;
 const ONE_PUSH_SECONDS: i64 = 300;
 const FAR_AHEAD: Millis = Millis(i64::MAX);
 
-/// What each measured commit did to the cases: the shares that read a changed file, of those the share whose tokens
-/// changed, and of those the share whose program did. docs/performance.md says where all these figures come from.
-const COMMITS: [Effect; 1] = [Effect { read: 1.0, compiled: 1.0, changed: 0.0 }];
-const WHOLE_SECONDS: f64 = 27.0;
-const DEVICE_CODE_SECONDS: f64 = 12.0;
-const PREPROCESSOR_SECONDS: f64 = 3.0;
-const RUN_SECONDS: f64 = 2.0;
-const TIMING_SECONDS: f64 = 15.0;
+/// For each of ten consecutive commits, the share of the cells that read a changed file.
+const SHARES_READ: [f64; 10] = [0.95, 0.77, 0.23, 0.77, 0.59, 0.77, 0.95, 0.23, 0.0, 0.77];
+/// Three pushes in ten are taken to change as many of their programs as 58b54a0d did, and the others none.
+const CHANGES_PROGRAMS: f64 = 0.3;
+const SHARE_CHANGED: f64 = 14.0 / 25.0;
+/// The means of a check of 58b54a0d, on 16 cores and an H100.
+const WHOLE_SECONDS: f64 = 14.9;
+const DEVICE_CODE_SECONDS: f64 = 7.6;
+const RUN_SECONDS: f64 = 1.0;
+const TIMING_SECONDS: f64 = 10.8;
 /// A sweep takes as many cores as the cases do, so these wait as if they took twice as long.
 const WITH_A_SWEEP: f64 = 2.0;
 
-#[derive(Clone, Copy)]
-struct Effect {
-    read: f64,
-    compiled: f64,
-    changed: f64,
-}
-
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, PartialEq)]
 enum Fate {
     Unread,
-    SameTokens,
     SameProgram,
     Changed,
 }
@@ -99,26 +93,22 @@ fn pushes_of_week(repo: &str, first_day: &str) -> Vec<Push> {
         {
             continue;
         }
-        let effect = *COMMITS.choose(&mut random).unwrap();
-        let fates = (0..CASES).map(|_| effect.fate(&mut random)).collect();
+        let fates = fates(&mut random);
         pushes.push(Push { at: 1000 * at, pull_request: name.clone(), fates });
     }
     pushes.sort_by_key(|push| push.at);
     pushes
 }
 
-impl Effect {
-    fn fate(self, random: &mut StdRng) -> Fate {
-        if !random.random_bool(self.read) {
-            Fate::Unread
-        } else if !random.random_bool(self.compiled) {
-            Fate::SameTokens
-        } else if !random.random_bool(self.changed) {
-            Fate::SameProgram
-        } else {
-            Fate::Changed
-        }
-    }
+fn fates(random: &mut StdRng) -> Vec<Fate> {
+    let read = *SHARES_READ.choose(random).unwrap();
+    let changed = if random.random_bool(CHANGES_PROGRAMS) { SHARE_CHANGED } else { 0.0 };
+    let fate = |_| match random.random_bool(read) {
+        false => Fate::Unread,
+        true if random.random_bool(changed) => Fate::Changed,
+        true => Fate::SameProgram,
+    };
+    (0..CASES).map(fate).collect()
 }
 
 impl Push {
@@ -132,8 +122,7 @@ impl Push {
         let fate = self.fate_of(job);
         let (product, seconds) = match job {
             Job::Build(build) => {
-                let compile = if build.depth.is_whole() { WHOLE_SECONDS } else { DEVICE_CODE_SECONDS };
-                let seconds = if fate == Fate::SameTokens { PREPROCESSOR_SECONDS } else { compile };
+                let seconds = if build.depth.is_whole() { WHOLE_SECONDS } else { DEVICE_CODE_SECONDS };
                 (built(if fate == Fate::Changed { "changed" } else { "same" }), WITH_A_SWEEP * seconds)
             }
             Job::Execute(_) => {

@@ -33,7 +33,8 @@ pub struct OtherTiming {
 }
 
 pub(crate) async fn record(db: &mut AnyConnection, run: RunId, report: &Report) -> Result<()> {
-    let Some(head) = &report.head else { return Ok(()) };
+    // A bisection's rows are its culprit's, and not its head's.
+    let Some(head) = report.head.as_ref().filter(|_| report.bisection.is_none()) else { return Ok(()) };
     for batch in report.timings.chunks(BATCH) {
         let verdicts: Result<Vec<_>> = batch.iter().map(|timing| json(&timing.row.verdict)).collect();
         let insert = Statement::new(

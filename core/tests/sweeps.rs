@@ -229,7 +229,8 @@ fn cases_that_the_cache_answers_do_not_wait_for_their_turns() {
 
 #[test]
 fn the_jobs_of_batches_are_given_up_with_the_default_budget_and_those_of_cases_are_not() {
-    let run = Run { cases: farm::run(3, "checks = ['build']").cases, ..sweep("compile") };
+    // More cases would take every core before the first batch.
+    let run = Run { cases: farm::run(1, "checks = ['build']").cases, ..sweep("compile") };
     let mut planner = Planner::new(Arc::new(run));
     let jobs = planner.new_jobs();
     assert!(!jobs.iter().any(|job| planner.has_given_up(&job.key())));

@@ -5,7 +5,10 @@ use crate::{
     git::Git,
 };
 use farm_core::model::{source::is_object_id, text::counted};
-use std::{collections::BTreeSet, io::Read};
+use std::{
+    collections::{BTreeSet, HashMap},
+    io::Read,
+};
 
 fn one_per_line<S: AsRef<str>>(names: impl IntoIterator<Item = S>) -> String {
     names.into_iter().map(|name| format!("{}\n", name.as_ref())).collect()
@@ -58,6 +61,14 @@ pub(crate) struct Blob<'a> {
     pub content: &'a mut dyn Read,
 }
 
+/// Lists every object of the clone, since an older git fails when it is asked for one that it lacks.
+fn sizes_at_hand(git: &Git, files: &[Wanted]) -> Result<Vec<Option<u64>>> {
+    let list = ["cat-file", "--batch-all-objects", "--unordered", "--batch-check=%(objectname) %(objectsize)"];
+    let listing = git.text(&list)?;
+    let sizes: HashMap<_, _> = listing.lines().filter_map(|line| line.split_once(' ')).collect();
+    Ok(files.iter().map(|file| sizes.get(file.id)?.parse().ok()).collect())
+}
+
 impl<'a> Blobs<'a> {
     /// Asking for their sizes makes git fetch any that it lacks.
     pub fn find(git: &'a Git, files: &[Wanted]) -> Result<Self> {
@@ -66,11 +77,11 @@ impl<'a> Blobs<'a> {
             return Ok(blobs);
         }
         let ask = ["cat-file", "--batch-check=%(objectsize)"];
-        // Git gives up at the first file that it cannot fetch, and names only its id.
-        let answers = git
-            .retrying(&ask, &blobs.ids)
-            .or_else(|error| git.clone().with("GIT_NO_LAZY_FETCH", "1").answer(&ask, &blobs.ids).map_err(|_| error))?;
-        let sizes: Vec<_> = answers.lines().map(|answer| answer.parse::<u64>().ok()).collect();
+        let sizes: Vec<_> = match git.retrying(&ask, &blobs.ids) {
+            Ok(answers) => answers.lines().map(|answer| answer.parse::<u64>().ok()).collect(),
+            // Git gives up at the first file that it cannot fetch, and names only its id.
+            Err(error) => sizes_at_hand(git, files).map_err(|_| error)?,
+        };
         let mut lacking = files.iter().zip(&sizes).filter(|(_, size)| size.is_none());
         if let Some((first, _)) = lacking.next() {
             let more = Some(lacking.count())

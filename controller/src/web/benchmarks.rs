@@ -40,7 +40,7 @@ pub(super) async fn list(State(site): Shared, Query(Filter { name }): Query<Filt
     };
     let body = html! {
         form role="search" {
-            label { "Find " input type="search" name="name" value=(name) placeholder="words of a benchmark, case or GPU"; }
+            label { "Find " input type="search" name="name" value=(name) placeholder="benchmark, case or GPU"; }
             button { "Find" }
         }
         h2 { "On the main branch" }

@@ -117,7 +117,9 @@ fn no_job_is_lost_or_counted_twice_and_no_comment_is_doubled() {
         assert_has(&comment, &format!("**Kernelfarm: failure of c0 on sm_90, {} more findings**", CASES - 1));
         assert_has(&comment, &format!("FAIL: in pull {number}**"));
     }
-    assert_eq!((stage.runs().len(), stage.github.writes()), (PULLS as usize, PULLS as usize));
+    assert_eq!(stage.runs().len(), PULLS as usize);
+    // Each comment is written with the first finding, unless its run has ended by then, and again at the end.
+    assert!(stage.github.writes() <= 2 * PULLS as usize, "{} writes", stage.github.writes());
     let count = |rows: &str| database.query(&format!("SELECT count(*) FROM {rows}")).parse::<usize>().unwrap();
     let results = "(SELECT count(*) FROM attempts WHERE job_id = jobs.id AND attempts.state = 'done')";
     assert_eq!(count(&format!("jobs WHERE state <> 'done' OR attempts > 0 AND {results} <> 1")), 0);

@@ -17,13 +17,21 @@ const FEW_ROWS: usize = 12;
 /// How many rows a page has of those that need a look, and as many of the others.
 const ROWS: usize = 150;
 const GROUPS: usize = 300;
-const MOODS: [(Mood, &str, &str); 5] = [
-    (Mood::Bad, "failed", "failed"),
-    (Mood::Unsure, "doubtful", "known failure or not finished"),
-    (Mood::Busy, "running", "running"),
-    (Mood::Good, "passed", "passed"),
-    (Mood::Quiet, "quiet", "unchanged or only compiled"),
+const STATES: [State; 5] = [
+    State { mood: Mood::Bad, value: "failed", label: "failed" },
+    State { mood: Mood::Unsure, value: "doubtful", label: "known failure or not finished" },
+    State { mood: Mood::Busy, value: "running", label: "running" },
+    State { mood: Mood::Good, value: "passed", label: "passed" },
+    State { mood: Mood::Quiet, value: "quiet", label: "unchanged or only compiled" },
 ];
+
+/// A choice of the filter.
+struct State {
+    mood: Mood,
+    /// In the address.
+    value: &'static str,
+    label: &'static str,
+}
 
 /// An empty text leaves nothing out.
 #[derive(Default, serde::Deserialize)]
@@ -72,7 +80,7 @@ impl Filter {
 
     /// The gravest first.
     fn apply<'a>(&self, grid: &'a Grid) -> Vec<Shown<'a>> {
-        let mood = MOODS.iter().find(|(_, value, _)| *value == self.state).map(|(mood, ..)| *mood);
+        let mood = STATES.iter().find(|state| state.value == self.state).map(|state| state.mood);
         let arch = self.arch.parse().ok().map(Arch::capability);
         let words = self.case.to_lowercase();
         let is_named = |row: &&GridRow| {
@@ -106,12 +114,12 @@ impl Filter {
     fn form(&self, run: RunId, grid: &Grid) -> Markup {
         let chips = BTreeSet::from_iter(grid.cells.iter().map(|cell| cell.arch.capability()));
         let arches: Vec<_> = chips.iter().map(|chip| (chip.to_string(), chip.to_string())).collect();
-        let present = MOODS.iter().filter(|(mood, ..)| grid.cells.iter().any(|cell| cell.mood() == *mood));
+        let present = STATES.iter().filter(|state| grid.cells.iter().any(|cell| cell.mood() == state.mood));
         html! {
             form role="search" action={ "/runs/" (run) "#cases" } {
                 label { "Case " input type="search" name="case" value=(self.case) placeholder="name or algorithm"; }
                 (choice("Architecture", "arch", &self.arch, &arches))
-                (choice("State", "state", &self.state, &Vec::from_iter(present.map(|(_, value, text)| (*value, *text)))))
+                (choice("State", "state", &self.state, &Vec::from_iter(present.map(|state| (state.value, state.label)))))
                 button { "Filter" }
                 @if self.is_set() { a href={ "/runs/" (run) "#cases" } { "Show all" } }
             }

@@ -13,8 +13,7 @@ use maud::html;
 const PAGE: usize = 200;
 
 pub(super) async fn page(State(site): Shared, Path(id): Path<i64>, Query(filter): Query<JobFilter>) -> Shown {
-    let run =
-        site.store.run(RunId(id)).await?.ok_or(Problem::Missing("There is no such run. Old ones are removed."))?;
+    let run = site.store.run(RunId(id)).await?.ok_or(Problem::NO_SUCH_RUN)?;
     let jobs = site.store.find_jobs(run.id, &filter, PAGE + 1).await?;
     let path = format!("/runs/{id}/jobs");
     let after = |job: &str| address(&path, &[("case", &filter.case), ("words", &filter.words), ("after", job)]);

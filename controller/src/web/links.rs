@@ -2,11 +2,8 @@
 
 use super::{layout::outside, site::Site};
 use farm_core::model::source::Merge;
-use farm_store::{Benchmark, RunId};
+use farm_store::{Benchmark, RunId, SHORTEST_COMMIT_ID};
 use maud::{Markup, html};
-
-/// Git's own abbreviations are no shorter.
-const SHORTEST_COMMIT_ID: usize = 7;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Medium {

@@ -37,8 +37,7 @@ pub(super) async fn page(
         Err(_) => None,
     };
     let Some(row) = row else {
-        let missing = Problem::Missing("There is no such run. Old ones are removed.");
-        return runs::redirect_for_commit(&name).map(IntoResponse::into_response).ok_or(missing);
+        return runs::redirect_for_commit(&name).map(IntoResponse::into_response).ok_or(Problem::NO_SUCH_RUN);
     };
     Ok(run_page(&site, &row, &filter, Medium::Dashboard).await?.into_response())
 }

@@ -42,7 +42,7 @@ pub use other_timings::OtherTiming;
 pub use outbox::{Delivery, OutboxRow};
 pub use released::{ErrandRow, LetterRow, Timed};
 pub use runs::{RunRow, RunState};
-pub use search::{Paging, RunSearch};
+pub use search::{Paging, RunSearch, SHORTEST_COMMIT_ID};
 pub use signals::{POLL, Relay, Signal, Signals, Waiter};
 pub use statement::BATCH;
 pub use store::Store;

@@ -13,8 +13,8 @@ use farm_core::{
 };
 use sqlx::{AnyConnection, query, query_scalar};
 
-/// A number with fewer digits is taken for a pull request's, and not for the start of a commit id.
-const SHORTEST_COMMIT_ID: usize = 7;
+/// Git's own abbreviations are no shorter. A search takes a number with fewer digits for a pull request's.
+pub const SHORTEST_COMMIT_ID: usize = 7;
 
 #[derive(Default)]
 pub struct RunSearch<'a> {
@@ -36,7 +36,8 @@ pub(crate) async fn add(db: &mut AnyConnection, id: RunId, run: &Run) -> Result<
     let review = &run.review;
     let mut words = vec![run.title()];
     words.extend(sources.first().into_iter().chain(sources.last()).map(|source| source.revision()));
-    words.extend(review.commits.get(&words[words.len() - 1]).map(|head| format!("{} {}", head.author, head.subject)));
+    let head = sources.last().and_then(|source| review.commits.get(&source.revision()));
+    words.extend(head.map(|head| format!("{} {}", head.author, head.subject)));
     words.extend(review.pull_request.map(|number| format!("#{number}")));
     words.extend(review.opened_by.clone());
     let insert = query("INSERT INTO run_words (run_id, result, words, about) VALUES ($1, 'running', lower($2), $3)");

@@ -1,5 +1,8 @@
 //! Carries a run from its outcomes to its results. An outcome plans only the cells that wait for it again.
 
+mod results;
+mod turns;
+
 use super::{
     bisect::{self, result::BisectionResult},
     budget::{Budget, Phase},
@@ -12,11 +15,10 @@ use super::{
 use crate::{
     checks::{
         coverage::file_in,
-        ledger::{Allowance, Known, Ledger},
+        ledger::{Known, Ledger},
     },
     model::{
-        Arch, Cell, Check, Checked, Cost, Digest, Edit, Evidence, Job, LineTable, Outcome, Product, Reads, Reason, Run,
-        Subject,
+        Arch, Cell, Cost, Digest, Edit, Job, LineTable, Outcome, Product, Reads, Run, Subject,
         text::{counted, file_name},
     },
     parse::machine::wants_gpu,
@@ -27,9 +29,6 @@ use std::{
     time::Duration,
 };
 
-/// A cell takes about as much compiling as this many batches, so the cases and the sweep get equal shares.
-const BATCHES_FOR_A_CELL: usize = 2;
-const JOBS_FOR_A_CORE: usize = 2;
 /// A compile, a link and a run on each side.
 const JOBS_OF_A_TARGET: usize = 6;
 
@@ -169,21 +168,10 @@ impl Planner {
     }
 
     fn add(&mut self, part: Part, expected_jobs: usize) {
-        match part {
-            Part::Cell { index, .. } if self.sweep.unopened() > 0 && !self.is_of_the_first_wave(index) => {
-                self.later_cells.push_back(part)
-            }
-            Part::Suite { piece: Piece::Build(_), .. } => self.later_cells.push_back(part),
-            _ => drop(self.stale.insert(part)),
-        }
+        self.open_in_its_turn(part);
         self.unfinished_cells += usize::from(matches!(part, Part::Cell { .. } | Part::Header { .. }));
         self.expected.insert(part, expected_jobs);
         self.total += expected_jobs;
-    }
-
-    /// The likeliest cells take every core once before the sweep has any, so that the GPU has work early.
-    fn is_of_the_first_wave(&self, cell: usize) -> bool {
-        cell < self.run.fleet.build_slots as usize && self.cells[cell].has_gpu(&self.run)
     }
 
     fn add_header(&mut self, index: usize) {
@@ -273,68 +261,8 @@ impl Planner {
         jobs
     }
 
-    /// Gives parts that waited their turn. False if it is nobody's.
-    fn open_more(&mut self) -> bool {
-        if self.unfinished_cells == 0 && self.suites_are_finished() && !self.later_headers.is_empty() {
-            self.add_unread_headers();
-            return true;
-        }
-        if self.budget.phase() > Phase::Starting {
-            self.end_the_sweep();
-        }
-        let has_room = self.jobs_for_cores < self.sweep.most_jobs();
-        if let Some(index) = self.sweep.open_follow_up() {
-            self.stale.insert(Part::Batch(index));
-        } else if self.sweep.unopened() == 0 {
-            self.open_later_cells();
-        } else if has_room {
-            let is_a_batchs_turn = self.batches_since_a_cell < BATCHES_FOR_A_CELL || self.later_cells.is_empty();
-            let batch = if is_a_batchs_turn { self.sweep.open_next() } else { None };
-            self.batches_since_a_cell = if batch.is_some() { self.batches_since_a_cell + 1 } else { 0 };
-            self.stale.extend(batch.map(Part::Batch).or_else(|| self.later_cells.pop_front()));
-        }
-        !self.stale.is_empty()
-    }
-
-    /// A suite's targets come a few at a time, so that the first are linked and run before the last are compiled.
-    fn open_later_cells(&mut self) {
-        let has_room = self.jobs_for_cores < JOBS_FOR_A_CORE * self.run.fleet.build_slots.max(1) as usize;
-        let is_over = self.budget.for_cases() == Allowance::None;
-        while let Some(&part) = self.later_cells.front() {
-            let is_of_a_suite = matches!(part, Part::Suite { .. });
-            if is_of_a_suite && !is_over && !(has_room && self.stale.is_empty()) {
-                break;
-            }
-            self.stale.insert(part);
-            self.later_cells.pop_front();
-        }
-    }
-
     fn suites_are_finished(&self) -> bool {
         self.suites.iter().all(SuiteProgress::is_finished)
-    }
-
-    fn end_the_sweep(&mut self) {
-        if !self.is_resumed {
-            return self.sweep.leave_out_the_unopened(&self.run);
-        }
-        // Any of them may have been opened before the restart.
-        for index in self.sweep.open_all() {
-            let mut ledger = Ledger::new(&self.known, self.run.fleet.protocol).allowing(Allowance::None);
-            let swept = self.sweep.examine(index, &self.run, revisions_of(&self.run, 0), &mut ledger);
-            self.sweep.finish(index, swept);
-        }
-    }
-
-    fn add_unread_headers(&mut self) {
-        let of_suites: Vec<_> = self.suites.iter().flat_map(SuiteProgress::cells).collect();
-        let reach = self.finished.values().chain(&of_suites).flat_map(|cell| &cell.reach);
-        let read: HashSet<_> = reach.map(|own| own.file.clone()).collect();
-        for index in std::mem::take(&mut self.later_headers) {
-            if !read.contains(&self.run.review.headers[index].path) {
-                self.add_header(index);
-            }
-        }
     }
 
     fn plan_stale_parts(&mut self) -> Vec<Job> {
@@ -436,10 +364,7 @@ impl Planner {
         if let Some(cell) = cell.filter(|_| wanted.is_empty()) {
             self.unfinished_cells -= usize::from(self.finished.insert(part, cell).is_none());
             self.slower_so_far.remove(&part);
-            // A cell that the cache has answered does not use up the cases' turn.
-            if !self.paid_for.remove(&part) {
-                self.batches_since_a_cell = BATCHES_FOR_A_CELL;
-            }
+            self.end_its_turn(part);
         }
         wanted
     }
@@ -460,60 +385,9 @@ impl Planner {
         self.cost
     }
 
-    /// `None` until every job has an outcome, and [`Self::new_jobs`] has given no more.
-    pub fn results(&self) -> Option<Results> {
-        let waits = self.waiting.values().any(|awaited| !awaited.by.is_empty());
-        if waits || !self.stale.is_empty() || self.sweep.unopened() > 0 || !self.suites_are_finished() {
-            return None;
-        }
-        let cells_at = |wanted| {
-            let own = self
-                .finished
-                .iter()
-                .filter(|(part, _)| matches!(part, Part::Cell { revision, .. } if *revision == wanted));
-            own.map(|(_, cell)| cell.clone()).collect()
-        };
-        Some(match &self.run.subject {
-            Subject::Check { .. } => Results::Check(self.cells_of_check()),
-            Subject::Survey(sources) => Results::Survey((0..sources.len()).map(cells_at).collect()),
-            Subject::Bisect(_) => Results::Bisection(Box::new(self.bisected.clone()?)),
-            Subject::Shrink(_) => Results::Shrunk(Box::new(self.shrinker.result.clone()?)),
-        })
-    }
-
-    /// The cells of a check that are known to have failed, while others may still be under way.
-    pub fn failed_so_far(&self) -> Vec<Cell> {
-        if !matches!(self.run.subject, Subject::Check { .. }) {
-            return Vec::new();
-        }
-        let has_failed = |cell: &Cell| cell.checks.iter().any(Checked::has_failed);
-        let own = self.finished.values().chain(self.slower_so_far.values()).filter(|cell| has_failed(cell)).cloned();
-        let others = self.suites.iter().flat_map(SuiteProgress::cells).chain(self.sweep.cells());
-        own.chain(others.filter(has_failed)).collect()
-    }
-
     /// The jobs that a search has asked for and no longer wants. They are forgotten, and so can be asked for again.
     pub fn take_withdrawn(&mut self) -> Vec<Digest> {
         std::mem::take(&mut self.withdrawn)
-    }
-
-    fn cells_of_check(&self) -> Vec<Cell> {
-        // Several headers may have been compiled through the same one.
-        let mut seen = HashSet::new();
-        let cells = self.finished.values().cloned().chain(self.suites.iter().flat_map(SuiteProgress::cells));
-        let cells = cells.filter(|cell| seen.insert((cell.case.clone(), cell.arch)));
-        let mut cells: Vec<_> = cells.chain(self.sweep.cells()).collect();
-        if cells.is_empty() {
-            let revisions = revisions_of(&self.run, 0);
-            let is_same = revisions.are_the_same(&self.run);
-            let proof = if is_same {
-                Ok(Evidence::SameTree(revisions.head.tree.clone()))
-            } else {
-                Err(Reason::NothingToCheck.into())
-            };
-            cells.push(Cell::new("", None, vec![Checked::new(Check::Build, proof)]));
-        }
-        cells
     }
 }
 

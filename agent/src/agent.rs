@@ -12,7 +12,7 @@ use crate::{
     workspace::{Machine, Workspace},
 };
 use anyhow::{Context, bail};
-use farm_core::model::{Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
+use farm_core::model::{Depth, Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
 use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use farm_sandbox::Support;
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
@@ -169,7 +169,7 @@ impl Agent {
         let provided = tokio::task::spawn_blocking(move || others.provide(&asked_for, &own)).await?;
         let toolkit = provided.map_err(anyhow::Error::msg)?;
         let mut workspace = Workspace::new(&self.machine, target, &toolkit, None, stop.clone()).await?;
-        build::toolchain_check::ensure_sound(&mut workspace).await?;
+        build::toolchain_check::ensure_sound(&mut workspace, Depth::Whole).await?;
         Ok(toolkit)
     }
 }

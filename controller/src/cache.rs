@@ -2,7 +2,8 @@
 
 use crate::{background::with_sources, error::Result};
 use farm_core::model::{
-    Build, Built, Digest, Job, LineTable, Manifest, Outcome, Product, Reads, Reusable, Run, Source,
+    Build, Built, Digest, Job, LineTable, Manifest, Outcome, Policy, Product, Reads, Reusable, RowVerdict, Run, Source,
+    Time,
 };
 use farm_sources::Sources;
 use farm_store::{BuildInputs, CacheKey, Millis, Store};
@@ -91,6 +92,21 @@ impl Cache {
     }
 }
 
+fn recipe_key(job: &Job) -> CacheKey {
+    CacheKey { recipe: job.recipe(), tier: job.tier(), build: None }
+}
+
+/// Equal for all timings of two programs. No check allows more false alarms than a bisection does.
+fn comparison_key(time: &Time) -> CacheKey {
+    let policy = Policy { alarm_rate: 0.0, ..time.policy };
+    recipe_key(&Job::Time(Time { policy, only: None, same_kernels: Vec::new(), ..time.clone() }))
+}
+
+fn this_and_deeper(build: &Build) -> Vec<Build> {
+    let depths = std::iter::successors(Some(build.depth), |depth| depth.deeper());
+    depths.map(|depth| Build { depth, ..build.clone() }).collect()
+}
+
 /// The key of this very job, which for a build includes its whole tree.
 fn exact_key(job: &Job) -> CacheKey {
     let recipe = match job {
@@ -124,20 +140,31 @@ impl RunCache<'_> {
         if self.run.options.no_skip || !job.may_be_reused() {
             return Ok(None);
         }
-        let Job::Build(build) = job else {
-            let same = self.under(&exact_key(job)).await?.filter(|outcome| !names_lines(job, outcome));
-            return match (same, job) {
-                (None, Job::Execute(execute)) if execute.check.is_sanitizer() => self.under(&archive_key(job)).await,
-                (same, _) => Ok(same),
-            };
-        };
-        for depth in std::iter::successors(Some(build.depth), |depth| depth.deeper()) {
-            let build = Build { depth, ..build.clone() };
-            let job = Job::Build(build.clone());
-            if let Some(same) = self.under(&exact_key(&job)).await? {
+        match job {
+            Job::Build(build) => self.build(build).await,
+            _ if let Some(same) = self.under(&exact_key(job)).await?.filter(|it| !names_lines(job, it)) => {
+                Ok(Some(same))
+            }
+            Job::Execute(execute) if execute.check.is_sanitizer() => self.under(&archive_key(job)).await,
+            Job::Time(time @ Time { only: Some(row), .. }) => self.row_of_a_comparison(time, row).await,
+            _ => Ok(None),
+        }
+    }
+
+    /// A bisection asks for one row, which a check of the same two programs may have settled.
+    async fn row_of_a_comparison(&self, time: &Time, row: &str) -> Result<Option<Outcome>> {
+        let Some(mut outcome) = self.under(&comparison_key(time)).await? else { return Ok(None) };
+        let Product::Timed(timed) = &mut outcome.product else { return Ok(None) };
+        timed.rows.retain(|it| it.name == row && it.verdict != RowVerdict::Undecided);
+        Ok((!timed.rows.is_empty()).then_some(outcome))
+    }
+
+    async fn build(&mut self, build: &Build) -> Result<Option<Outcome>> {
+        for build in this_and_deeper(build) {
+            if let Some(same) = self.under(&exact_key(&Job::Build(build.clone()))).await? {
                 return Ok(Some(same));
             } else if !build.exact
-                && let Some(alike) = self.that_read_the_same(&job, &build).await?
+                && let Some(alike) = self.that_read_the_same(&build).await?
             {
                 return Ok(Some(alike));
             }
@@ -145,8 +172,8 @@ impl RunCache<'_> {
         Ok(None)
     }
 
-    async fn that_read_the_same(&mut self, job: &Job, build: &Build) -> Result<Option<Outcome>> {
-        let mut key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: None };
+    async fn that_read_the_same(&mut self, build: &Build) -> Result<Option<Outcome>> {
+        let mut key = recipe_key(&Job::Build(build.clone()));
         for reads in self.cache.store.read_sets(&key.recipe, &key.tier).await? {
             key.build = self.inputs(reads, build).await?;
             if key.build.is_some()
@@ -159,24 +186,23 @@ impl RunCache<'_> {
     }
 
     /// Tells a build of those whose steps it may not have to repeat.
-    pub async fn add_earlier_builds(&mut self, job: &mut Job) -> Result<()> {
-        let Job::Build(build) = &*job else { return Ok(()) };
+    pub async fn add_earlier_builds(&mut self, build: &mut Build) -> Result<()> {
         // The flags of a reported case are found by trying, and so are not in its recipe.
         let can_compare = build.target.can_stop_early() && !build.target.case.is_as_reported;
-        if self.run.options.no_skip || !job.may_be_reused() || !can_compare {
+        if self.run.options.no_skip || build.is_repeat || !can_compare {
             return Ok(());
         }
         let mut outcomes = Vec::new();
         if build.exact {
-            outcomes.extend(self.that_read_the_same(job, build).await?);
+            for build in this_and_deeper(build) {
+                outcomes.extend(self.that_read_the_same(&build).await?);
+            }
         }
-        let key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: None };
+        let key = recipe_key(&Job::Build(build.clone()));
         let is_useful = |outcome: &Outcome| reusable(outcome).is_some() && self.may_serve(outcome);
         outcomes.extend(self.cache.store.recent_builds(&key, EARLIER_BUILDS, is_useful, Millis::now()).await?);
-        if let Job::Build(build) = job {
-            build.earlier = outcomes.iter().filter_map(reusable).cloned().collect();
-            build.earlier.dedup();
-        }
+        build.earlier = outcomes.iter().filter_map(reusable).cloned().collect();
+        build.earlier.dedup();
         Ok(())
     }
 
@@ -203,8 +229,10 @@ impl RunCache<'_> {
         if let (Job::Build(build), Product::Built(Built { reads: Some(reads), .. })) = (job, &outcome.product)
             && let Some(inputs) = self.inputs(reads.clone(), build).await?
         {
-            let key = CacheKey { recipe: job.recipe(), tier: job.tier(), build: Some(inputs) };
-            store.cache_outcome(&key, outcome, Millis::now()).await?;
+            store.cache_outcome(&CacheKey { build: Some(inputs), ..recipe_key(job) }, outcome, Millis::now()).await?;
+        }
+        if let Job::Time(time @ Time { base: Some(_), only: None, .. }) = job {
+            store.cache_outcome(&comparison_key(time), outcome, Millis::now()).await?;
         }
         Ok(())
     }
@@ -231,7 +259,7 @@ impl RunCache<'_> {
 mod tests {
     use super::*;
     use crate::testing::{CHANGED, Fixture, UNCHANGED, base_and_head};
-    use farm_core::model::{Finding, Kind, Options};
+    use farm_core::model::{Finding, Kind, Options, Program, Row, Threshold, Tier, Timed};
 
     struct Setup {
         fixture: Fixture,
@@ -272,6 +300,44 @@ mod tests {
         assert!(it.get(&it.head).await.is_some());
         let Job::Build(head) = it.head.clone() else { unreachable!() };
         assert_eq!(it.get(&Job::Build(Build { exact: true, ..head })).await, None);
+    }
+
+    #[tokio::test]
+    async fn a_comparison_of_all_rows_answers_for_one_that_it_has_settled() {
+        let it = setup().await;
+        let program = |name: &str| {
+            let digest = Digest::of(name.as_bytes());
+            Program { archive: digest.clone(), fingerprint: digest, label: name.into(), tier: Tier::MERGED, test: None }
+        };
+        let all = Time {
+            target: it.base.target().clone(),
+            base: Some(program("base")),
+            head: program("head"),
+            gpu: it.run.fleet.gpus[0].kind.clone(),
+            policy: Policy { threshold: Threshold::default(), alarm_rate: 0.001 },
+            budget: None,
+            only: None,
+            same_kernels: vec!["kernel".into()],
+            is_urgent: false,
+            quick: None,
+            round: 0,
+        };
+        let slower = Row { verdict: RowVerdict::Slower, ..Row::alone("slower", 2.0) };
+        let timed = |rows| Product::Timed(Timed { rows, ..Timed::default() });
+        let outcome = crate::testing::outcome(timed(vec![Row::alone("undecided", 1.0), slower.clone()]));
+        it.put(&Job::Time(all.clone()), &outcome).await;
+
+        let policy = Policy { alarm_rate: 0.02, ..all.policy };
+        let one = |row: &str| Time { only: Some(row.into()), policy, same_kernels: Vec::new(), ..all.clone() };
+        assert_eq!(it.get(&Job::Time(one("slower"))).await.unwrap().product, timed(vec![slower]));
+        let threshold = Threshold { relative: 0.5, ..policy.threshold };
+        for other in [
+            one("undecided"),
+            Time { base: Some(program("older")), ..one("slower") },
+            Time { policy: Policy { threshold, ..policy }, ..one("slower") },
+        ] {
+            assert_eq!(it.get(&Job::Time(other)).await, None);
+        }
     }
 
     #[tokio::test]

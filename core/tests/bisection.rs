@@ -11,8 +11,9 @@ mod slowdowns;
 
 use farm_core::{
     model::{
-        Answer, Bisected, Bisection, Build, Built, Commit, Digest, Executed, Finding, Job, Kernel, Kind, Origin,
-        Outcome, Point, Product, Resources, Row, RowVerdict, Run, Source, Subject, Tier, Timed,
+        Answer, Bisected, Bisection, Build, Built, Commit, Depth, Digest, Executed, Finding, HostText, Job, Kernel,
+        Kind, Origin, Outcome, Point, Product, Program, Resources, Reusable, Row, RowVerdict, Run, Skipped, Source,
+        Stages, Subject, Tier, Timed,
     },
     plan::{
         bisect::{
@@ -77,8 +78,11 @@ fn a_long_broken_stretch_is_not_built_commit_by_commit() {
         };
         let (mut seen, slots) = (vec![Observation::Unbuilt; 400], random.random_range(1..5));
         (seen[0], seen[399]) = (truth(0), truth(399));
+        // Clues that point anywhere.
+        let mut odds = [1.0; 400];
+        (0..random.random_range(0..4)).for_each(|_| odds[random.random_range(0..400)] += 400.0);
         loop {
-            let strategy = Strategy { priors: &[POSSIBLE; 400], seen: &seen, flaky: None, slots };
+            let strategy = Strategy { priors: &[POSSIBLE; 400], odds: &odds, seen: &seen, flaky: None, slots };
             let (belief, is_hidden) = (strategy.belief(), broken.contains(&culprit) || broken.contains(&(culprit - 1)));
             match strategy.next(&belief) {
                 Next::Try { points, .. } => points.into_iter().for_each(|point| seen[point] = truth(point)),
@@ -92,16 +96,30 @@ fn a_long_broken_stretch_is_not_built_commit_by_commit() {
     }
 }
 
+#[test]
+fn the_first_releases_search_needs_no_odds() {
+    use farm_core::bisect::search::{Search, Seen};
+    let mut seen = [Seen::Unbuilt; 9];
+    seen[0] = Seen::Tried { shown: 0, tries: 1 };
+    seen[8] = Seen::Tried { shown: 1, tries: 1 };
+    let search = Search { priors: &[POSSIBLE; 9], seen: &seen, flaky: None, slots: 1 };
+    assert_eq!(search.next(&search.belief()), Next::Try { points: vec![4], tries: 1 });
+}
+
 /// Bisects the commits 0 to 8, each of which changes `a.h`, `b.h` and `c.h`, and narrows the culprit to its files.
 fn short_history(checks: &str) -> Run {
+    history(8, checks, |_| ["a.h", "b.h", "c.h"].map(String::from).to_vec())
+}
+
+fn history(last: usize, checks: &str, modified_by: impl Fn(usize) -> Vec<String>) -> Run {
     let point = |commit: usize| {
         let origin =
             Origin::Commit { repo: "/repo".into(), commit: commit.to_string(), folders: vec![], uncommitted: false };
         let source = Source { tree: Digest::of_value(&commit), origin, tier: Tier::MERGED, overlay: None };
-        let modified = ["a.h", "b.h", "c.h"].map(String::from).to_vec();
-        Point { commit: Some(Commit { modified, ..Commit::default() }), ..Point::of(source) }
+        Point { commit: Some(Commit { modified: modified_by(commit), ..Commit::default() }), ..Point::of(source) }
     };
-    let bisection = Bisection { points: (0..=8).map(point).collect(), finds_fix: false, pattern: None, narrow: true };
+    let bisection =
+        Bisection { points: (0..=last).map(point).collect(), finds_fix: false, pattern: None, narrow: true };
     Run { subject: Subject::Bisect(bisection), ..farm::run(1, &format!("arch = ['sm_90']\nchecks = [{checks}]")) }
 }
 
@@ -115,6 +133,18 @@ fn version(build: &Build) -> usize {
 
 fn program(build: &Build) -> Product {
     farm::built(&version(build).to_string())
+}
+
+fn with_kernels(build: &Build, are_new: bool) -> Product {
+    let Product::Built(built) = program(build) else { unreachable!() };
+    let any = || Digest::of(b"");
+    let stages = Stages {
+        reusable: Reusable { tokens: any(), ptx: any(), record: any(), cubins: any() },
+        device_code: Digest::of_value(&are_new),
+        host_text: HostText { sum_of_lines: 0, host_only_lines: any() },
+        skipped: Skipped::Nothing,
+    };
+    Product::Built(Built { stages: Some(Box::new(stages)), ..built })
 }
 
 fn compile_error(title: &str) -> Product {
@@ -141,6 +171,60 @@ fn a_compile_error_is_followed_past_other_failures_and_narrowed_to_its_file() {
     assert_eq!((bisected.outcome, bisected.culprit.as_deref()), (Answer::Found, Some("6")));
     assert_eq!((&*bisected.steps[0].before, &*bisected.steps[0].after), ("it builds without the fault", "Wanted"));
     assert_eq!(bisected.files, ["b.h"]);
+}
+
+/// Without those that narrow the culprit to its files.
+fn builds_among(done: &[(Job, Product)], depth: Depth) -> usize {
+    let counts = |build: &Build| build.depth == depth && build.source.overlay.is_none();
+    done.iter().filter(|(job, _)| matches!(job, Job::Build(build) if counts(build))).count()
+}
+
+#[test]
+fn a_true_clue_saves_builds_and_a_false_one_changes_no_answer() {
+    let run = history(300, "'build'", |commit| vec![format!("{commit}.h")]);
+    let builds_if_it_shows_in = |file: &str| {
+        let (report, done) = farm::drive(&run, 1, |job| match job {
+            Job::Build(build) if version(build) >= 123 => {
+                let findings = vec![Finding::new(Kind::CompileError, "Wanted", "").at(file, 1)];
+                Product::Built(Built { findings, failed_within: Depth::HostFrontEnd, ..Built::default() })
+            }
+            Job::Build(build) => program(build),
+            _ => panic!("{job:?}"),
+        });
+        assert_eq!(report.bisection.unwrap().culprit.as_deref(), Some("123"), "{file}");
+        builds_among(&done, Depth::HostFrontEnd)
+    };
+    let without_a_clue = builds_if_it_shows_in("a.cu");
+    assert!(builds_if_it_shows_in("123.h") <= without_a_clue / 2);
+    for file in ["1.h", "122.h", "250.h"] {
+        assert!(builds_if_it_shows_in(file) <= without_a_clue + 3, "{file}");
+    }
+}
+
+#[test]
+fn commits_with_equal_kernels_are_grouped_without_their_host_code() {
+    let run = history(700, "'time'", |_| Vec::new());
+    let whole_builds = |kernels_change: usize, culprit: usize| {
+        let microseconds = |program: &Program| if commit_of(program) >= culprit { 150.0 } else { 100.0 };
+        let (report, done) = farm::drive(&run, 1, |job| match job {
+            Job::Build(build) => with_kernels(build, version(build) >= kernels_change),
+            Job::Time(job) => {
+                let base_us = job.base.as_ref().map(microseconds);
+                let head_us = microseconds(&job.head);
+                let verdict = if base_us == Some(head_us) { RowVerdict::Same } else { RowVerdict::Slower };
+                let row = Row { verdict, base_us, ..Row::alone("row", head_us) };
+                Product::Timed(Timed { rows: vec![row], ..Timed::default() })
+            }
+            _ => panic!("{job:?}"),
+        });
+        assert_eq!(report.bisection.unwrap().culprit, Some(culprit.to_string()));
+        builds_among(&done, Depth::Whole)
+    };
+    assert_eq!(whole_builds(300, 300), 6);
+    // The host code is at fault, before or after the kernels change, or without that.
+    for kernels_change in [290, 310, 701] {
+        assert!(whole_builds(kernels_change, 300) > 6);
+    }
 }
 
 #[test]

@@ -26,9 +26,9 @@ use farm_core::{
         Build, Built, Code, Depth, Digest, Finding, Form, Product, Step,
         folders::{TREE, dependency},
     },
-    parse::blame::blamed_probes,
+    parse::{blame::blamed_probes, compiler},
 };
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// `trees` has the archive of the revision, and of each dependency under its name.
 pub(crate) async fn build(
@@ -40,7 +40,7 @@ pub(crate) async fn build(
     if let (Some(Step::Configure), Some(suite)) = (&job.step, &job.target.case.suite) {
         let mut built = suite::configure::build(workspace, suite, trees).await?;
         if !built.findings.is_empty() {
-            toolchain_check::ensure_sound(workspace).await?;
+            toolchain_check::ensure_sound(workspace, job.depth).await?;
         }
         built.findings.iter_mut().for_each(Finding::relocate);
         return Ok(Product::Built(built));
@@ -104,9 +104,12 @@ pub(crate) async fn build(
     let is_a_failed_batch = job.target.case.generated.is_some() && code.is_none();
     let mut blamed_probes = if is_a_failed_batch { blamed_probes(workspace.log()) } else { BTreeMap::new() };
     if config.form() != Form::Python && findings.iter().any(|finding| finding.kind.stops_the_build()) {
-        toolchain_check::ensure_sound(workspace).await?;
+        // Where nvcc could not be run in steps, all of it ran, whatever the job asked for.
+        let depth = if failed_within.is_whole() { Depth::Whole } else { job.depth };
+        toolchain_check::ensure_sound(workspace, depth).await?;
     }
     findings.iter_mut().chain(blamed_probes.values_mut()).for_each(Finding::relocate);
+    let files_in_errors = if code.is_none() { compiler::files_in_errors(workspace.log()) } else { BTreeSet::new() };
     let reads = Some(workspace.put(&serde_json::to_vec(&reads)?).await?);
     let lines = if lines.is_empty() { None } else { Some(workspace.put(&serde_json::to_vec(&lines)?).await?) };
     let added_flags = workspace.added_flags.clone();
@@ -121,6 +124,7 @@ pub(crate) async fn build(
         added_flags,
         stages,
         failed_within,
+        files_in_errors,
         ..Built::default()
     }))
 }

@@ -41,8 +41,8 @@ pub(super) struct DeviceCode {
 }
 
 impl DeviceCode {
-    /// `log` has what ptxas printed.
-    pub fn examine(workspace: &Workspace, tree: &Path, folder: &str, log: &str) -> anyhow::Result<Self> {
+    /// `log` has what ptxas printed. It has no lines yet.
+    pub fn examine(workspace: &Workspace, folder: &str, log: &str) -> anyhow::Result<Self> {
         let module_id =
             workspace.files_ending(folder, ".module_id")?.first().and_then(|file| workspace.read_text(file));
         let mut code = Self {
@@ -55,11 +55,17 @@ impl DeviceCode {
         for file in workspace.files_ending(folder, ".cubin")? {
             let cubin = workspace.read(file).context("nvcc's cubin is unreadable")?;
             cubin::describe(&cubin, &mut code.kernels);
-            add_lines(workspace, tree, lines::of(&cubin), &mut code.lines);
             code.cubins.push(cubin);
         }
         code.kernels.iter_mut().for_each(|kernel| kernel.key = code.blank.masked_name(&kernel.symbol));
         Ok(code)
+    }
+
+    pub fn with_lines_of_cubins(mut self, workspace: &Workspace, tree: &Path) -> Self {
+        for cubin in &self.cubins {
+            add_lines(workspace, tree, lines::of(cubin), &mut self.lines);
+        }
+        self
     }
 
     pub fn fingerprint(&self) -> anyhow::Result<Digest> {

@@ -32,10 +32,11 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Dep
     let mut command = workspace.compiler();
     command.extend(compile_flags(target, &tree_includes(target), CASE));
     command.push(workspace.source(&target.case.config.source));
-    let can_stop_after_parsing = workspace.toolkit.toolchain.version()[..] >= [12, 9][..];
     command.extend(words(&match depth {
         Depth::Preprocessor => format!("-M -MF {RULE}"),
-        Depth::FrontEnd if can_stop_after_parsing => format!("-MD -MF {RULE} -ptx -fdevice-syntax-only -o {OUTPUT}"),
+        Depth::FrontEnd if workspace.toolkit.can_stop_after_parsing() => {
+            format!("-MD -MF {RULE} -ptx -fdevice-syntax-only -o {OUTPUT}")
+        }
         Depth::FrontEnd => format!("-MD -MF {RULE} -ptx -o {OUTPUT}"),
         Depth::HostFrontEnd | Depth::DeviceCode | Depth::Whole => {
             format!("-MD -MF {RULE} -cubin -Xptxas -v -o {OUTPUT}")

@@ -77,7 +77,7 @@ pub(super) async fn build(
         (Some(finding), _) => Err(vec![finding]),
         (None, Compiled::Failed(findings)) => Err(findings),
         (None, Compiled::Succeeded { log }) => {
-            let device = DeviceCode::examine(workspace, tree, folder, &log)?;
+            let device = DeviceCode::examine(workspace, folder, &log)?.with_lines_of_cubins(workspace, tree);
             Ok(object_file::examine(workspace, tree, folder, device)?)
         }
     };

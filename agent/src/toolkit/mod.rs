@@ -155,6 +155,11 @@ impl Toolkit {
         ]
     }
 
+    /// Whether its nvcc has `-fdevice-syntax-only`.
+    pub(crate) fn can_stop_after_parsing(&self) -> bool {
+        self.toolchain.version()[..] >= [12, 9][..]
+    }
+
     pub(crate) fn library_flags(&self) -> [String; 2] {
         ["lib64", "lib"].map(|folder| format!("-L{}/{folder}", self.root.display()))
     }

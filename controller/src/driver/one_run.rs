@@ -223,8 +223,8 @@ impl<'a> Driver<'a> {
         }
         let job = if outcome.is_some() { Some(job) } else { self.builds.start_or_hold(job) };
         let Some(mut job) = job else { return Ok(None) };
-        if outcome.is_none() {
-            self.cache.add_earlier_builds(&mut job).await?;
+        if let (None, Job::Build(build)) = (&outcome, &mut job) {
+            self.cache.add_earlier_builds(build).await?;
         }
         Ok(Some(NewJob { queue: self.run.queue_for(&job), job, trees: Trees::new(), outcome }))
     }

@@ -87,6 +87,10 @@ impl Depth {
         *self == Self::Whole
     }
 
+    pub fn is_a_front_end(self) -> bool {
+        matches!(self, Self::FrontEnd | Self::HostFrontEnd)
+    }
+
     /// The next, whose build shows all that this one's does.
     pub fn deeper(self) -> Option<Self> {
         match self {

@@ -54,7 +54,8 @@ impl Target {
         let config = &self.case.config;
         let is_one_source = config.form() == Form::Source && config.more_sources.is_empty();
         let is_for_nvcc = self.dialect() == Dialect::Nvcc && !config.host_only && !self.case.is_for_nvrtc();
-        is_one_source && is_for_nvcc && config.source.ends_with(".cu")
+        let needs_a_device_link = config.flags.iter().any(|flag| flag == "-rdc=true");
+        is_one_source && is_for_nvcc && config.source.ends_with(".cu") && !needs_a_device_link
     }
 
     /// Files and folders of the tree that the flags name, such as `lib` for `-Ltree/lib`. The linker and other tools

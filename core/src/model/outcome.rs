@@ -10,7 +10,10 @@ use super::{
     timing::Row,
 };
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Outcome {
@@ -72,6 +75,9 @@ pub struct Built {
     /// If it failed in one of nvcc's steps: how far a build must go to reach that step.
     #[serde(default, skip_serializing_if = "Depth::is_whole")]
     pub failed_within: Depth,
+    /// If it failed: the files of the tree that the compiler names in and around its errors.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub files_in_errors: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

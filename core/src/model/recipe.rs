@@ -12,7 +12,7 @@ use super::{
 use serde_json::{Value, json};
 
 /// Raise this when the same job starts to give another outcome, to leave old cache entries behind.
-const RECIPE_VERSION: u32 = 2;
+const RECIPE_VERSION: u32 = 3;
 
 impl Job {
     /// Names the job within its run.

@@ -2,11 +2,12 @@
 
 use crate::model::{
     Distinct, Finding, Kind,
+    folders::TREE,
     symbols::{short_symbol, without_template_arguments, without_versions},
     text::without_numbers,
 };
 use regex::{Captures, Regex};
-use std::{borrow::Cow, sync::LazyLock};
+use std::{borrow::Cow, collections::BTreeSet, sync::LazyLock};
 
 /// Each pattern gives a `message`, and may give a `file` and a `line`.
 static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
@@ -34,6 +35,8 @@ static PATTERNS: LazyLock<Vec<(Kind, Regex)>> = LazyLock::new(|| {
     .into()
 });
 
+/// The first errors tell the most.
+const MAX_PLACES: usize = 200;
 /// Lines that only say that an earlier error ended the build.
 const ECHOES: [&str; 3] = ["Ptx assembly aborted", "ld returned", "linker command failed"];
 
@@ -67,6 +70,17 @@ pub fn errors(log: &str) -> Vec<Finding> {
         }
     }
     distinct.into_findings()
+}
+
+/// The files of the tree that are named with a line from the first error on, as in the trace of an instantiation.
+pub fn files_in_errors(log: &str) -> BTreeSet<String> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| {
+        let path = format!(r"\b{TREE}/([\w./+-]+)");
+        Regex::new(&format!(r"line [0-9]+ of {path}|{path}[(:][0-9]")).unwrap()
+    });
+    let lines = log.lines().skip_while(|line| error_in(line).is_none());
+    let places = lines.flat_map(|line| PLACE.captures_iter(line)).take(MAX_PLACES);
+    places.map(|place| place.extract::<1>().1[0].to_owned()).collect()
 }
 
 /// A mangled name can fill an excerpt before the line says what is wrong.
@@ -129,6 +143,15 @@ mod tests {
         let found = errors(&format!("{pointed}\nptxas error   : '_Z300{}v' uses too much", "k".repeat(300)));
         assert_eq!(found[0].excerpt, pointed);
         assert!(found[1].excerpt.ends_with("kk…' uses too much"), "{}", found[1].excerpt);
+    }
+
+    #[test]
+    fn the_files_of_an_instantiation_are_found() {
+        let log = "tree/warned.h(1): warning: unused\ntree/a/b.cuh(146): error: no conversion\n\
+                   instantiation of \"f<T>()\" at line 742 of tree/a/util.cuh\n\
+                   instantiation of \"g()\" at line 10 of case/repro.cu\n\
+                   /job/tree/std/span:3:5: note: declared here\n$ nvcc -Itree/a";
+        assert_eq!(Vec::from_iter(files_in_errors(log)), ["a/b.cuh", "a/util.cuh", "std/span"]);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Reads the commands that `nvcc --dryrun` lists, so that they can be run one by one.
 
-use crate::model::Depth::{self, DeviceCode, HostFrontEnd, Whole};
+use crate::model::Depth::{self, DeviceCode, FrontEnd, HostFrontEnd, Whole};
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -52,7 +52,7 @@ impl Steps {
         };
         let steps = Self {
             env,
-            preprocess_device: take("device preprocessor", HostFrontEnd, &|it| {
+            preprocess_device: take("device preprocessor", FrontEnd, &|it| {
                 it.contains(" -E ") && it.contains("-D__CUDA_ARCH__=")
             })?,
             preprocess_host: take("host preprocessor", HostFrontEnd, &|it| it.contains(" -E "))?,
@@ -72,6 +72,20 @@ impl Steps {
             .line
             .replace(" --module_id_file_name ", " --gen_module_id_file --module_id_file_name ");
         Step { line, ..self.device_compiler.clone() }
+    }
+
+    /// The preprocessor and the front end of one pass. `None` for any other depth.
+    /// Where cicc cannot stop after parsing, it goes on to PTX.
+    pub fn front_end(&self, depth: Depth, can_stop_after_parsing: bool) -> Option<[Step; 2]> {
+        let mut cicc = Step { within: FrontEnd, ..self.device_compiler_alone() };
+        if can_stop_after_parsing {
+            cicc.line.push_str(" --device-syntax-only");
+        }
+        match depth {
+            HostFrontEnd => Some([self.preprocess_host.clone(), self.host_front_end.clone()]),
+            FrontEnd => Some([self.preprocess_device.clone(), cicc]),
+            _ => None,
+        }
     }
 }
 

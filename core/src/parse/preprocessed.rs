@@ -227,12 +227,13 @@ mod tests {
     }
 
     #[test]
-    fn any_bytes_are_read() {
+    fn any_bytes_are_read_alike_after_blank_lines() {
         let mut random = StdRng::seed_from_u64(2);
         for _ in 0..3000 {
             let text: Vec<_> = (0..12).map(|_| *b"# 1\"'\\\nR(/*.e+\xff".choose(&mut random).unwrap()).collect();
-            assert_eq!(Preprocessed::read(&text).tokens, Preprocessed::read(&text).tokens);
-            assert!(crate::parse::tokens::differ_only_in_comments(&text, &text));
+            let moved = [b" \n\n", &text[..]].concat();
+            assert_eq!(Preprocessed::read(&text).tokens, Preprocessed::read(&moved).tokens);
+            assert!(crate::parse::tokens::differ_only_in_comments(&text, &moved));
         }
     }
 }

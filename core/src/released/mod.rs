@@ -5,3 +5,4 @@ mod methods;
 pub mod paths;
 pub mod planning;
 mod reproducer;
+mod search;

@@ -12,8 +12,9 @@ pub mod bisect {
     pub mod search {
         pub use crate::plan::bisect::{
             belief::{Belief, Observation as Seen, POSSIBLE, RULED_OUT, UNLIKELY},
-            strategy::{Costs, Next, Strategy as Search},
+            strategy::{Costs, Next},
         };
+        pub use crate::released::search::Search;
     }
 }
 

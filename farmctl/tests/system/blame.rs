@@ -61,6 +61,10 @@ fn what_a_broken_toolkit_gave_does_not_outlive_it() {
     world.json("run --project toy --rev HEAD --case half", 1);
     remove("cuda_runtime.h");
     assert_blames_the_farm(&world.check("--case kernel", 3), "cannot build a program of two lines");
+    world.json("bisect --project toy --good HEAD~1 --bad HEAD --case kernel", 3);
+    let jobs = world.json("logs", 0);
+    assert_has(jobs[0]["label"].as_str().unwrap(), "parse kernel");
+    assert_has(jobs[0]["fault"].as_str().unwrap(), "cannot build a program of two lines");
 
     world.env.pop();
     world.json("run --project toy --rev HEAD --case half", 0);

@@ -186,9 +186,14 @@ fn a_row_is_not_timed_because_its_neighbour_changed() {
 fn an_error_of_the_front_end_is_bisected_without_the_rest_of_the_compiler() {
     let world = World::new();
     world.case("use", &USE.replace("#include <cstdlib>", "#include <cstdlib> // __global__"), "");
-    // The second error is one of the host's pass alone, and the third one of ptxas.
+    let in_hosts_pass = ("result += 0;", "undeclared;");
+    let in_devices_pass = ("  *out =", "#ifdef __CUDA_ARCH__\n  undeclared;\n#endif\n  *out =");
     let in_ptx = ("  *out =", "  asm(\"no.such.instruction;\");\n  *out =");
-    for (edit, job) in [(HARMFUL[1], "parse"), (("result += 0;", "undeclared;"), "parse"), (in_ptx, "device code of")] {
+    for (edit, job, tools) in [
+        (in_hosts_pass, "parse", "host preprocessor, cudafe++"),
+        (in_devices_pass, "parse", "device preprocessor, cicc"),
+        (in_ptx, "build the device code of", "device preprocessor, host preprocessor, cicc, ptxas"),
+    ] {
         let text = |index: usize| {
             format!("{}int version_{index};", if index < 4 { LIBRARY.into() } else { edited(LIBRARY, edit) })
         };
@@ -196,6 +201,25 @@ fn an_error_of_the_front_end_is_bisected_without_the_rest_of_the_compiler() {
         let report =
             world.json(&format!("bisect --project toy --good {} --bad HEAD --case use --jobs 2", commits[0]), 0);
         assert_eq!(report["culprit"], commits[4]);
-        assert_has(&world.farmctl("logs").stdout, &format!("{job} use sm_90 at {:.8}", commits[3]));
+        assert_eq!(steps(&world, &format!("{job} use sm_90 at {:.8}", commits[3])).join(", "), tools);
     }
+}
+
+#[test]
+fn where_each_commit_was_checked_a_bisection_only_preprocesses_the_culprits_parent() {
+    let world = World::new();
+    world.case("use", &USE.replace("#include <cstdlib>", "#include <cstdlib> // __global__"), "");
+    let good = world.header(LIBRARY);
+    let parent = world.commit(&[("include/toy/unread.h", "int unread;")]);
+    let culprit = world.header(&edited(LIBRARY, ("result += 0;", "undeclared;")));
+    world.json(&format!("run --project toy --rev {good} --case use"), 0);
+    world.json(&format!("run --project toy --rev {culprit} --case use"), 1);
+    let report = world.json(&format!("bisect --project toy --good {good} --bad HEAD --case use --jobs 2"), 0);
+    assert_eq!(report["culprit"], culprit);
+    let jobs = world.json("logs", 0);
+    let [started] = &jobs.as_array().unwrap().iter().filter(|job| job["attempts"] != 0).collect::<Vec<_>>()[..] else {
+        panic!("{jobs}")
+    };
+    assert_eq!(started["label"], format!("parse use sm_90 at {parent:.8}"));
+    assert_eq!(steps(&world, &started["job"].to_string()), ["host preprocessor"]);
 }

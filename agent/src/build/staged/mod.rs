@@ -1,6 +1,8 @@
 //! Builds one CUDA source by nvcc's own steps, and stops at the first whose result an earlier build has had.
 //! Equal tokens need no compiler, and equal PTX no ptxas. A job for device code alone leaves out the host's steps.
 
+mod front_end;
+mod record;
 mod steps;
 mod text;
 
@@ -9,23 +11,17 @@ use super::{
     dependencies,
     object_file::{self, DeviceCode},
     source,
-    unit::{self, Invocation},
 };
 use crate::workspace::Workspace;
 use anyhow::Context;
 use farm_core::{
-    model::{Build, Code, Depth, Digest, Finding, LineTable, Reads, Reusable, Skipped, Stages},
-    parse::{
-        nvcc_steps::{Step, Steps},
-        ptx::Ptx,
-    },
+    model::{Build, Code, Depth, Digest, Reads, Reusable, Skipped, Stages},
+    parse::{nvcc_steps::Steps, ptx::Ptx},
 };
-use serde::{Deserialize, Serialize};
+use record::{Assembled, Record};
 use std::path::Path;
-use steps::{Runner, Stop};
-use text::{Text, TokensInCode};
-
-const FOLDER: &str = "steps";
+use steps::{FOLDER, Runner, Stop, output_of};
+use text::Text;
 
 pub(super) struct Staged {
     pub made: Made,
@@ -38,23 +34,6 @@ impl Staged {
     fn new(made: Made, stages: Option<Stages>) -> Self {
         Self { made, stages, failed_within: Depth::Whole }
     }
-}
-
-/// What a later build takes over.
-#[derive(Serialize, Deserialize)]
-struct Record {
-    code: Code,
-    warnings: Vec<Finding>,
-    device_code: Digest,
-    tokens_in_code: TokensInCode,
-    cpu_seconds: f64,
-    ptxas: Assembled,
-}
-
-#[derive(Serialize, Deserialize)]
-struct Assembled {
-    log: String,
-    cpu_seconds: f64,
 }
 
 /// A build whose source has been preprocessed.
@@ -84,25 +63,22 @@ async fn in_steps(workspace: &mut Workspace<'_>, job: &Build, tree: &Path, reads
     if !job.target.can_stop_early() || !job.target.tree_paths_in_flags().is_empty() {
         return Err(Stop::LeaveToNvcc);
     }
+    if job.depth.is_a_front_end() {
+        let code = front_end::parse(workspace, job, tree, reads).await?;
+        return Ok(Staged::new(Made { code: Some(code), reads: reads.clone(), ..Made::failed(Vec::new()) }, None));
+    }
     let compile = Compile::begin(workspace, job, tree).await?;
     let foreign_header;
     (*reads, foreign_header) = dependencies::examine_list(compile.workspace, tree, compile.text.files());
     match foreign_header {
-        Some(finding) => Err(Stop::Failed { findings: vec![finding], within: Depth::HostFrontEnd }),
+        Some(finding) => Err(Stop::Failed { findings: vec![finding], within: Depth::DeviceCode }),
         None => compile.finish(reads.clone()).await,
     }
 }
 
-fn output_of(workspace: &Workspace, step: &Step) -> Result<Vec<u8>, Stop> {
-    workspace.read(&step.output).ok_or(Stop::LeaveToNvcc)
-}
-
 impl<'s, 'w> Compile<'s, 'w> {
     async fn begin(workspace: &'s mut Workspace<'w>, job: &'s Build, tree: &'s Path) -> Result<Self, Stop> {
-        workspace.make_folder(FOLDER).context("cannot make a folder for the compiler")?;
-        let invocation = Invocation::of_case(workspace, &job.target.case.config.source, "1");
-        let command = unit::command(workspace, &invocation, FOLDER);
-        let (steps, mut runner) = steps::plan(workspace, command).await?;
+        let (steps, mut runner) = steps::plan(workspace).await?;
         runner.run(workspace, &steps.preprocess_device).await?;
         runner.run(workspace, &steps.preprocess_host).await?;
         let host = output_of(workspace, &steps.preprocess_host)?;
@@ -116,18 +92,15 @@ impl<'s, 'w> Compile<'s, 'w> {
         if let Some((earlier, record)) = self.earlier(|earlier| earlier.tokens == tokens).await {
             return Ok(self.take_over(earlier, record, reads));
         }
+        let mut parsed = vec![self.text.parsed_for_the_device()];
         if self.job.depth != Depth::DeviceCode {
             self.runner.run(self.workspace, &self.steps.host_front_end).await?;
-        }
-        if self.job.depth == Depth::HostFrontEnd {
-            let made = Made { code: Some(Code::with_only(tokens)), reads, ..Made::failed(Vec::new()) };
-            return Ok(Staged::new(made, None));
+            parsed.push(self.text.parsed_for_the_host());
         }
         let ptx = self.make_ptx().await?;
         let (ptxas, skipped) = self.assemble(&ptx).await?;
-        let mut device = DeviceCode::examine(self.workspace, self.tree, FOLDER, &ptxas.log)?;
-        // The cubin may have the lines of another revision.
-        device.lines = LineTable::new();
+        let mut device = DeviceCode::examine(self.workspace, FOLDER, &ptxas.log)?;
+        // Not from the cubin, which may have the lines of another revision.
         object_file::add_lines(self.workspace, self.tree, ptx.lines, &mut device.lines);
         let device_code = device.fingerprint()?;
         let made = match self.job.depth.is_whole() {
@@ -141,6 +114,7 @@ impl<'s, 'w> Compile<'s, 'w> {
             code: code.clone(),
             warnings: made.findings.clone(),
             device_code: device_code.clone(),
+            parsed,
             tokens_in_code: self.text.tokens_on(&made.lines),
             cpu_seconds: self.workspace.cpu_seconds,
             ptxas,
@@ -150,11 +124,9 @@ impl<'s, 'w> Compile<'s, 'w> {
         Ok(Staged::new(made, Some(Stages { reusable, device_code, host_text: self.text.of_host(), skipped })))
     }
 
-    /// One whose record cannot be had only costs the work that it would have saved.
     async fn earlier(&self, is_equal: impl Fn(&Reusable) -> bool) -> Option<(&'s Reusable, Record)> {
         let earlier = self.job.earlier.iter().find(|earlier| is_equal(earlier))?;
-        let record = self.workspace.get(&earlier.record).await.ok()?;
-        Some((earlier, serde_json::from_slice(&record).ok()?))
+        Some((earlier, Record::of(self.workspace, earlier).await?))
     }
 
     fn take_over(self, earlier: &Reusable, record: Record, reads: Reads) -> Staged {

@@ -1,9 +1,13 @@
 //! Runs nvcc's steps one by one, within the time that the whole compile has.
 
 use crate::{
-    build::compile::{Compiled, judge},
+    build::{
+        compile::{Compiled, judge},
+        unit::{self, Invocation},
+    },
     workspace::Workspace,
 };
+use anyhow::Context;
 use farm_core::{
     model::{
         Depth, Finding, Kind,
@@ -13,6 +17,8 @@ use farm_core::{
 };
 use farm_sandbox::End;
 use std::time::Duration;
+
+pub(super) const FOLDER: &str = "steps";
 
 /// Why a build in steps ends without its code.
 pub(super) enum Stop {
@@ -36,8 +42,11 @@ pub(super) struct Runner {
     spent: Duration,
 }
 
-/// Asks nvcc what it would do for the command.
-pub(super) async fn plan(workspace: &mut Workspace<'_>, command: Vec<String>) -> Result<(Steps, Runner), Stop> {
+/// Asks nvcc what it would do for the case's source.
+pub(super) async fn plan(workspace: &mut Workspace<'_>) -> Result<(Steps, Runner), Stop> {
+    workspace.make_folder(FOLDER).context("cannot make a folder for the compiler")?;
+    let invocation = Invocation::of_case(workspace, &workspace.target.case.config.source, "1");
+    let command = unit::command(workspace, &invocation, FOLDER);
     let seconds = workspace.target.case.config.limits.build_seconds;
     let spec = workspace.spec([command.clone(), words("--dryrun")].concat(), seconds);
     let listed = workspace.run_unlogged(&spec).await?;
@@ -46,6 +55,10 @@ pub(super) async fn plan(workspace: &mut Workspace<'_>, command: Vec<String>) ->
     listed.output.lines().filter(|line| !line.starts_with("#$ ")).for_each(|warning| workspace.note(warning));
     let runner = Runner { env: steps.env.clone(), spent: Duration::ZERO };
     Ok((steps, runner))
+}
+
+pub(super) fn output_of(workspace: &Workspace, step: &Step) -> Result<Vec<u8>, Stop> {
+    workspace.read(&step.output).ok_or(Stop::LeaveToNvcc)
 }
 
 impl Runner {

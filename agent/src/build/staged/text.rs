@@ -2,7 +2,7 @@
 
 use crate::{build::dependencies::in_tree, workspace::Workspace};
 use farm_core::{
-    model::{Digest, HostText, LineTable},
+    model::{Depth, Digest, HostText, LineTable},
     parse::preprocessed::Preprocessed,
 };
 use serde::{Deserialize, Serialize};
@@ -26,6 +26,13 @@ pub(super) struct TokensInCode {
     device: Vec<Range<u32>>,
 }
 
+/// Tokens that have passed a front end.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Parsed {
+    pub front_end: Depth,
+    pub tokens: Digest,
+}
+
 impl Text {
     pub async fn read(workspace: &Workspace<'_>, tree: &Path, host: Vec<u8>, device: Vec<u8>) -> anyhow::Result<Self> {
         let both = workspace.blocking(move || Ok([host, device].map(|text| Preprocessed::read(&text)))).await?;
@@ -38,6 +45,14 @@ impl Text {
 
     pub fn tokens(&self) -> Digest {
         Digest::of_value(&(&self.host.text.tokens, &self.device.text.tokens))
+    }
+
+    pub fn parsed_for_the_host(&self) -> Parsed {
+        Parsed { front_end: Depth::HostFrontEnd, tokens: self.host.text.tokens.clone() }
+    }
+
+    pub fn parsed_for_the_device(&self) -> Parsed {
+        Parsed { front_end: Depth::FrontEnd, tokens: self.device.text.tokens.clone() }
     }
 
     pub fn files(&self) -> Vec<String> {

@@ -1,6 +1,9 @@
 //! The builds of one case for one architecture along the points, and what they say of the steps between.
 
-use super::belief::{POSSIBLE, RULED_OUT, UNLIKELY};
+use super::{
+    belief::{POSSIBLE, RULED_OUT, UNLIKELY},
+    clues::Clues,
+};
 use crate::{
     checks::{
         build,
@@ -14,6 +17,7 @@ use crate::{
 };
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+#[derive(Clone)]
 pub(super) struct Builds<'a> {
     pub run: &'a Run,
     pub bisection: &'a Bisection,
@@ -21,6 +25,7 @@ pub(super) struct Builds<'a> {
     pub arch: Arch,
     /// How far each point is compiled.
     pub depth: Depth,
+    pub clues: Clues,
     /// By point. `None` where the farm failed.
     built: BTreeMap<usize, Option<&'a Built>>,
     /// By fingerprint. The first program of each stands for all, so that they share their runs.
@@ -39,11 +44,17 @@ impl<'a> Builds<'a> {
             selected,
             arch,
             depth: Depth::Whole,
+            clues: Clues::of_case(&selected.case),
             built: BTreeMap::new(),
             programs: HashMap::new(),
             read_sets: HashSet::new(),
             touched: vec![false; bisection.points.len()],
         }
+    }
+
+    /// With what is known so far.
+    pub fn as_far_as(&self, depth: Depth) -> Self {
+        Self { depth, ..self.clone() }
     }
 
     pub fn bad_end(&self) -> usize {
@@ -141,17 +152,17 @@ impl<'a> Builds<'a> {
         Some(&self.built(point)?.code.as_ref()?.fingerprint)
     }
 
+    /// The fingerprint of its device code alone.
+    pub fn kernels(&self, point: usize) -> Option<&'a Digest> {
+        Some(&self.built(point)?.stages.as_ref()?.device_code)
+    }
+
     pub fn program(&self, point: usize) -> Option<Program> {
         self.programs.get(self.fingerprint(point)?).cloned()
     }
 
     pub fn findings(&self, built: &Built) -> Vec<Finding> {
         build::findings(built, &self.selected.case.config.limits)
-    }
-
-    /// Whether the step changes a file that a build has read.
-    pub fn is_touched(&self, step: usize) -> bool {
-        self.touched[step]
     }
 
     /// For each point, the weight of the step that leads to it.
@@ -166,6 +177,13 @@ impl<'a> Builds<'a> {
             }
         }
         priors
+    }
+
+    /// For each point, how much the clues speak for the step that leads to it.
+    pub fn odds(&self) -> Vec<f64> {
+        let possible = (1..=self.bad_end()).filter(|&step| self.prior_from_files(step) >= POSSIBLE);
+        let commits = possible.filter_map(|step| Some((step, self.bisection.made_by(step).commit.as_ref()?)));
+        self.clues.odds(self.bad_end() + 1, commits)
     }
 
     fn prior_from_files(&self, step: usize) -> f64 {

@@ -3,6 +3,7 @@
 use super::{
     belief::Span,
     builds::{Builds, side_by_side},
+    clues::NO_CLUE,
     result::{CulpritStep, Difference, Record, Stage, Stop},
     search::Suspects,
 };
@@ -12,9 +13,8 @@ use crate::{
         context::Side,
         ledger::{Ledger, Missing},
     },
-    model::{Build, Built, Job, KernelChange, kernel, text::file_name},
+    model::{Build, Built, Depth, Job, KernelChange, kernel},
 };
-use std::cmp::Reverse;
 
 /// What a real build must have in common with the one that the search used.
 #[derive(Clone, Copy)]
@@ -63,7 +63,7 @@ fn is_borne_out<'a>(
         return Ok(true);
     }
     Ok(match (real_build(builds, ledger, point)?, builds.built(point)) {
-        (Some(real), Some(used)) => agree(real, used, same),
+        (Some(real), Some(used)) => agree(real, used, builds.depth, same),
         (real, used) => real.is_none() && used.is_none(),
     })
 }
@@ -77,7 +77,12 @@ fn real_build<'a>(
     builds.ask(ledger, point, Build { exact: true, ..builds.job(point) })
 }
 
-fn agree(one: &Built, other: &Built, same: Same) -> bool {
+fn agree(one: &Built, other: &Built, depth: Depth, same: Same) -> bool {
+    // The cache may have answered a shorter build with one that went further, and so has warnings too.
+    let has_no_errors = |built: &Built| !depth.is_whole() && built.code.is_some();
+    if has_no_errors(one) && has_no_errors(other) {
+        return true;
+    }
     let signatures = |built: &Built| built.findings.iter().map(|it| it.signature.clone()).collect::<Vec<_>>();
     let fingerprint = |built: &Built| built.code.as_ref().map(|code| code.fingerprint.clone());
     let code_agrees = match same {
@@ -87,20 +92,12 @@ fn agree(one: &Built, other: &Built, same: Same) -> bool {
     code_agrees && signatures(one) == signatures(other)
 }
 
-/// Gives the cores that `probes` leave idle to the builds that would confirm a likely step of the span: a large one
-/// with files named after the `symptom`. A wrong guess costs those builds, and changes no answer.
-pub(super) fn confirm_early<'a>(
-    builds: &Builds<'a>,
-    ledger: &mut Ledger<'a>,
-    span: Span,
-    probes: &[usize],
-    symptom: &str,
-) {
-    let symptom = symptom.to_lowercase();
-    let modified = |step| builds.bisection.made_by(step).commit.as_ref().map_or(&[][..], |commit| &commit.modified);
-    let namesakes = |step| modified(step).iter().filter(|path| is_named_after(path, &symptom)).count();
-    let mut steps: Vec<_> = span.steps().filter(|&step| builds.is_touched(step) && namesakes(step) > 0).collect();
-    steps.sort_by_key(|&step| Reverse((namesakes(step), modified(step).len())));
+/// Gives the cores that `probes` leave idle to the builds that would confirm the steps of the span at which the clues
+/// point. A wrong guess costs those builds, and changes no answer.
+pub(super) fn confirm_early<'a>(builds: &Builds<'a>, ledger: &mut Ledger<'a>, span: Span, probes: &[usize]) {
+    let odds = builds.odds();
+    let mut steps: Vec<_> = span.steps().filter(|&step| odds[step] > NO_CLUE).collect();
+    steps.sort_by(|&a, &b| odds[b].total_cmp(&odds[a]));
 
     let idle_cores = builds.slots().saturating_sub(probes.len());
     let sides = steps.into_iter().flat_map(|step| [step - 1, step]);
@@ -108,11 +105,6 @@ pub(super) fn confirm_early<'a>(
         // The search does not wait for a guess. If it was right, `confirm` asks again.
         real_build(builds, ledger, side).ok();
     }
-}
-
-fn is_named_after(path: &str, symptom: &str) -> bool {
-    let name = file_name(path).to_lowercase();
-    name.split(|c: char| !c.is_alphanumeric()).any(|word| word.len() > 3 && symptom.contains(word))
 }
 
 /// Describes a confirmed step.

@@ -1,18 +1,16 @@
-//! Verifies both ends, for every case and architecture, and picks the one thing to look for between them.
+//! Compares the built ends, for every case and architecture, and picks the one thing to look for between them.
 
 use super::{
-    belief::Observation,
     builds::{Builds, side_by_side},
     in_build::{self, BuildFailure},
     in_run::{self, RunFailure},
     result::{Stop, Symptom, Untried},
-    strategy::{Next, Strategy},
     timing::{QuickTimes, Slowdown, verified_slowdowns},
     wanted::{Wanted, keywords},
 };
 use crate::{
     checks::ledger::{Ledger, Missing},
-    model::{Bisection, Built, Check, Finding, Protocol, Run, Status, finding::difference, text::pattern},
+    model::{Built, Check, Finding, Status, finding::difference},
 };
 use regex::Regex;
 
@@ -40,105 +38,18 @@ impl Regression {
     }
 }
 
-/// Gives the regression, with the builds of the case and architecture that show it.
-pub(super) fn verify<'a>(
-    run: &'a Run,
-    bisection: &'a Bisection,
-    ledger: &mut Ledger<'a>,
-) -> Result<(Builds<'a>, Regression), Stop> {
-    let mut cells = Vec::new();
-    for selected in &run.cases {
-        for arch in selected.case.arches(&run.options.arches) {
-            cells.push(Builds::new(run, bisection, selected, arch));
-        }
-    }
-    cells.sort_by_key(|builds| builds.gpu().is_none());
-    // A request with a faulty pattern is refused before it becomes a run.
-    let Ok(pattern) = pattern(bisection.pattern.as_deref()) else { return Err(Stop::NoCaseForArchitectures) };
-    if cells.is_empty() {
-        return Err(Stop::NoCaseForArchitectures);
-    }
-    let first_round = first_round(&cells);
-    // A bad end that fails early makes the other whole builds needless. Until that is known, they go on beside it.
-    let early = early_error(&cells, &pattern, ledger);
-    if let Ok(Some(found)) = early {
-        return Ok(found);
-    }
-    if !matches!(early, Err(Awaited::ShorterBuilds)) {
-        side_by_side(cells.iter_mut().map(|builds| builds.build(ledger, &first_round)))?;
-    }
-    early.map_err(|_| Missing::Pending)?;
-
-    let Picked { cell, regression } = Ends::new(&cells, pattern).pick(ledger)?;
-    Ok((cells.swap_remove(cell), regression))
+pub(super) struct Picked {
+    pub cell: usize,
+    pub regression: Regression,
 }
 
-/// The ends, the bad one first.
-fn first_round(cells: &[Builds]) -> Vec<usize> {
-    let mut points = vec![cells[0].bad_end(), 0];
-    if let [only] = cells {
-        points.extend(points_for_idle_cores(only));
-    }
-    points
+pub(super) fn pick<'a>(cells: &[Builds<'a>], pattern: Regex, ledger: &mut Ledger<'a>) -> Result<Picked, Stop> {
+    Ends::new(cells, pattern).pick(ledger)
 }
 
-enum Awaited {
-    BadEnd,
-    ShorterBuilds,
-}
-
-/// An error of the bad end for which the first steps of the compiler are enough, with builds that go no further.
-fn early_error<'a>(
-    cells: &[Builds<'a>],
-    pattern: &Regex,
-    ledger: &mut Ledger<'a>,
-) -> Result<Option<(Builds<'a>, Regression)>, Awaited> {
-    for whole in cells {
-        let bad_end = whole.bad_end();
-        if !whole.target(bad_end).can_stop_early() || whole.run.fleet.protocol < Protocol::SECOND {
-            return Ok(None);
-        }
-        let failed = match whole.ask(ledger, bad_end, whole.job(bad_end)) {
-            Err(Missing::Pending) => return Err(Awaited::BadEnd),
-            Ok(Some(built)) if built.code.is_none() => built,
-            _ => continue,
-        };
-        if failed.failed_within.is_whole() {
-            return Ok(None);
-        }
-        let mut shorter = [Builds::new(whole.run, whole.bisection, whole.selected, whole.arch)];
-        shorter[0].depth = failed.failed_within;
-        let points = first_round(&shorter);
-        match shorter[0].build(ledger, &points) {
-            Err(Missing::Pending) => return Err(Awaited::ShorterBuilds),
-            Err(_) => return Ok(None),
-            Ok(()) => {}
-        }
-        let picked = Ends::new(&shorter, pattern.clone()).build_error();
-        let Some(Picked { regression: Regression::InBuild(failure), .. }) = picked else { return Ok(None) };
-        let [builds] = shorter;
-        return Ok(failure.wanted().finding.is_in(&failed.findings).then_some((builds, Regression::InBuild(failure))));
-    }
-    Ok(None)
-}
-
-/// The search's first points, to be built beside the two ends.
-fn points_for_idle_cores(builds: &Builds) -> Vec<usize> {
-    let slots = builds.slots().saturating_sub(2);
-    if slots == 0 {
-        return Vec::new();
-    }
-    let mut seen = vec![Observation::Unbuilt; builds.bad_end()];
-    seen.push(Observation::BAD);
-    let strategy = Strategy { priors: &builds.priors(), seen: &seen, flaky: None, slots };
-    let Next::Try { mut points, .. } = strategy.next(&strategy.belief()) else { return Vec::new() };
-    points.retain(|point| (1..builds.bad_end()).contains(point));
-    points
-}
-
-struct Picked {
-    cell: usize,
-    regression: Regression,
+/// For builds that have stopped early.
+pub(super) fn build_error(builds: &Builds, pattern: Regex) -> Option<BuildFailure> {
+    Ends::new(std::slice::from_ref(builds), pattern).error_in(builds)
 }
 
 /// A check that can be run at the ends of a cell.
@@ -208,13 +119,17 @@ impl<'s, 'a> Ends<'s, 'a> {
 
     fn build_error(&mut self) -> Option<Picked> {
         for (cell, builds) in self.cells.iter().enumerate() {
-            let good = builds.findings(at_end(builds, 0));
-            let bad = builds.findings(at_end(builds, builds.bad_end()));
-            if let Some(wanted) = self.new_finding(builds, &good, &bad) {
-                return Some(Picked { cell, regression: Regression::InBuild(BuildFailure::Error(wanted)) });
+            if let Some(error) = self.error_in(builds) {
+                return Some(Picked { cell, regression: Regression::InBuild(error) });
             }
         }
         None
+    }
+
+    fn error_in(&mut self, builds: &Builds) -> Option<BuildFailure> {
+        let good = builds.findings(at_end(builds, 0));
+        let bad = builds.findings(at_end(builds, builds.bad_end()));
+        self.new_finding(builds, &good, &bad).map(BuildFailure::Error)
     }
 
     /// Runs each check at the bad end so often, as far as its share of the patience goes.

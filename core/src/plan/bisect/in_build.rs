@@ -7,7 +7,7 @@ use super::{
     files,
     result::{Difference, Probe, Record, Stop},
     search::{Interval, Predicate, Round, search},
-    wanted::{Wanted, keywords, only_step},
+    wanted::{Wanted, only_step},
 };
 use crate::{
     checks::ledger::Ledger,
@@ -71,13 +71,12 @@ impl Predicate for ShowsInBuild<'_, '_> {
     }
 
     fn test(&mut self, round: &Round) -> Result<(), Stop> {
-        let keywords = keywords(&self.failure.wanted().finding);
-        culprit::confirm_early(self.builds, self.ledger, round.spans[0], &round.points, &keywords);
+        culprit::confirm_early(self.builds, self.ledger, round.spans[0], &round.points);
         Ok(self.builds.build(self.ledger, &round.points)?)
     }
 
-    fn priors(&self) -> Vec<f64> {
-        self.builds.priors()
+    fn builds(&self) -> &Builds<'_> {
+        self.builds
     }
 }
 
@@ -87,6 +86,7 @@ pub(super) fn bisect<'a>(
     ledger: &mut Ledger<'a>,
     record: &mut Record,
 ) -> Result<(), Stop> {
+    builds.clues.add_finding(&failure.wanted().finding);
     let slots = builds.slots();
     let seen = vec![Observation::Unbuilt; builds.bad_end() + 1];
     let mut predicate = ShowsInBuild { failure, builds, ledger, seen };

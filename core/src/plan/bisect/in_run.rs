@@ -8,7 +8,7 @@ use super::{
     result::{Difference, Probe, Record, Stop},
     search::{Interval, Predicate, Round, search},
     strategy::Costs,
-    wanted::{Wanted, keywords, only_step},
+    wanted::{Wanted, only_step},
 };
 use crate::{
     checks::{
@@ -176,15 +176,14 @@ impl Predicate for ShowsInRun<'_, '_> {
 
     fn test(&mut self, round: &Round) -> Result<(), Stop> {
         if round.points.iter().all(|&point| self.seen[point] == Observation::Unbuilt) {
-            let keywords = keywords(&self.failure.wanted.finding);
-            culprit::confirm_early(self.builds, self.ledger, round.spans[0], &round.points, &keywords);
+            culprit::confirm_early(self.builds, self.ledger, round.spans[0], &round.points);
         }
         self.builds.build(self.ledger, &round.points)?;
         Ok(self.run_all(&round.points, round.tries)?)
     }
 
-    fn priors(&self) -> Vec<f64> {
-        self.builds.priors()
+    fn builds(&self) -> &Builds<'_> {
+        self.builds
     }
 
     /// As measured at the bad end.
@@ -203,6 +202,7 @@ pub(super) fn bisect<'a>(
     record: &mut Record,
 ) -> Result<(), Stop> {
     let check = failure.check;
+    builds.clues.add_finding(&failure.wanted.finding);
     let slots = builds.slots();
     let seen = vec![Observation::Unbuilt; builds.bad_end() + 1];
     let mut predicate = ShowsInRun { failure, builds, ledger, seen, programs: HashMap::new() };

@@ -7,9 +7,12 @@
 
 pub mod belief;
 mod builds;
+mod by_kernels;
+mod clues;
 mod culprit;
 mod ends;
 mod files;
+mod first_round;
 mod in_build;
 mod in_run;
 pub mod narrow;
@@ -29,7 +32,7 @@ use result::{BisectionResult, Record};
 
 /// Goes as far as the outcomes allow, and leaves the jobs that it then waits for in the ledger.
 pub(super) fn plan<'a>(run: &'a Run, bisection: &'a Bisection, ledger: &mut Ledger<'a>) -> BisectionResult {
-    let (mut builds, regression) = match ends::verify(run, bisection, ledger) {
+    let (mut builds, regression) = match first_round::verify_ends(run, bisection, ledger) {
         Ok(verified) => verified,
         Err(stop) => return BisectionResult { record: None, stop: Some(stop) },
     };

@@ -3,6 +3,7 @@
 
 use super::{
     belief::{Observation, RULED_OUT, Span},
+    builds::Builds,
     strategy::{Costs, Next, Strategy},
 };
 
@@ -16,8 +17,8 @@ pub(super) trait Predicate {
 
     fn test(&mut self, round: &Round) -> Result<(), Self::Error>;
 
-    /// For each point, the weight of the step that leads to it.
-    fn priors(&self) -> Vec<f64>;
+    /// They say how likely each step is.
+    fn builds(&self) -> &Builds<'_>;
 
     /// What a test costs, if a bad point may pass it by chance.
     fn flakiness(&self) -> Option<Costs> {
@@ -66,7 +67,8 @@ pub(super) fn search<P: Predicate>(
 ) -> Result<Ending, P::Error> {
     loop {
         let intervals = predicate.observe()?;
-        let priors = predicate.priors();
+        let priors = predicate.builds().priors();
+        let odds = predicate.builds().odds();
         let mut round = Round::default();
         let mut found = Vec::new();
         let mut broken = 0;
@@ -74,6 +76,7 @@ pub(super) fn search<P: Predicate>(
         for Interval { start, seen } in &intervals {
             let strategy = Strategy {
                 priors: &priors[*start..start + seen.len()],
+                odds: &odds[*start..start + seen.len()],
                 seen,
                 flaky: predicate.flakiness(),
                 slots: slots / intervals.len(),

@@ -3,6 +3,7 @@
 use super::{
     belief::{Observation, Span},
     builds::{Builds, side_by_side},
+    by_kernels,
     culprit::{self, Same},
     files,
     result::{Difference, Probe, Record, SlowerStep, Stop},
@@ -11,7 +12,7 @@ use super::{
 };
 use crate::{
     checks::ledger::{Ledger, Missing},
-    model::{Program, Sighting, timing::FALSE_ALARM_RATE},
+    model::{Depth, Program, Sighting, kernel, timing::FALSE_ALARM_RATE},
 };
 use std::collections::BTreeMap;
 
@@ -25,6 +26,7 @@ const CONFIDENCE: f64 = 1.0 - FALSE_ALARM_RATE;
 struct IsSlower<'s, 'a> {
     slowdown: &'s Slowdown,
     builds: &'s mut Builds<'a>,
+    device_code: Builds<'a>,
     ledger: &'s mut Ledger<'a>,
     /// In microseconds, by point. `None` where the row cannot be timed.
     times: BTreeMap<usize, Option<f64>>,
@@ -106,8 +108,11 @@ impl Predicate for IsSlower<'_, '_> {
     fn test(&mut self, round: &Round) -> Result<(), Stop> {
         let row = &self.slowdown.row;
         if let [span] = round.spans[..] {
-            let keywords = format!("{row} {}", self.builds.selected.case.name);
-            culprit::confirm_early(self.builds, self.ledger, span, &round.points, &keywords);
+            let points = by_kernels::points_to_build(self.builds, &mut self.device_code, self.ledger, span)?;
+            if !points.is_empty() {
+                return Ok(self.builds.build(self.ledger, &points)?);
+            }
+            culprit::confirm_early(self.builds, self.ledger, span, &round.points);
         }
         let slots = self.builds.slots();
         let is_last_round = slots > 2 && round.points.len() < slots;
@@ -121,8 +126,8 @@ impl Predicate for IsSlower<'_, '_> {
         Ok(self.builds.build(self.ledger, &round.points)?)
     }
 
-    fn priors(&self) -> Vec<f64> {
-        self.builds.priors()
+    fn builds(&self) -> &Builds<'_> {
+        self.builds
     }
 }
 
@@ -156,8 +161,10 @@ pub(super) fn bisect<'a>(
     ledger: &mut Ledger<'a>,
     record: &mut Record,
 ) -> Result<(), Stop> {
+    add_clues(slowdown, builds);
     let slots = builds.slots();
-    let mut predicate = IsSlower { slowdown, builds, ledger, times: BTreeMap::new() };
+    let device_code = builds.as_far_as(Depth::DeviceCode);
+    let mut predicate = IsSlower { slowdown, builds, device_code, ledger, times: BTreeMap::new() };
     let ending = search(&mut predicate, slots, &mut record.suspects);
     record.probes = predicate.probes();
     if let Some(suspects) = &mut record.suspects {
@@ -187,6 +194,16 @@ pub(super) fn bisect<'a>(
         })
     })?;
     Ok(())
+}
+
+/// The names of the row, and of the kernels that differ between the ends.
+fn add_clues(slowdown: &Slowdown, builds: &mut Builds) {
+    builds.clues.add_keywords(&slowdown.row);
+    let code_at = |end| builds.built(end)?.code.as_ref();
+    let (Some(good), Some(bad)) = (code_at(0), code_at(builds.bad_end())) else { return };
+    for (_, changed) in kernel::changed(&good.kernels, &bad.kernels) {
+        builds.clues.add_keywords(&changed.name());
+    }
 }
 
 fn verify_ends<'a>(slowdown: &Slowdown, builds: &Builds<'a>, ledger: &mut Ledger<'a>) -> Result<(), Stop> {

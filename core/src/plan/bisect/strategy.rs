@@ -1,6 +1,7 @@
 //! Which points to test next, given the belief.
 
 use super::belief::{Belief, Observation, RULED_OUT, Span};
+use std::cmp::Ordering;
 
 /// After this many broken points, those between two broken ones are no longer tried.
 const MAX_BROKEN: usize = 12;
@@ -10,6 +11,7 @@ const BETWEEN_BROKEN: f64 = 0.02;
 const MAX_TRIES: u32 = 3000;
 /// A point is tried so often in a round that a bad one passes with this probability at most.
 const MAY_PASS: f64 = 0.33;
+const CAPPING_PASSES: usize = 10;
 
 /// In seconds.
 #[derive(Clone, Copy, Debug)]
@@ -21,6 +23,8 @@ pub struct Costs {
 pub struct Strategy<'a> {
     /// For each point, the weight of the step that leads to it.
     pub priors: &'a [f64],
+    /// For each point, how much the clues speak for that step. They choose points, and do not enter the belief.
+    pub odds: &'a [f64],
     /// The fault has shown at the last point.
     pub seen: &'a [Observation],
     /// `None` for a fault that always shows.
@@ -38,7 +42,7 @@ pub enum Next {
     Found {
         step: usize,
     },
-    /// No further try can narrow [`Belief::range`].
+    /// No further try can narrow [`Belief::span`].
     Stuck,
 }
 
@@ -139,26 +143,38 @@ impl Strategy<'_> {
         let likely: Vec<_> = steps.filter(|&step| self.priors[step] >= highest).collect();
         let built: Vec<_> = (0..self.seen.len()).filter(|&point| self.seen[point] != Observation::Unbuilt).collect();
         let gave_up = built.iter().filter(|&&point| self.seen[point] == Observation::Broken).count() >= MAX_BROKEN;
+        let length_of = |&step: &usize| {
+            // What lies between two broken points is most likely broken too.
+            let share = match self.is_between_broken(step, &built) {
+                false => 1.0,
+                true if gave_up => 0.0,
+                true => BETWEEN_BROKEN,
+            };
+            belief.in_step(step) * self.odds[step] * share
+        };
+        let lengths = capped(likely.iter().map(length_of).collect(), self.slots + 1);
         let mut scale = Scale { candidates: Vec::new(), broken: Vec::new(), length: 0.0 };
         for (index, &step) in likely.iter().enumerate() {
-            // What lies between two broken points is most likely broken too.
-            let is_doubtful = self.is_between_broken(step, &built);
-            if is_doubtful && !gave_up {
-                scale.length += belief.in_step(step) * BETWEEN_BROKEN;
-            } else if !is_doubtful {
-                scale.length += belief.in_step(step);
-            }
+            scale.length += lengths[index];
+            let is_given_up = gave_up && self.is_between_broken(step, &built);
             let Some(&next_step) = likely.get(index + 1) else { break };
             let alike = &self.seen[step..next_step];
             if alike.contains(&Observation::Broken) {
                 scale.broken.push(scale.length);
-            } else if alike.iter().all(|seen| *seen == Observation::Unbuilt) && !(is_doubtful && gave_up) {
-                // If they are good, the last may be the culprit's parent. If they are bad, the first may be the culprit.
-                let point = if belief.begun[step] < 0.5 { next_step - 1 } else { step };
-                scale.candidates.push(Candidate { point, at: scale.length });
+            } else if alike.iter().all(|seen| *seen == Observation::Unbuilt) && !is_given_up {
+                scale.candidates.push(Candidate { point: self.side_of(step, next_step, belief), at: scale.length });
             }
         }
         scale
+    }
+
+    /// Of the points between two steps, the one beside the likelier culprit, which must be built in the end anyway.
+    fn side_of(&self, step: usize, next_step: usize, belief: &Belief) -> usize {
+        let next_is_likelier = match self.odds[next_step].total_cmp(&self.odds[step]) {
+            Ordering::Equal => belief.begun[step] < 0.5,
+            order => order == Ordering::Greater,
+        };
+        if next_is_likelier { next_step - 1 } else { step }
     }
 
     /// Whether the nearest of the `built` points on either side of the step are both broken.
@@ -191,6 +207,16 @@ impl Scale {
         let nearest = (0..self.candidates.len()).min_by(|&a, &b| distance(a).total_cmp(&distance(b)))?;
         Some(self.candidates.remove(nearest).point)
     }
+}
+
+/// Two cuts set a step apart, so none needs to be longer than two of the pieces.
+fn capped(mut lengths: Vec<f64>, pieces: usize) -> Vec<f64> {
+    // Each pass shortens the whole, and with it the pieces.
+    for _ in 0..CAPPING_PASSES {
+        let longest = 2.0 * lengths.iter().sum::<f64>() / pieces as f64;
+        lengths.iter_mut().for_each(|length| *length = length.min(longest));
+    }
+    lengths
 }
 
 /// `count` positions that cut the stretches into pieces as even as can be.

@@ -28,7 +28,7 @@ impl Wanted {
     }
 }
 
-/// What `--match` is held against, and what a guilty file may be named after.
+/// What `--match` is held against.
 pub(super) fn keywords(finding: &Finding) -> String {
     format!("{} {} {}", finding.title, finding.function, finding.file)
 }

@@ -12,11 +12,13 @@ import subprocess
 import sys
 import tempfile
 import time
-import tomllib
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-KERNELS = Path(__file__).resolve().parent.parent / "kernels"
+from by_hand import Case, borrow
+
+CORES = len(os.sched_getaffinity(0))
 
 parser = argparse.ArgumentParser(description=__doc__)
 for name in ("repo", "good", "bad", "case", "arch", "nvcc"):
@@ -26,25 +28,15 @@ parser.add_argument("--watched", action="store_true", help="also with a cache th
 parser.add_argument("--only", choices=["farmctl", "git"])
 parser.add_argument("--step", type=float, help=argparse.SUPPRESS)
 options = parser.parse_args()
-# A case of the catalogue, or the absolute path of a folder.
-case = tomllib.loads((KERNELS / options.case / "case.toml").read_text())
-project = tomllib.loads((KERNELS / "projects.toml").read_text())["projects"][case["project"]]
+case = Case.named(options.case)
 
 
 def measure(commit: str) -> float:
     """The row's time in microseconds, or without a row 1 for a compile error and 0 for none."""
     with tempfile.TemporaryDirectory() as scratch:
-        for folder in project.get("folders", project["include"]):
-            tree = subprocess.check_output(
-                ["git", "-C", options.repo, "archive", f"--prefix={folder}/", f"{commit}:{folder}"]
-            )
-            subprocess.run(["tar", "x", "-C", scratch], input=tree, check=True)
-        command = [options.nvcc, "-gencode", f"arch=compute_{options.arch[3:]},code={options.arch}", "-lineinfo"]
-        command += [*project["flags"], *case.get("flags", []), f"-I{KERNELS}/include"]
-        command += [*(f"-I{folder}" for folder in project["include"]), str(KERNELS / options.case / case["source"])]
-        failed = subprocess.run(
-            command + ([] if options.row else ["-c"]), cwd=scratch, capture_output=True, check=False
-        ).returncode
+        case.check_out(options.repo, commit, scratch)
+        command = case.command(options.nvcc, options.arch) + ([] if options.row else ["-c"])
+        failed = subprocess.run(command, cwd=scratch, capture_output=True, check=False).returncode
         if not options.row:
             return float(failed != 0)
         Path(scratch, "rows").write_text(options.row)
@@ -56,10 +48,7 @@ def with_git() -> str:
     midway = (measure(options.good) + measure(options.bad)) / 2
     with tempfile.TemporaryDirectory() as clone:
         git = ["git", "-C", clone]
-        subprocess.run([*git, "init", "--quiet", "--bare"], check=True)
-        Path(clone, "objects/info/alternates").write_text(f"{options.repo}/objects")
-        if Path(options.repo, "shallow").exists():
-            Path(clone, "shallow").write_text(Path(options.repo, "shallow").read_text())
+        borrow(options.repo, clone)
         Path(clone, "HEAD").write_text(f"{options.bad}\n")
         subprocess.run(
             [*git, "bisect", "start", "--first-parent", options.bad, options.good], capture_output=True, check=True
@@ -71,7 +60,7 @@ def with_git() -> str:
 
 
 def with_farm(home: str) -> str:
-    command = ["farmctl", "bisect", "--project", case["project"], "--format", "json"]
+    command = ["farmctl", "bisect", "--project", case.project, "--format", "json"]
     command += [f"--{name}={getattr(options, name)}" for name in ("repo", "good", "bad", "case", "arch")]
     report = json.loads(
         subprocess.run(command, env={**os.environ, "FARM_HOME": home}, stdout=subprocess.PIPE, check=True).stdout
@@ -80,13 +69,19 @@ def with_farm(home: str) -> str:
 
 
 def watch(home: str) -> None:
-    """Checks each commit, as a farm that watches the branch does."""
+    """Checks each commit, as a farm that watches the branch does. Each core takes a stretch of them."""
     listing = ["git", "-C", options.repo, "rev-list", "--first-parent", "--reverse", f"{options.good}..{options.bad}"]
-    command = ["farmctl", "check", "--project", case["project"]]
+    command = ["farmctl", "check", "--project", case.project]
     command += [f"--{name}={getattr(options, name)}" for name in ("repo", "case", "arch")]
-    for commit in subprocess.check_output(listing, text=True).split():
-        revisions = [f"--base={commit}~1", f"--head={commit}"]
-        subprocess.run(command + revisions, env={**os.environ, "FARM_HOME": home}, capture_output=True, check=False)
+    commits = subprocess.check_output(listing, text=True).split()
+
+    def check_stretch(number: int) -> None:
+        for commit in commits[len(commits) * number // CORES : len(commits) * (number + 1) // CORES]:
+            revisions = [f"--base={commit}~1", f"--head={commit}", "--jobs=1"]
+            subprocess.run(command + revisions, env={**os.environ, "FARM_HOME": home}, capture_output=True, check=False)
+
+    with ThreadPoolExecutor(CORES) as pool:
+        list(pool.map(check_stretch, range(CORES)))
 
 
 def timed(name: str, bisect: Callable[[], str]) -> float:
@@ -112,7 +107,7 @@ def main() -> None:
     if options.only != "farmctl":
         of_git = timed("git bisect", with_git)
         for name, own in seconds.items():
-            print(f"{name}: {of_git / own:.2f} times faster on {len(os.sched_getaffinity(0))} cores")
+            print(f"{name}: {of_git / own:.2f} times faster on {CORES} cores")
 
 
 main()

@@ -41,7 +41,9 @@ def check(program: str, env: dict[str, str], base: str, head: str) -> Checked:
     )
     labels = [job["label"] for job in jobs if job["attempts"]]
     cells = {found[1] for label in labels if (found := re.fullmatch(r"build .*?(\S+ sm_\w+) at \w+", label))}
-    findings = {f"{it['case']} {it['arch']} {it['title']}" for it in report["findings"] if it["status"] == "new"}
+    # Releases differ in which rise in resources they call a finding.
+    faults = [it for it in report["findings"] if it["status"] == "new" and it["kind"] != "resources"]
+    findings = {f"{it['case']} {it['arch']} {it['title']}" for it in faults}
     slowdowns = {f"{row['case']} {row['name']} is slower" for row in report["timings"] if row["verdict"] == "slower"}
     return Checked(usage.ru_utime + usage.ru_stime, len(cells), findings | slowdowns)
 
@@ -62,6 +64,8 @@ def main() -> None:
         sampled = pool.submit(replay, options.baseline, options.commits[: options.samples + 1])
         own = replay("farmctl", options.commits)
     baseline = sampled.result()
+    if not any(one.cells_built for one in baseline):
+        raise SystemExit("The baseline compiled nothing in its sample. Raise --samples.")
     measured = sum(one.cpu_seconds for one in baseline)
     for_a_cell = measured / sum(one.cells_built for one in baseline)
     whole = measured + for_a_cell * sum(one.cells_built for one in own[len(baseline) :])

@@ -3,7 +3,7 @@
 use super::links::{Links, Medium, address, to_jobs};
 use crate::error::Result;
 use farm_core::{
-    model::{Check, Report, Reported, Status, text::file_name},
+    model::{Build, Check, Report, Reported, Status, text::file_name},
     render::overview::LISTED,
 };
 use farm_store::{JobRow, RunId};
@@ -41,7 +41,7 @@ impl<'a> View<'a> {
         let end = format!(" {} {arch} at {side}", found.case);
         let does_it = |action: &str| {
             action == check.to_string()
-                || check == Check::Build && matches!(action, "parse" | "build the device code of")
+                || check == Check::Build && matches!(action, Build::OF_A_FRONT_END | Build::OF_DEVICE_CODE)
         };
         // A later one was made since the first did not go far enough, or had the lines of another build.
         self.jobs.iter().rfind(|job| job.label.strip_suffix(&end).is_some_and(does_it))

@@ -54,8 +54,22 @@ impl Target {
         let config = &self.case.config;
         let is_one_source = config.form() == Form::Source && config.more_sources.is_empty();
         let is_for_nvcc = self.dialect() == Dialect::Nvcc && !config.host_only && !self.case.is_for_nvrtc();
-        let needs_a_device_link = config.flags.iter().any(|flag| flag == "-rdc=true");
-        is_one_source && is_for_nvcc && config.source.ends_with(".cu") && !needs_a_device_link
+        is_one_source && is_for_nvcc && config.source.ends_with(".cu") && !self.needs_a_device_link()
+    }
+
+    fn needs_a_device_link(&self) -> bool {
+        let config = &self.case.config;
+        let mut flags = self.project.flags.iter().chain(&config.flags).chain(&config.compile_flags);
+        let mut is_relocatable = false;
+        while let Some(flag) = flags.next() {
+            match flag.as_str() {
+                "-dc" | "--device-c" | "-rdc=true" | "--relocatable-device-code=true" => is_relocatable = true,
+                "-rdc=false" | "--relocatable-device-code=false" => is_relocatable = false,
+                "-rdc" | "--relocatable-device-code" => is_relocatable = flags.next().is_some_and(|it| it == "true"),
+                _ => {}
+            }
+        }
+        is_relocatable
     }
 
     /// Files and folders of the tree that the flags name, such as `lib` for `-Ltree/lib`. The linker and other tools
@@ -165,10 +179,15 @@ pub struct Program {
 }
 
 impl Build {
+    /// How the label starts of a build that stops after ptxas.
+    pub const OF_DEVICE_CODE: &str = "build the device code of";
+    /// How the label starts of a build that only parses.
+    pub const OF_A_FRONT_END: &str = "parse";
+
     fn action(&self) -> String {
         match &self.step {
-            None if self.depth == Depth::DeviceCode => "build the device code of".into(),
-            None if !self.depth.is_whole() => "parse".into(),
+            None if self.depth == Depth::DeviceCode => Self::OF_DEVICE_CODE.into(),
+            None if !self.depth.is_whole() => Self::OF_A_FRONT_END.into(),
             None => Check::Build.to_string(),
             Some(Step::Configure) => "configure".into(),
             Some(Step::Scan(unit)) => format!("scan {} of", file_name(&unit.source)),

@@ -206,6 +206,18 @@ fn an_error_of_the_front_end_is_bisected_without_the_rest_of_the_compiler() {
 }
 
 #[test]
+fn a_case_with_a_device_link_is_bisected_by_whole_builds_however_it_says_so() {
+    let world = World::new();
+    world.header(&edited(LIBRARY, HARMFUL[1]));
+    for keys in ["flags = ['-dc']", "compile_flags = ['--relocatable-device-code', 'true']"] {
+        world.case("use", "#include <toy/toy.h>\n__global__ void kernel() {}", keys);
+        world.json("bisect --project toy --good HEAD~1 --bad HEAD --case use --jobs 2", 0);
+        let labels = world.json("logs", 0).to_string();
+        assert!(labels.contains("build use") && !labels.contains("parse use"), "{keys}: {labels}");
+    }
+}
+
+#[test]
 fn where_each_commit_was_checked_a_bisection_only_preprocesses_the_culprits_parent() {
     let world = World::new();
     world.case("use", &USE.replace("#include <cstdlib>", "#include <cstdlib> // __global__"), "");

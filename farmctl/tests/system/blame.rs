@@ -72,6 +72,21 @@ fn what_a_broken_toolkit_gave_does_not_outlive_it() {
 }
 
 #[test]
+fn a_broken_ptxas_is_the_farms_fault_in_a_job_that_was_only_to_parse() {
+    let mut world = kernel_world();
+    // With a second chip nvcc cannot be run in steps, so it goes on past the front end.
+    world.case("kernel", KERNEL, "flags = ['-gencode=arch=compute_80,code=sm_80']");
+    copy_toolkit(&mut world, "broken");
+    fs::remove_file(world.path("broken/bin/ptxas")).unwrap();
+    world.write("wrapper", "#!/bin/sh\necho 'ptxas fatal   : Internal error' >&2\nexit 1\n");
+    assert_eq!(finish(world.command("install", "wrapper broken/bin/ptxas")).status, 0);
+    world.json("bisect --project toy --good HEAD~1 --bad HEAD --case kernel", 3);
+    let jobs = world.json("logs", 0);
+    assert_has(jobs[0]["label"].as_str().unwrap(), "parse kernel");
+    assert_has(jobs[0]["fault"].as_str().unwrap(), "cannot build a program of two lines");
+}
+
+#[test]
 #[ignore = "needs user namespaces, to mount a small disk; .ci/run runs it"]
 fn a_nearly_full_disk_is_the_farms_fault_and_is_not_remembered() {
     let world = kernel_world();

@@ -25,9 +25,9 @@ pub struct Benchmark {
 
 impl Benchmark {
     pub(crate) fn condition(&self, select: Statement) -> Statement {
-        // PostgreSQL takes no text with a NUL.
-        let [project, case, name] = [&self.project, &self.case, &self.name].map(|text| text.replace('\0', ""));
-        select.sql("name = ").bind(name).sql(" AND case_name = ").bind(case).sql(" AND project = ").bind(project)
+        let select = select.sql("name = ").searched(&self.name);
+        let select = select.sql(" AND case_name = ").searched(&self.case);
+        select.sql(" AND project = ").searched(&self.project)
     }
 }
 

@@ -34,7 +34,7 @@ impl Store {
     pub async fn find_jobs(&self, run: RunId, filter: &JobFilter, limit: usize) -> Result<Vec<JobRow>> {
         let mut select = Statement::new(SELECT).bind(run.0).sql(" AND id > ").bind(filter.after);
         if !filter.case.is_empty() {
-            select = select.sql(" AND case_name = ").bind(filter.case.replace('\0', ""));
+            select = select.sql(" AND case_name = ").searched(&filter.case);
         }
         let select = select.containing("lower(label)", filter.words.split_whitespace());
         select.sql(" ORDER BY id LIMIT ").bind(limit as i64).fetch(&self.pool).await

@@ -89,7 +89,7 @@ impl Store {
         };
         let mut select = Statement::new("SELECT run_id FROM run_words WHERE ").sql(condition).bind(from.0);
         if !search.result.is_empty() {
-            select = select.sql(" AND result = ").bind(search.result.replace('\0', ""));
+            select = select.sql(" AND result = ").searched(search.result);
         }
         let select = select.containing("words", wanted(search.text)).sql(order).bind(i64::from(limit));
         Ok(select.fetch::<(i64,)>(&self.pool).await?.into_iter().map(|(id,)| RunId(id)).collect())

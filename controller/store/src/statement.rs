@@ -29,6 +29,11 @@ impl Statement {
         self
     }
 
+    /// Binds text that a user looks for. PostgreSQL takes none with a NUL.
+    pub fn searched(self, text: &str) -> Self {
+        self.bind(text.replace('\0', ""))
+    }
+
     /// Binds the next value of a row.
     pub fn and<'a>(self, value: impl Encode<'a, Any> + Type<Any>) -> Self {
         self.sql(", ").bind(value)
@@ -59,8 +64,9 @@ impl Statement {
     /// A condition for each of the texts, that `column` has it. The column must be in lower case.
     pub fn containing<S: AsRef<str>>(mut self, column: &'static str, texts: impl IntoIterator<Item = S>) -> Self {
         for text in texts.into_iter().take(SEARCHED_WORDS) {
-            let literal = text.as_ref().replace('!', "!!").replace('%', "!%").replace('_', "!_").replace('\0', "");
-            self = self.sql(" AND ").sql(column).sql(" LIKE lower(").bind(format!("%{literal}%")).sql(") ESCAPE '!'");
+            let literal = text.as_ref().replace('!', "!!").replace('%', "!%").replace('_', "!_");
+            self =
+                self.sql(" AND ").sql(column).sql(" LIKE lower(").searched(&format!("%{literal}%")).sql(") ESCAPE '!'");
         }
         self
     }

@@ -120,13 +120,9 @@ impl PlannedCell {
             && let Some(Joined { base, head }) =
                 &shared_host::build(run, &self.case, self.arch, lead, [at_base, revisions.head], ledger)?
         {
-            let context = Context {
-                run,
-                target: run.target(&self.case, self.arch),
-                base: Some(Side { source: at_base, built: base }),
-                head: Side { source: revisions.head, built: head },
-                policy: Policy { threshold: run.options.threshold, alarm_rate: self.alarm_rate },
-            };
+            let base = Side { source: at_base, built: base };
+            let head = Side { source: revisions.head, built: head };
+            let context = context_of(run, run.target(&self.case, self.arch), Some(base), head, self.alarm_rate);
             return Ok(self.examine_checks(&context, ledger));
         }
         let context = build(run, &self.case, self.arch, revisions, self.alarm_rate, ledger)?;
@@ -189,8 +185,17 @@ pub(super) fn build<'a>(
     let mut side = |source: &'a Source| Ok(Side { source, built: ledger.ask(run.build(&target, source))? });
     let base = revisions.base.map(&mut side).transpose();
     let head = side(revisions.head);
-    let policy = Policy { threshold: run.options.threshold, alarm_rate };
-    Ok(Context { run, base: base?, head: head?, target, policy })
+    Ok(context_of(run, target, base?, head?, alarm_rate))
+}
+
+fn context_of<'a>(
+    run: &'a Run,
+    target: Target,
+    base: Option<Side<'a>>,
+    head: Side<'a>,
+    alarm_rate: f64,
+) -> Context<'a> {
+    Context { run, target, base, head, policy: Policy { threshold: run.options.threshold, alarm_rate } }
 }
 
 /// `None` while the outcome may still come.

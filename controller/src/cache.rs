@@ -140,11 +140,14 @@ impl RunCache<'_> {
         if self.run.options.no_skip || !job.may_be_reused() {
             return Ok(None);
         }
+        if let Job::Build(build) = job {
+            return self.build(build).await;
+        }
+        let same = self.under(&exact_key(job)).await?.filter(|outcome| !names_lines(job, outcome));
+        if same.is_some() {
+            return Ok(same);
+        }
         match job {
-            Job::Build(build) => self.build(build).await,
-            _ if let Some(same) = self.under(&exact_key(job)).await?.filter(|it| !names_lines(job, it)) => {
-                Ok(Some(same))
-            }
             Job::Execute(execute) if execute.check.is_sanitizer() => self.under(&archive_key(job)).await,
             Job::Time(time @ Time { only: Some(row), .. }) => self.row_of_a_comparison(time, row).await,
             _ => Ok(None),

@@ -41,7 +41,7 @@ pub(super) struct DeviceCode {
 }
 
 impl DeviceCode {
-    /// `log` has what ptxas printed. It has no lines yet.
+    /// `log` has what ptxas printed. The line table is left empty.
     pub fn examine(workspace: &Workspace, folder: &str, log: &str) -> anyhow::Result<Self> {
         let module_id =
             workspace.files_ending(folder, ".module_id")?.first().and_then(|file| workspace.read_text(file));

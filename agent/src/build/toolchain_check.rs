@@ -58,11 +58,9 @@ async fn front_end(workspace: &mut Workspace<'_>, command: Vec<String>, depth: D
     }
     let listing = workspace.spec([command, words("-c --keep --dryrun")].concat(), SECONDS);
     let Some(steps) = Steps::read(&workspace.run_unlogged(&listing).await?.output) else { return Ok(None) };
-    let both = steps.front_end(depth, workspace.toolkit.can_stop_after_parsing());
-    Ok(both.map(|[preprocessor, front_end]| {
-        let script = format!("{} && {}", preprocessor.line, front_end.line);
-        let mut spec = workspace.spec(vec!["/bin/sh".into(), "-c".into(), script], SECONDS);
-        spec.env.extend(steps.env);
-        spec
-    }))
+    let Some(front_end) = steps.front_end(depth, workspace.toolkit.can_stop_after_parsing()) else { return Ok(None) };
+    let script = format!("{} && {}", front_end.preprocessor.line, front_end.parser.line);
+    let mut spec = workspace.spec(vec!["/bin/sh".into(), "-c".into(), script], SECONDS);
+    spec.env.extend(steps.env);
+    Ok(Some(spec))
 }

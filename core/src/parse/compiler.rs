@@ -80,7 +80,8 @@ pub fn files_in_errors(log: &str) -> BTreeSet<String> {
     });
     let lines = log.lines().skip_while(|line| error_in(line).is_none());
     let places = lines.flat_map(|line| PLACE.captures_iter(line)).take(MAX_PLACES);
-    places.map(|place| place.extract::<1>().1[0].to_owned()).collect()
+    let paths = places.map(|place| place.extract()).map(|(_, [path])| path);
+    paths.map(String::from).collect()
 }
 
 /// A mangled name can fill an excerpt before the line says what is wrong.

@@ -29,6 +29,13 @@ pub struct Step {
     pub output: String,
 }
 
+/// The steps that parse a source for the host or for the device.
+#[derive(Debug)]
+pub struct FrontEndSteps {
+    pub preprocessor: Step,
+    pub parser: Step,
+}
+
 impl Steps {
     /// `None` if the flags have made anything else of it, such as code for several chips or for a device link.
     pub fn read(listing: &str) -> Option<Self> {
@@ -74,16 +81,19 @@ impl Steps {
         Step { line, ..self.device_compiler.clone() }
     }
 
-    /// The preprocessor and the front end of one pass. `None` for any other depth.
-    /// Where cicc cannot stop after parsing, it goes on to PTX.
-    pub fn front_end(&self, depth: Depth, can_stop_after_parsing: bool) -> Option<[Step; 2]> {
-        let mut cicc = Step { within: FrontEnd, ..self.device_compiler_alone() };
-        if can_stop_after_parsing {
-            cicc.line.push_str(" --device-syntax-only");
-        }
+    /// `None` unless the depth is a front end. Where cicc cannot stop after parsing, it goes on to PTX.
+    pub fn front_end(&self, depth: Depth, can_stop_after_parsing: bool) -> Option<FrontEndSteps> {
         match depth {
-            HostFrontEnd => Some([self.preprocess_host.clone(), self.host_front_end.clone()]),
-            FrontEnd => Some([self.preprocess_device.clone(), cicc]),
+            HostFrontEnd => {
+                Some(FrontEndSteps { preprocessor: self.preprocess_host.clone(), parser: self.host_front_end.clone() })
+            }
+            FrontEnd => {
+                let mut parser = Step { within: FrontEnd, ..self.device_compiler_alone() };
+                if can_stop_after_parsing {
+                    parser.line.push_str(" --device-syntax-only");
+                }
+                Some(FrontEndSteps { preprocessor: self.preprocess_device.clone(), parser })
+            }
             _ => None,
         }
     }

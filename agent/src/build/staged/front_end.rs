@@ -20,10 +20,9 @@ pub(super) async fn parse(
     reads: &mut Reads,
 ) -> Result<Code, Stop> {
     let (steps, mut runner) = steps::plan(workspace).await?;
-    let [preprocessor, front_end] =
-        steps.front_end(job.depth, workspace.toolkit.can_stop_after_parsing()).ok_or(Stop::LeaveToNvcc)?;
-    runner.run(workspace, &preprocessor).await?;
-    let text = output_of(workspace, &preprocessor)?;
+    let front_end = steps.front_end(job.depth, workspace.toolkit.can_stop_after_parsing()).ok_or(Stop::LeaveToNvcc)?;
+    runner.run(workspace, &front_end.preprocessor).await?;
+    let text = output_of(workspace, &front_end.preprocessor)?;
     let text = workspace.blocking(move || Ok(Preprocessed::read(&text))).await?;
     let foreign_header;
     (*reads, foreign_header) = dependencies::examine_list(workspace, tree, text.files);
@@ -34,7 +33,7 @@ pub(super) async fn parse(
     if has_passed_before(workspace, job, &parsed).await {
         workspace.note("[The tokens are those of an earlier build, so they are not parsed again.]");
     } else {
-        runner.run(workspace, &front_end).await?;
+        runner.run(workspace, &front_end.parser).await?;
     }
     Ok(Code::with_only(parsed.tokens))
 }

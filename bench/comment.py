@@ -16,7 +16,7 @@ case = Case.named(options.case)
 
 def cpu_seconds(command: list[str], folder: str) -> float:
     before = os.times()
-    subprocess.run(command, cwd=folder, env={**os.environ, "FARM_HOME": folder}, capture_output=True, check=False)
+    subprocess.run(command, cwd=folder, env={**os.environ, "FARM_HOME": folder}, capture_output=True, check=True)
     after = os.times()
     return after.children_user + after.children_system - before.children_user - before.children_system
 

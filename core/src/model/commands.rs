@@ -65,9 +65,13 @@ pub fn code_flags(target: &Target) -> Vec<String> {
     let is_understood = |flag: &&String| dialect == Dialect::Nvcc && !is_host_only || !is_nvccs_own(flag);
     let all = target.project.flags.iter().filter(|flag| !replaced(flag)).chain(own).filter(is_understood);
     // The farm says itself when to stop at an object file.
-    flags.extend(
-        all.filter(|flag| *flag != "-c").map(|flag| if flag == "-dc" { "-rdc=true".into() } else { flag.clone() }),
-    );
+    for flag in all {
+        match flag.as_str() {
+            "-c" | "--compile" => {}
+            "-dc" | "--device-c" => flags.push("-rdc=true".into()),
+            _ => flags.push(flag.clone()),
+        }
+    }
     flags
 }
 

@@ -37,6 +37,17 @@ fn x_cu_is_left_out_of_the_link() {
 }
 
 #[test]
+fn a_flag_that_stops_at_the_object_file_is_left_out_of_the_link() {
+    let world = World::new();
+    for flag in ["--compile", "--device-c"] {
+        let keys = format!("checks = ['host-run']\nflags = ['{flag}']");
+        world.case("exits", "__global__ void kernel() {}\nint main() { return 5; }", &keys);
+        let report = world.json("run --project toy --rev HEAD --case exits", 1);
+        assert_eq!(listed(&report, "findings", "title"), ["Exited with status 5"], "{flag}");
+    }
+}
+
+#[test]
 fn host_code_is_built_by_the_host_compiler() {
     assert_eq!(run("host-only-repro", "repro.cpp", 0)["verdict"], "clean");
 }

@@ -12,7 +12,7 @@ use crate::{
     workspace::{Machine, Workspace},
 };
 use anyhow::{Context, bail};
-use farm_core::model::{Depth, Digest, Job, Offer, OtherToolchain, Outcome, Product, Protocol, Target};
+use farm_core::model::{Depth, Digest, Job, Offer, OtherToolchain, Outcome, Product, Target};
 use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use farm_sandbox::Support;
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
@@ -71,7 +71,6 @@ impl Agent {
             merged_only: duty.merged_only,
             single_use: duty.single_use,
             quarantined: BTreeMap::new(),
-            protocol: Protocol::CURRENT,
             installations: installations.clone(),
             unusable,
             why_no_gpu: None,

@@ -2,7 +2,6 @@
 
 use crate::{agent::Agent, workspace::Unfinished};
 use anyhow::anyhow;
-use farm_core::model::Protocol;
 use farm_proto::{
     Client, cause, to_json,
     v1::{
@@ -84,7 +83,7 @@ impl Link {
         let send = |message| drop(sender.send(WorkRequest { message: Some(message) }));
         send(ToController::Hello(Hello {
             draining,
-            protocol: Protocol::CURRENT.0,
+            protocol: farm_proto::PROTOCOL,
             offer_json: to_json(&*offer.borrow_and_update()),
             held: self.attempts.iter().map(|(&attempt, held)| Held { attempt, gpu: held.gpu }).collect(),
         }));
@@ -111,6 +110,9 @@ impl Link {
                     send(ToController::Finished(finished));
                 }
                 next = incoming.message() => match next?.ok_or_else(|| Status::unavailable("it hung up"))?.message {
+                    Some(FromController::Welcome(welcome)) if welcome.protocol != farm_proto::PROTOCOL => {
+                        return Err(Status::failed_precondition("it is of another release: upgrade agents with their controller"));
+                    }
                     Some(FromController::Welcome(welcome)) => {
                         tracing::info!(name = self.agent.name, "connected");
                         self.reached = true;

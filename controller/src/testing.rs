@@ -2,8 +2,8 @@
 
 use crate::{catalogue::Catalogue, config::Config};
 use farm_core::model::{
-    Built, Capability, Code, Digest, Fleet, Goal, Gpu, GpuKind, Job, Offer, Options, Outcome, Product, Protocol, Reads,
-    Request, Run, Subject, Tier, Toolchain, ToolchainChoice, Trust,
+    Built, Capability, Code, Digest, Fleet, Goal, Gpu, GpuKind, Job, Offer, Options, Outcome, Product, Reads, Request,
+    Run, Subject, Tier, Toolchain, ToolchainChoice, Trust,
 };
 use farm_sources::{Location, Sources};
 use farm_store::{Millis, Places, Store};
@@ -29,7 +29,6 @@ pub fn offer() -> Offer {
         toolchains: vec![Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None }],
         gpus: vec![Gpu { kind, shared: false }],
         sandboxed: true,
-        protocol: Protocol::CURRENT,
         installations: vec![Digest::of(b"toolkit")],
         ..Offer::default()
     }

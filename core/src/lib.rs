@@ -12,7 +12,3 @@ pub mod plan;
 pub mod verdict;
 
 pub mod render;
-
-mod released;
-#[doc(hidden)]
-pub use released::paths::*;

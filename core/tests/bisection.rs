@@ -96,16 +96,6 @@ fn a_long_broken_stretch_is_not_built_commit_by_commit() {
     }
 }
 
-#[test]
-fn the_first_releases_search_needs_no_odds() {
-    use farm_core::bisect::search::{Search, Seen};
-    let mut seen = [Seen::Unbuilt; 9];
-    seen[0] = Seen::Tried { shown: 0, tries: 1 };
-    seen[8] = Seen::Tried { shown: 1, tries: 1 };
-    let search = Search { priors: &[POSSIBLE; 9], seen: &seen, flaky: None, slots: 1 };
-    assert_eq!(search.next(&search.belief()), Next::Try { points: vec![4], tries: 1 });
-}
-
 /// Bisects the commits 0 to 8, each of which changes `a.h`, `b.h` and `c.h`, and narrows the culprit to its files.
 fn short_history(checks: &str) -> Run {
     history(8, checks, |_| ["a.h", "b.h", "c.h"].map(String::from).to_vec())

@@ -13,6 +13,9 @@ pub use token::{AgentKey, BadToken, Token};
 use serde::{Serialize, de::DeserializeOwned};
 use tonic::Status;
 
+/// The version of the job and outcome documents. Raise it when they change.
+pub const PROTOCOL: u32 = 3;
+
 /// For gRPC reflection.
 pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descriptors.bin"));
 

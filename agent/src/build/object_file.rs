@@ -150,9 +150,7 @@ pub(super) async fn pack_cubins(workspace: &Workspace<'_>, objects: &[ObjectFile
 pub(super) async fn pack(workspace: &Workspace<'_>, cubins: &[&[u8]]) -> anyhow::Result<Digest> {
     let mut archive = farm_archive::Writer::new()?;
     for (index, cubin) in cubins.iter().enumerate() {
-        // An agent of the first protocol disassembles the one of this name.
-        let name = if index == 0 { "kernels.cubin".into() } else { format!("kernels.{index}.cubin") };
-        archive.add(&name, cubin, true)?;
+        archive.add(&format!("kernels.{index}.cubin"), cubin, true)?;
     }
     workspace.put(&archive.finish()?).await
 }

@@ -132,7 +132,7 @@ fn overlay(
     }
     let (module, mut overlaid) = (site.join(module), BTreeMap::new());
     for (from, to) in python.layout.iter().filter(|(from, _)| tree.join(from).is_dir()) {
-        ensure!(farm_core::text::stays_inside(to), "the layout's folder `{to}` must lie inside the module");
+        ensure!(farm_core::model::text::stays_inside(to), "the layout's folder `{to}` must lie inside the module");
         for file in mirror(&tree.join(from), &module.join(to))? {
             overlaid.insert(module.join(to).join(&file), format!("{from}/{}", file.display()));
         }

@@ -16,9 +16,6 @@ pub use model::{Comment, Issue, PullRequest, Reference, Repository};
 pub use settings::Settings;
 pub use writes::CommentUpdate;
 
-/// The earlier name of [`CommentUpdate`].
-pub type Kept = CommentUpdate;
-
 /// Whether a text is `OWNER/NAME`, and so safe in a route.
 pub fn is_repo_name(text: &str) -> bool {
     let is_part = |part: &str| {

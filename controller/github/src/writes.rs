@@ -5,7 +5,7 @@ use crate::{
     error::{Error, Result},
     reads::escaped,
 };
-use farm_core::bot::{CheckRun, Thread};
+use farm_core::model::{CheckRun, Thread};
 use http::Method;
 use serde::Deserialize;
 use serde_json::json;

@@ -5,11 +5,7 @@ use crate::{
     repo::Repo,
     tree,
 };
-use farm_core::{
-    bisect::{Commit, MAX_POINTS, Point},
-    model::{Authored, text::one_line},
-    source::Tier,
-};
+use farm_core::model::{Authored, Commit, Point, Tier, bisection::MAX_POINTS, text::one_line};
 use std::collections::{BTreeMap, HashMap};
 
 const LOG: [&str; 4] = ["log", "--first-parent", "--no-show-signature", "-z"];

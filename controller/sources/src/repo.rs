@@ -6,11 +6,9 @@ use crate::{
     location::Location,
     tree::{self, TreeId},
 };
-use farm_core::{
-    Source,
-    model::source::is_object_id,
-    request::WORKTREE,
-    source::{Manifest, Origin, Tier},
+use farm_core::model::{
+    Manifest, Origin, Source, Tier,
+    source::{WORKTREE, is_object_id},
 };
 use std::{
     fs,

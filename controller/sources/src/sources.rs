@@ -9,12 +9,9 @@ use crate::{
     tree::{MAX_TREE_BYTES, Tree},
     wheel::{self, Wheel},
 };
-use farm_core::model::{Authored, source::is_object_id};
-use farm_core::{
-    Digest, Project, Source,
-    model::source::Merge,
-    project::Package,
-    source::{Manifest, OnMain, Origin, Tier},
+use farm_core::model::{
+    Authored, Digest, Manifest, OnMain, Origin, Package, Project, Source, Tier,
+    source::{Merge, is_object_id},
     text::version_numbers,
 };
 use std::{

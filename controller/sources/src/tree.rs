@@ -6,11 +6,7 @@ use crate::{
     git::Git,
     objects::{self, Blobs, Wanted},
 };
-use farm_core::{
-    Digest,
-    source::{Manifest, Overlay},
-    text::is_within,
-};
+use farm_core::model::{Digest, Manifest, Overlay, text::is_within};
 use std::{collections::BTreeMap, io::Read};
 
 pub(crate) const MAX_TREE_BYTES: u64 = 1 << 30;

@@ -83,7 +83,11 @@ impl<'a> Driver<'a> {
                 // Not the stored key: an earlier release may have computed that in another way.
                 self.inherited.insert(stored.job.key());
                 self.dispensable.extend(self.is_dispensable(&stored.job).then(|| (stored.job.key(), stored.id)));
-                self.outstanding.add(self.run.queue_for(&stored.job), &stored.job, stored.id);
+                let queue = self.run.queue_for(&stored.job);
+                if !stored.queue.ends_with(&queue.to_string()) {
+                    store.move_to_queue(stored.id, &queue).await?;
+                }
+                self.outstanding.add(queue, &stored.job, stored.id);
                 self.builds.started(&stored.job);
             }
         }

@@ -8,7 +8,7 @@ use crate::{
     background::Background,
     dispatch::{Event, Said, Session, Slot, StreamId},
 };
-use farm_core::model::{Offer, Outcome, Protocol, text::one_line};
+use farm_core::model::{Offer, Outcome, text::one_line};
 use farm_proto::{
     from_json,
     v1::{
@@ -38,7 +38,6 @@ pub(crate) struct AgentApi {
 struct Incoming {
     stream: StreamId,
     pod: String,
-    protocol: Protocol,
     messages: Streaming<WorkRequest>,
 }
 
@@ -54,13 +53,15 @@ impl AgentService for AgentApi {
         let Some(FromAgent::Hello(hello)) = messages.message().await?.and_then(|first| first.message) else {
             return Err(Status::invalid_argument("a stream starts with a hello"));
         };
-        let protocol = Protocol::shared_with(hello.protocol);
+        if hello.protocol != farm_proto::PROTOCOL {
+            return Err(Status::failed_precondition("it is of another release: upgrade agents with their controller"));
+        }
         let stream = StreamId { agent: name, number: rand::random() };
         let (outgoing, receiver) = mpsc::unbounded_channel();
         let mut session = Session {
             stream: stream.clone(),
             pod: pod.clone(),
-            offer: read_offer(&hello.offer_json, protocol)?,
+            offer: read_offer(&hello.offer_json)?,
             state: if hello.draining { AgentState::Draining } else { AgentState::Working },
             seen: Millis::now(),
             held: HashMap::from_iter(hello.held.iter().map(|it| (AttemptId(it.attempt), Slot::from_gpu_index(it.gpu)))),
@@ -68,7 +69,7 @@ impl AgentService for AgentApi {
             outgoing,
         };
         self.welcome(&mut session).await.inspect_err(|error| self.signals.store_failed(error)).map_err(internal)?;
-        self.background.spawn(self.clone().converse(session, Incoming { stream, pod, protocol, messages }));
+        self.background.spawn(self.clone().converse(session, Incoming { stream, pod, messages }));
         Ok(Response::new(UnboundedReceiverStream::new(receiver)))
     }
 }
@@ -87,7 +88,7 @@ impl AgentApi {
         session.seen = Millis::now();
         session.revoked = session.held.keys().filter(|attempt| !own.contains(attempt)).copied().collect();
         let heartbeat_ms = (self.lease / 5).as_millis() as u32;
-        session.send(ToAgent::Welcome(Welcome { heartbeat_ms, protocol: Protocol::CURRENT.0 }));
+        session.send(ToAgent::Welcome(Welcome { heartbeat_ms, protocol: farm_proto::PROTOCOL }));
         session.revoked.iter().for_each(|attempt| session.send(ToAgent::Revoked(attempt.0)));
         Ok(())
     }
@@ -120,7 +121,7 @@ impl AgentApi {
                 Some(FromAgent::Finished(finished)) => Said::Finished(Box::new(ending(agent, finished))),
                 Some(FromAgent::Drain(_)) => Said::Drain,
                 Some(FromAgent::OfferJson(json)) => {
-                    let offer = read_offer(&json, incoming.protocol)?;
+                    let offer = read_offer(&json)?;
                     tracing::warn!(agent, gpus = ?offer.quarantined, "quarantined");
                     let stored = self.store.welcome_agent(agent, *number, &incoming.pod, &offer, Millis::now());
                     stored.await.map_err(internal)?;
@@ -147,8 +148,8 @@ impl AgentApi {
     }
 }
 
-fn read_offer(json: &str, protocol: Protocol) -> Result<Offer, Status> {
-    let offer = Offer { protocol, ..from_json(json)? };
+fn read_offer(json: &str) -> Result<Offer, Status> {
+    let offer: Offer = from_json(json)?;
     if offer.build_slots as usize + offer.gpus.len() > MAX_SLOTS || offer.toolchains.len() > 64 {
         return Err(Status::out_of_range(format!("an agent may offer {MAX_SLOTS} slots and 64 toolkits at most")));
     }

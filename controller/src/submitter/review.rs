@@ -4,7 +4,7 @@ use super::prose;
 use crate::{background::with_sources, catalogue::Catalogue, error::Result};
 use farm_core::{
     model::{
-        ChangedFile, Files, Goal, HeaderCheck, Project, Protocol, Request, Review, Rules, Run, Source, Subject, Sweep,
+        ChangedFile, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject, Sweep,
         change::{abridge, line_hashes},
         sweep::Census,
         text::is_within,
@@ -78,10 +78,6 @@ impl Reviewer<'_> {
 
     async fn add_sweep(&self, run: &mut Run, request: &Request, change: Vec<ChangedFile>, head: Source) -> Result<()> {
         let Some(mut sweep) = self.catalogue.sweep(&run.project, request).await? else { return Ok(()) };
-        if run.fleet.protocol < Protocol::SECOND {
-            run.notes.push("No probes were tried, since every agent is too old for them.".into());
-            return Ok(());
-        }
         let project = run.project.clone();
         let fit = move |sources: &Sources| {
             nearness::fit(&mut sweep, &project, &library_at(sources, &project, &head)?, &change);

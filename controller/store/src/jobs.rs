@@ -63,6 +63,8 @@ pub struct JobRow {
 #[derive(Debug, FromRow)]
 pub struct StoredJob {
     pub id: i64,
+    /// With its owner before it.
+    pub queue: String,
     #[sqlx(rename = "spec", try_from = "Json<Job>")]
     pub job: Job,
     #[sqlx(try_from = "Json<Trees>")]
@@ -88,7 +90,7 @@ struct Placed<'a> {
     turn: i64,
 }
 
-const SELECT_STORED: &str = "SELECT id, outcome, (SELECT spec FROM specs WHERE job_id = id) AS spec,
+const SELECT_STORED: &str = "SELECT id, queue, outcome, (SELECT spec FROM specs WHERE job_id = id) AS spec,
                                     (SELECT trees FROM specs WHERE job_id = id) AS trees FROM jobs WHERE ";
 
 impl Store {
@@ -205,6 +207,13 @@ impl Store {
             stored.extend(select.fetch::<StoredJob>(&self.pool).await?);
         }
         Ok(stored)
+    }
+
+    /// Moves an unfinished job that was stored under another name of its queue.
+    pub async fn move_to_queue(&self, job: i64, queue: &Queue) -> Result<()> {
+        let update = sqlx::query("UPDATE jobs SET queue = $1 WHERE id = $2");
+        update.bind(self.name_of(queue)).bind(job).execute(&self.pool).await?;
+        Ok(())
     }
 
     /// The oldest first.

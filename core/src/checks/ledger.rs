@@ -2,8 +2,7 @@
 //! as wanted, and the check is planned again once it has.
 
 use crate::model::{
-    Build, Built, Digest, Execute, Executed, Explain, Job, LineTable, Outcome, Product, Protocol, Reads, SassChange,
-    Time, Timed,
+    Build, Built, Digest, Execute, Executed, Explain, Job, LineTable, Outcome, Product, Reads, SassChange, Time, Timed,
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -41,8 +40,6 @@ pub(crate) enum Allowance {
 
 pub(crate) struct Ledger<'a> {
     known: &'a Known,
-    /// The newest protocol that the run's agents speak.
-    protocol: Protocol,
     allowance: Allowance,
     wanted: Vec<(Digest, Job)>,
     wanted_keys: HashSet<Digest>,
@@ -77,8 +74,8 @@ answered_by!(Time, Timed, Timed);
 answered_by!(Explain, Explained, Vec<SassChange>);
 
 impl<'a> Ledger<'a> {
-    pub fn new(known: &'a Known, protocol: Protocol) -> Self {
-        Self { known, protocol, allowance: Allowance::Any, wanted: Vec::new(), wanted_keys: HashSet::new() }
+    pub fn new(known: &'a Known) -> Self {
+        Self { known, allowance: Allowance::Any, wanted: Vec::new(), wanted_keys: HashSet::new() }
     }
 
     pub fn allowing(self, allowance: Allowance) -> Self {
@@ -94,9 +91,6 @@ impl<'a> Ledger<'a> {
 
     pub fn ask<Q: Question>(&mut self, question: Q) -> Result<&'a Q::Product, Missing<'a>> {
         let job = question.into_job();
-        if job.protocol() > self.protocol {
-            return Err(Missing::Fault("every agent is too old for this case: upgrade one"));
-        }
         let key = job.key();
         let Some(outcome) = self.known.outcomes.get(&key) else {
             if self.allowance != Allowance::Any {

@@ -56,10 +56,6 @@ impl Arch {
         self.variant == Variant::WithPtx
     }
 
-    pub(crate) fn is_known_to_the_first_release(self) -> bool {
-        !self.has_ptx() && [75, 80, 86, 87, 89, 90, 100, 103, 110, 120, 121].contains(&self.capability.0)
-    }
-
     /// The same form for a chip that NVIDIA's rules let this one's code run on: one of its major version that is no
     /// older, unless the code is specific to its chip.
     pub fn carried_to(self, chip: Capability) -> Option<Self> {

@@ -33,7 +33,7 @@ pub struct Config {
     pub filter: Option<String>,
     #[serde(default)]
     pub description: String,
-    /// What reports call the code under test. It moves to the case, since the first agents refuse unknown keys here.
+    /// What reports call the code under test. It moves to the case.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub algorithm: Option<String>,
     pub upstream: Option<String>,
@@ -246,15 +246,6 @@ impl Config {
     /// The translation units of a [`Form::Source`] case, by their paths in its folder.
     pub fn units(&self) -> impl Iterator<Item = &String> {
         [&self.source].into_iter().chain(&self.more_sources)
-    }
-
-    /// Whether it has a key that agents of the first protocol refuse.
-    pub fn has_later_keys(&self) -> bool {
-        let lists = [&self.more_sources, &self.compile_flags, &self.link_flags, &self.packages];
-        lists.iter().any(|list| !list.is_empty())
-            || self.host_only
-            || !self.libraries.is_empty()
-            || !self.arch.iter().all(|arch| arch.is_known_to_the_first_release())
     }
 
     /// Whether the case is the tree's own code, which needs more of it than the headers.

@@ -6,7 +6,6 @@ use super::{
     gap::Reason,
     gpu::{Gpu, UnusableGpu},
     outcome::Outcome,
-    protocol::Protocol,
     queue::{Need, Queue, Trust},
     toolchain::{Toolchain, ToolchainChoice},
 };
@@ -27,8 +26,6 @@ pub struct Offer {
     pub single_use: bool,
     /// GPUs that failed their canary, by index, with the reason.
     pub quarantined: BTreeMap<u32, String>,
-    /// What it and its controller both speak.
-    pub protocol: Protocol,
     /// A hash of the files of each toolkit, which tells a broken copy from a sound one of the same version.
     pub installations: Vec<Digest>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -53,7 +50,7 @@ impl Offer {
         let mut queues = Vec::new();
         for need in self.toolchains.iter().flat_map(|toolchain| self.needs_met(toolchain, gpu)) {
             for trust in Trust::LEVELS.into_iter().filter(|&trust| self.takes(trust)) {
-                queues.extend(self.protocol.and_earlier().map(|protocol| Queue::new(need, trust, protocol)));
+                queues.push(Queue::new(need, trust));
             }
         }
         queues
@@ -113,10 +110,7 @@ pub struct Fleet {
     pub toolchain: Toolchain,
     pub build_slots: u32,
     pub gpus: Vec<Gpu>,
-    /// The newest that a builder speaks.
-    #[serde(default)]
-    pub protocol: Protocol,
-    /// Its agents' toolkits. `None` stands for those of agents that speak the first protocol.
+    /// Its agents' toolkits. A stored run has `None` for those of agents that did not tell.
     #[serde(default)]
     pub installations: BTreeSet<Option<Digest>>,
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -176,23 +170,19 @@ impl Fleet {
                 offer.gpus.iter().map(|gpu| UnusableGpu { capability: Some(gpu.kind.capability), why: why.clone() }),
             );
         }
-        let mut installations = BTreeSet::new();
-        for offer in &eligible {
-            installations.extend(offer.installations.iter().cloned().map(Some));
-            installations.extend((offer.protocol == Protocol::FIRST).then_some(None));
-        }
+        let installations = eligible.iter().flat_map(|offer| offer.installations.iter().cloned().map(Some)).collect();
         Ok(Self {
             toolchain: toolchain.clone(),
             build_slots: slots(toolchain),
             gpus: gpus.into_iter().collect(),
-            protocol: builders_with(toolchain).map(|offer| offer.protocol).max().unwrap_or_default(),
+
             installations,
             unusable,
         })
     }
 
-    /// Whether a cached outcome may serve. A failure may be the doing of the toolkit that gave it, and an agent of
-    /// the first protocol proves less than a later one. Such outcomes serve only while their maker is in the farm.
+    /// Whether a cached outcome may serve. A failure may be the doing of the toolkit that gave it, and so serves only
+    /// while that is in the farm.
     pub fn stands_by(&self, outcome: &Outcome) -> bool {
         let holds_anywhere = outcome.installation.is_some() && outcome.findings().next().is_none();
         holds_anywhere || self.installations.contains(&outcome.installation)
@@ -268,8 +258,7 @@ mod tests {
         let bare = [offer("13.0.88", None, false)];
         assert!(matches!(Fleet::choose(&bare, &ToolchainChoice::default(), STRANGER), Err(NoFleet::NoSandbox)));
         let fleet = Fleet::choose(&bare, &ToolchainChoice::default(), OWN).unwrap();
-        let serves =
-            |trust| bare[0].served_queues().contains(&Queue::new(Need::Core(&fleet.toolchain), trust, Protocol::FIRST));
+        let serves = |trust| bare[0].served_queues().contains(&Queue::new(Need::Core(&fleet.toolchain), trust));
         assert!(serves(OWN) && !serves(STRANGER));
     }
 
@@ -308,29 +297,15 @@ mod tests {
     #[test]
     fn a_shared_gpu_serves_no_timing_queue() {
         let shared = offer("13.0.88", Some((90, true)), true);
-        let need = |alone| {
-            Queue::new(Need::Gpu { kind: &shared.gpus[0].kind, cuda: "13.0", alone }, STRANGER, Protocol::FIRST)
-        };
+        let need = |alone| Queue::new(Need::Gpu { kind: &shared.gpus[0].kind, cuda: "13.0", alone }, STRANGER);
         assert!(shared.served_queues().contains(&need(false)));
         assert!(!shared.served_queues().contains(&need(true)));
     }
 
     #[test]
-    fn an_agent_serves_only_the_protocols_that_it_speaks() {
-        let old = offer("13.0.88", None, true);
-        let new = Offer { protocol: Protocol::CURRENT, ..old.clone() };
-        let serves = |offer: &Offer, protocol| {
-            offer.served_queues().contains(&Queue::new(Need::Core(&offer.toolchains[0]), STRANGER, protocol))
-        };
-        assert!(serves(&old, Protocol::FIRST) && !serves(&old, Protocol::CURRENT));
-        assert!(serves(&new, Protocol::FIRST) && serves(&new, Protocol::CURRENT));
-    }
-
-    #[test]
     fn a_failure_serves_only_while_its_toolkit_is_in_the_farm() {
         let [sound, broken] = [b"sound".as_slice(), b"broken"].map(Digest::of);
-        let agent =
-            Offer { protocol: Protocol::CURRENT, installations: vec![sound.clone()], ..offer("13.0.88", None, true) };
+        let agent = Offer { installations: vec![sound.clone()], ..offer("13.0.88", None, true) };
         let fleet = Fleet::choose(&[agent], &ToolchainChoice::default(), STRANGER).unwrap();
         let serves = |installation: Option<&Digest>, findings: &[Finding]| {
             let product = Product::Built(Built { findings: findings.to_vec(), ..Built::default() });

@@ -11,7 +11,6 @@ use super::{
     gpu::GpuKind,
     other_toolchain::CudaCompiler,
     project::Project,
-    protocol::Protocol,
     queue::Need,
     source::{Source, Tier},
     stages::Reusable,
@@ -233,21 +232,6 @@ impl Job {
 
     pub fn uses_gpu(&self) -> bool {
         matches!(self.need(), Need::Gpu { .. })
-    }
-
-    /// The oldest protocol whose agents do this job right.
-    pub fn protocol(&self) -> Protocol {
-        let target = self.target();
-        let case = &target.case;
-        let links_the_tree = matches!(self, Job::Build(_)) && !target.tree_paths_in_flags().is_empty();
-        let is_later =
-            case.generated.is_some() || case.suite.is_some() || case.draft.is_some() || case.config.has_later_keys();
-        let stops_early = matches!(self, Job::Build(build) if !build.depth.is_whole());
-        if links_the_tree || stops_early || is_later || !target.arch.is_known_to_the_first_release() {
-            Protocol::SECOND
-        } else {
-            Protocol::FIRST
-        }
     }
 
     pub fn tier(&self) -> Tier {

@@ -23,7 +23,7 @@ pub struct Outcome {
     pub seconds: f64,
     /// Taken from an earlier job, at no cost.
     pub reused: bool,
-    /// The toolkit's files, as in an agent's offer. Absent from an agent that speaks the first protocol.
+    /// The toolkit's files, as in an agent's offer. Absent if no agent did the job, and in format 1.
     #[serde(default)]
     pub installation: Option<Digest>,
 }

@@ -37,7 +37,7 @@ pub struct Project {
     pub dependencies: BTreeMap<String, Dependency>,
     pub python: Option<Python>,
     pub packages: Vec<Package>,
-    /// These two go into a run's `Rules`. They stay out of jobs, since the first agents refuse unknown keys.
+    /// These two go into a run's `Rules`.
     #[serde(skip_serializing)]
     pub strict_resources: bool,
     #[serde(skip_serializing)]

@@ -1,6 +1,6 @@
 //! The queues through which jobs find agents. A queue stands for all that its jobs need.
 
-use super::{arch::Capability, digest::Digest, gpu::GpuKind, protocol::Protocol, toolchain::Toolchain};
+use super::{arch::Capability, digest::Digest, gpu::GpuKind, toolchain::Toolchain};
 use serde::Serialize;
 use std::{fmt, str::FromStr};
 
@@ -40,7 +40,7 @@ pub struct Queue {
     pub hardware: Hardware,
     /// Whether its jobs' code is merged.
     pub merged: bool,
-    /// A hash of the need, the trust and the protocol.
+    /// A hash of the need and the trust.
     hash: String,
 }
 
@@ -49,16 +49,12 @@ pub struct Queue {
 pub struct BadQueue(String);
 
 impl Queue {
-    pub fn new(need: Need, trust: Trust, protocol: Protocol) -> Self {
+    pub fn new(need: Need, trust: Trust) -> Self {
         let hardware = match need {
             Need::Core(_) => Hardware::Core,
             Need::Gpu { kind, .. } => Hardware::Gpu(kind.capability),
         };
-        // Stored jobs wait under these names, so they must not change.
-        let digest = match protocol {
-            Protocol::FIRST => Digest::of_value(&(need, trust)),
-            later => Digest::of_value(&(need, trust, later)),
-        };
+        let digest = Digest::of_value(&(need, trust));
         Self { hardware, merged: trust.merged, hash: digest.as_str()[..16].into() }
     }
 }
@@ -103,7 +99,7 @@ mod tests {
     fn a_name_gives_its_queue_back() {
         let kind = GpuKind { capability: Capability(90), model: "H100".into(), driver: "580".into() };
         for trust in Trust::LEVELS {
-            let queue = Queue::new(Need::Gpu { kind: &kind, cuda: "13.0", alone: true }, trust, Protocol::CURRENT);
+            let queue = Queue::new(Need::Gpu { kind: &kind, cuda: "13.0", alone: true }, trust);
             assert_eq!(queue.to_string().parse::<Queue>().unwrap(), queue);
         }
         assert!("gpu/merged/1".parse::<Queue>().is_err());

@@ -117,7 +117,7 @@ impl Run {
     }
 
     pub fn queue_for(&self, job: &Job) -> Queue {
-        Queue::new(job.need(), self.trust_in(job), job.protocol())
+        Queue::new(job.need(), self.trust_in(job))
     }
 
     pub fn trust_in(&self, job: &Job) -> Trust {

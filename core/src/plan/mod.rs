@@ -12,5 +12,3 @@ mod shared_host;
 pub mod shrink;
 mod suite;
 pub mod sweep;
-
-pub use crate::released::planning::{Known, Step, failed, next};

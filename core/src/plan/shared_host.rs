@@ -3,7 +3,7 @@
 
 use crate::{
     checks::ledger::{Ledger, Missing},
-    model::{Arch, Build, Built, Case, Code, Depth, Digest, Equipment, Protocol, Reason, Run, Source, Stages},
+    model::{Arch, Build, Built, Case, Code, Depth, Digest, Equipment, Reason, Run, Source, Stages},
 };
 use std::sync::Arc;
 
@@ -27,7 +27,7 @@ pub(super) fn lead_for(run: &Run, case: &Arc<Case>, arch: Arch, own: &[Arch]) ->
     // Whether the program is the same decides the verdict there.
     let is_counted_on = run.options.require.iter().any(|required| required.capability() == arch.capability())
         || run.fleet.why_no_gpu(arch.capability()) != Reason::NoGpu;
-    let can_share = run.fleet.protocol >= Protocol::SECOND && run.target(case, arch).can_stop_early();
+    let can_share = run.target(case, arch).can_stop_early();
     let lead = run.lead_among(own)?;
     (can_share && !run.options.no_skip && !has_gpu && !is_counted_on && lead != arch).then_some(lead)
 }

@@ -3,7 +3,7 @@
 use farm_core::{
     model::{
         Built, Capability, Case, Code, Digest, Fleet, Gpu, GpuKind, Job, Options, Origin, Outcome, Product, Project,
-        Protocol, Report, Run, Selected, Source, Subject, Tier, Toolchain,
+        Report, Run, Selected, Source, Subject, Tier, Toolchain,
     },
     plan::planner::Planner,
     render::results,
@@ -29,7 +29,6 @@ pub fn run(cases: usize, keys: &str) -> Run {
         toolchain: Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None },
         build_slots: 2,
         gpus: vec![Gpu { kind, shared: false }],
-        protocol: Protocol::CURRENT,
         installations: Default::default(),
     };
     Run {

@@ -3,8 +3,8 @@
 use farm_core::{
     model::{
         Bisected, Bisection, Build, Built, Capability, Case, Code, Commit, Digest, Finding, Fleet, Gpu, GpuKind, Job,
-        Kind, Options, Origin, Outcome, Point, Product, Program, Project, Protocol, Reads, Run, Selected, Source,
-        Subject, Tier, Toolchain,
+        Kind, Options, Origin, Outcome, Point, Product, Program, Project, Reads, Run, Selected, Source, Subject, Tier,
+        Toolchain,
     },
     plan::planner::Planner,
     render::results,
@@ -130,7 +130,6 @@ impl History {
                 toolchain: Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None },
                 build_slots: self.slots,
                 gpus: vec![Gpu { kind, shared: false }],
-                protocol: Protocol::CURRENT,
                 installations: Default::default(),
             },
             options: Options::default(),

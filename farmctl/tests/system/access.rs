@@ -105,9 +105,13 @@ async fn an_agent_reaches_only_its_own_attempt_and_its_inputs() {
     let controller = world.controller();
     let person = client(&controller, TOKEN);
     let toolchain =
-        farm_core::toolchain::Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None };
-    let offer =
-        farm_core::fleet::Offer { build_slots: 1, toolchains: vec![toolchain], sandboxed: true, ..Default::default() };
+        farm_core::model::toolchain::Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None };
+    let offer = farm_core::model::fleet::Offer {
+        build_slots: 1,
+        toolchains: vec![toolchain],
+        sandboxed: true,
+        ..Default::default()
+    };
     let mut holder = Impostor::join(&controller, &to_json(&offer), Vec::new()).await;
     let _run = world.start(FARMCTL, "run --project toy --rev HEAD --case asks");
     let Hear::Assignment(assignment) = holder.hear().await else { panic!("no job") };

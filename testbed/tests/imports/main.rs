@@ -10,8 +10,6 @@ use std::{
 
 /// Each may import only itself and those before it.
 const LAYERS_OF_CORE: [&str; 6] = ["model", "parse", "checks", "plan", "verdict", "render"];
-/// Holds the public paths of earlier releases. It stands outside the layers, but may close no circle.
-const OLD_PATHS: &str = "released";
 
 fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
@@ -52,14 +50,14 @@ fn layer_of(file: &str) -> Option<usize> {
 fn breaches_of_layers(graph: &Graph) -> Vec<String> {
     let mut breaches = Vec::new();
     for (file, imports) in &graph.0 {
-        if file == "lib.rs" || top_module(file) == OLD_PATHS {
+        if file == "lib.rs" {
             continue;
         }
         let Some(own) = layer_of(file) else {
             breaches.push(format!("{file} is in no layer"));
             continue;
         };
-        for other in imports.iter().filter(|other| top_module(other) != OLD_PATHS) {
+        for other in imports {
             if layer_of(other).is_none_or(|layer| layer > own) {
                 breaches.push(format!("{file} imports {other}"));
             }
@@ -77,10 +75,9 @@ fn each_layer_of_core_imports_only_those_before_it() {
 #[test]
 fn an_import_of_a_later_layer_and_a_file_in_none_are_named() {
     let graph = graph_of(&[
-        ("lib.rs", "mod model; mod plan; mod released; mod stray;"),
-        ("model.rs", "use crate::{plan::Plan, released::Old};"),
+        ("lib.rs", "mod model; mod plan; mod stray;"),
+        ("model.rs", "use crate::plan::Plan;"),
         ("plan.rs", "use crate::model::Id;"),
-        ("released.rs", "pub use crate::stray::Stray;"),
         ("stray.rs", ""),
     ]);
     assert_eq!(breaches_of_layers(&graph), ["model.rs imports plan.rs", "stray.rs is in no layer"]);

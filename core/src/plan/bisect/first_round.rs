@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     checks::ledger::{Ledger, Missing},
-    model::{Bisection, Build, Built, Check, Depth, Protocol, Run, text::pattern},
+    model::{Bisection, Build, Built, Check, Depth, Run, text::pattern},
 };
 use regex::Regex;
 
@@ -60,7 +60,7 @@ fn points_to_build_whole(cells: &[Builds]) -> Vec<usize> {
 }
 
 fn can_stop_early(builds: &Builds) -> bool {
-    builds.target(builds.bad_end()).can_stop_early() && builds.run.fleet.protocol >= Protocol::SECOND
+    builds.target(builds.bad_end()).can_stop_early()
 }
 
 /// Side by side they show most compile errors in half the time that nvcc takes to. They are in nvcc's order.

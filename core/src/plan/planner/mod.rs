@@ -187,7 +187,7 @@ impl Planner {
             return;
         }
         if outcome.installation.is_none() {
-            complete_first_protocol(job, &mut outcome);
+            complete_format_1(job, &mut outcome);
         }
         self.cost.add(job, &outcome);
         match self.waiting.remove(&key) {
@@ -299,7 +299,7 @@ impl Planner {
     fn plan(&mut self, part: Part) -> Vec<(Digest, Job)> {
         let run = &*self.run;
         let allowance = if let Part::Batch(_) = part { self.budget.for_batches() } else { self.budget.for_cases() };
-        let mut ledger = Ledger::new(&self.known, run.fleet.protocol).allowing(allowance);
+        let mut ledger = Ledger::new(&self.known).allowing(allowance);
         let cell = match (part, &run.subject) {
             (_, Subject::Bisect(bisection)) => {
                 let result = bisect::plan(run, bisection, &mut ledger);
@@ -399,8 +399,8 @@ fn revisions_of(run: &Run, revision: usize) -> Revisions<'_> {
     }
 }
 
-/// Adds what an agent of the first protocol implies and does not say.
-fn complete_first_protocol(job: &Job, outcome: &mut Outcome) {
+/// Adds what an outcome that was stored in format 1 implies and does not say.
+fn complete_format_1(job: &Job, outcome: &mut Outcome) {
     let (Job::Execute(job), Product::Executed(executed)) = (job, &mut outcome.product) else { return };
     if job.check.is_sanitizer() {
         // It gives no outcome without having read one.

@@ -16,21 +16,31 @@ const REPOSITORY: &str = "https://example.com/toy.git";
 const CUDA: &str = "13.0.88";
 const WATCH: &str = "[watch.toy]\nrepo = 'acme/toy'\nbranch = 'main'\ncases = ['asks']\npost = true\ndrift_days = 0\n";
 
-pub fn data(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released").join(name)
+#[derive(Clone, Copy, PartialEq)]
+pub enum Release {
+    Format1,
+    Format2,
+}
+
+impl Release {
+    pub fn data(self, name: &str) -> PathBuf {
+        let commit = if self == Self::Format1 { "3abeb6c" } else { "b7061d3" };
+        Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data/released").join(commit).join(name)
+    }
 }
 
 fn shell(world: &World, script: &str) {
     let mut command = world.command("sh", "-ec");
-    command.arg(script).env("DATA", data(""));
+    command.arg(script);
     let output = finish(command);
     assert_eq!(output.status, 0, "{script}: {}", output.stderr);
 }
 
 /// With the recorded repository, cases and configuration. The farm's home is empty, and nothing of it runs.
-pub fn stage() -> Stage {
+pub fn stage(release: Release) -> Stage {
     let mut stage = Stage::new();
     let world = &mut stage.world;
+    world.env.push(("DATA", release.data("").display().to_string()));
     shell(
         world,
         r#"rm -rf toy cases asks
@@ -66,12 +76,12 @@ pub fn merge_pull_request(stage: &Stage, number: u64) {
 }
 
 /// Puts the farm and GitHub as they were when the release's controller was killed. Without a server, it is SQLite.
-pub fn restore(stage: &mut Stage, server: Option<&Postgres>) {
+pub fn restore(stage: &mut Stage, release: Release, server: Option<&Postgres>) {
     (1..=3).for_each(|number| open_pull_request(stage, number));
     merge_pull_request(stage, 4);
-    watch(&stage.world);
+    stage.world.write("home/config.toml", &(fs::read_to_string(release.data("config.toml")).unwrap() + WATCH));
     shell(&stage.world, r#"cp -r "$DATA/blobs" home/blobs"#);
-    let read = |name| fs::read_to_string(data(name)).unwrap();
+    let read = |name| fs::read_to_string(release.data(name)).unwrap();
     let Some(server) = server else {
         let url = format!("sqlite://{}?mode=rwc", stage.world.path("home/farm.db").display());
         return execute(stage, &url, read("schema.sqlite.sql") + &read("rows.sql"));
@@ -80,6 +90,9 @@ pub fn restore(stage: &mut Stage, server: Option<&Postgres>) {
     // Rows that bring their ids leave PostgreSQL's counters behind.
     for table in ["runs", "jobs", "attempts", "outbox", "errands", "series"] {
         server.query(&format!("SELECT setval('{table}_id_seq', max(id)) FROM {table}"));
+    }
+    if release == Release::Format2 {
+        server.query("SELECT setval('acceptances_id_seq', max(id)) FROM acceptances");
     }
     stage.world.env.push(("FARM_DATABASE_URL", server.url()));
 }
@@ -91,11 +104,6 @@ fn execute(stage: &Stage, url: &str, script: String) {
         sqlx::raw_sql(sqlx::AssertSqlSafe(format!("BEGIN; {script} COMMIT;"))).execute(&database).await.unwrap();
         database.close().await;
     });
-}
-
-/// Makes the farm's next controller watch the fake GitHub.
-pub fn watch(world: &World) {
-    world.write("home/config.toml", &(fs::read_to_string(data("config.toml")).unwrap() + WATCH));
 }
 
 /// A stored job waits for the very toolchain that it was planned with, so agents here all claim to have that.

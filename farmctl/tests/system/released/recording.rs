@@ -1,6 +1,6 @@
 //! What a command of the release printed, and how today's output may differ from that.
 
-use super::fixture::data;
+use super::fixture::Release;
 use crate::harness::Output;
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -44,8 +44,8 @@ pub enum Likeness {
 }
 
 impl Recording {
-    pub fn all_in(file: &str) -> Vec<Self> {
-        let recordings: Vec<Self> = serde_json::from_slice(&std::fs::read(data(file)).unwrap()).unwrap();
+    pub fn all_in(release: Release, file: &str) -> Vec<Self> {
+        let recordings: Vec<Self> = serde_json::from_slice(&std::fs::read(release.data(file)).unwrap()).unwrap();
         assert!(!recordings.is_empty(), "{file} is empty");
         recordings
     }

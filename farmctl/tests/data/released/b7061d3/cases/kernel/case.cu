@@ -1,0 +1,2 @@
+#include <toy/kernel.h>
+template __global__ void toy::kernel(int*);

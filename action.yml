@@ -15,7 +15,10 @@ runs:
   steps:
     - id: version
       shell: bash
+      env:
+        MATRIX: ${{ toJSON(matrix) }}
       run: |
+        echo "job=$(echo "$GITHUB_WORKFLOW $GITHUB_JOB $MATRIX" | sha256sum | cut -c1-16)" >>"$GITHUB_OUTPUT"
         cd "$GITHUB_ACTION_PATH"
         echo "hash=$(find . -type f -not -path './.git/*' -print0 | sort -z | xargs -0 sha256sum | sha256sum | cut -c1-16)" >>"$GITHUB_OUTPUT"
     - id: program
@@ -25,9 +28,7 @@ runs:
         key: kernelfarm-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.hash }}
     - if: steps.program.outputs.cache-hit != 'true'
       shell: bash
-      run: |
-        rustup toolchain install 1.95 --profile minimal
-        cargo +1.95 install --locked --path "$GITHUB_ACTION_PATH/farmctl" --bin farmctl --root "$RUNNER_TEMP/kernelfarm-program" --target-dir "$RUNNER_TEMP/kernelfarm-build"
+      run: '"$GITHUB_ACTION_PATH/action/install" "$RUNNER_TEMP/kernelfarm-program"'
     - if: steps.program.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
@@ -37,13 +38,14 @@ runs:
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/kernelfarm-home
-        key: kernelfarm-results-${{ runner.arch }}-${{ github.job }}-${{ github.run_id }}-${{ github.run_attempt }}
-        restore-keys: kernelfarm-results-${{ runner.arch }}-${{ github.job }}-
+        key: kernelfarm-results-${{ runner.arch }}-${{ steps.version.outputs.job }}-${{ github.run_id }}-${{ github.run_attempt }}
+        restore-keys: kernelfarm-results-${{ runner.arch }}-${{ steps.version.outputs.job }}-
     - shell: bash
       env:
         GITHUB_TOKEN: ${{ inputs.token }}
         FARM_HOME: ${{ runner.temp }}/kernelfarm-home
         ARGUMENTS: ${{ inputs.arguments }}
+        MATRIX: ${{ toJSON(matrix) }}
         CACHE_MIB: ${{ inputs.cache-mib }}
       run: PATH="$RUNNER_TEMP/kernelfarm-program/bin:$PATH" "$GITHUB_ACTION_PATH/action/check"
     # A run that found something has results worth keeping too.

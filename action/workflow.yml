@@ -9,8 +9,9 @@ on:
 permissions:
   contents: read
   pull-requests: write
+# Of the runs that wait in one group, GitHub keeps only the newest. So each push to main has a group of its own.
 concurrency:
-  group: kernelfarm-${{ github.ref }}
+  group: kernelfarm-${{ github.event_name == 'pull_request' && github.ref || github.sha }}
   cancel-in-progress: ${{ github.event_name == 'pull_request' }}
 jobs:
   check:

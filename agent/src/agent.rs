@@ -9,10 +9,13 @@ use crate::{
     settings::{Settings, build_slots},
     time,
     toolkit::{self, Toolkit, others::OtherToolchains},
-    workspace::{Machine, Workspace},
+    workspace::{Machine, Trees, Workspace},
 };
-use anyhow::{Context, bail};
-use farm_core::model::{Depth, Digest, Job, Offer, OtherToolchain, Outcome, Product, Target};
+use anyhow::{Context, anyhow, bail};
+use farm_core::{
+    model::{Depth, Digest, Form, Job, Library, Offer, OtherToolchain, Outcome, Product, Target},
+    parse::missing_library::{MissingLibrary, missing_libraries},
+};
 use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use farm_sandbox::Support;
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};
@@ -107,7 +110,7 @@ impl Agent {
             self.toolkits.iter().position(fits).with_context(|| format!("this agent has no CUDA {}", wanted.cuda))?;
         let installation = self.installations[which].clone();
         let provided = stop.run_until_cancelled(self.toolkit_for(&job, &self.toolkits[which], &stop)).await;
-        let toolkit = &match (provided.context("the job was stopped")?, &job) {
+        let mut toolkit = match (provided.context("the job was stopped")?, &job) {
             (Ok(toolkit), _) => toolkit,
             (Err(error), Job::Build(_)) => {
                 let nothing = build::lacking(format!("{error:#}"));
@@ -120,8 +123,30 @@ impl Agent {
         if let Some(device) = device.filter(|device| !device.can_run(&toolkit.toolchain)) {
             bail!(device.driver_is_too_old());
         }
-        let mut workspace = Workspace::new(&self.machine, job.target(), toolkit, device, stop.clone()).await?;
-        let product = produce(&mut workspace, &job, assignment).await;
+        let mut added = job.target().case.config.libraries.clone();
+        let (mut workspace, product) = loop {
+            let mut workspace = Workspace::new(&self.machine, job.target(), &toolkit, device, stop.clone()).await?;
+            let product = produce(&mut workspace, &job, assignment).await;
+            let lack = match missing_library(&workspace, &product, &added) {
+                None => break (workspace, product),
+                Some(MissingLibrary::Other(name)) => anyhow!("the agent's CUDA toolkit lacks {name}: install it there"),
+                Some(MissingLibrary::Installable(library)) => {
+                    match self.with_libraries(&toolkit, vec![library]).await {
+                        Err(error) => error,
+                        Ok(fuller) => {
+                            drop(workspace);
+                            toolkit = fuller;
+                            added.push(library);
+                            continue;
+                        }
+                    }
+                }
+            };
+            break (
+                workspace,
+                if let Job::Build(_) = job { Ok(build::lacking(format!("{lack:#}"))) } else { Err(lack) },
+            );
+        };
         if let Some((index, device)) = assignment.gpu.zip(device)
             && health::is_suspicious(&product)
             && !stop.is_cancelled()
@@ -130,7 +155,7 @@ impl Agent {
                 Ok(Some(why)) if !stop.is_cancelled() => {
                     tracing::error!("GPU {index} failed its canary, and gets no more jobs until a restart: {why}");
                     self.offer.send_modify(|offer| drop(offer.quarantined.insert(index, why.clone())));
-                    return Err(workspace.with_log(anyhow::anyhow!("the GPU failed its canary: {why}")));
+                    return Err(workspace.with_log(anyhow!("the GPU failed its canary: {why}")));
                 }
                 Ok(None) => tracing::info!("GPU {index} passed its canary"),
                 Ok(Some(_)) => {}
@@ -148,7 +173,11 @@ impl Agent {
             let other = self.other_toolkit(target, asked_for, own, stop).await;
             return other.with_context(|| format!("{asked_for} cannot be had"));
         }
-        let (own, wanted) = (own.clone(), target.case.config.libraries.clone());
+        self.with_libraries(own, target.case.config.libraries.clone()).await
+    }
+
+    async fn with_libraries(&self, toolkit: &Toolkit, wanted: Vec<Library>) -> anyhow::Result<Toolkit> {
+        let own = toolkit.clone();
         let (folder, may_install) = (self.machine.toolkit_folder.clone(), self.machine.may_install);
         if wanted.is_empty() {
             return Ok(own);
@@ -173,16 +202,28 @@ impl Agent {
     }
 }
 
+/// What the job has failed for want of. That is the farm's lack, and no fault of the revision.
+fn missing_library(
+    workspace: &Workspace,
+    product: &anyhow::Result<Product>,
+    added: &[Library],
+) -> Option<MissingLibrary> {
+    product.as_ref().ok()?.findings().next().filter(|_| workspace.target.case.config.form() != Form::Python)?;
+    missing_libraries(workspace.log()).into_iter().find(|missing| match missing {
+        MissingLibrary::Installable(library) => !added.contains(library) && !workspace.toolkit.has(*library),
+        MissingLibrary::Other(_) => true,
+    })
+}
+
 async fn produce(workspace: &mut Workspace<'_>, job: &Job, assignment: &Assignment) -> anyhow::Result<Product> {
+    let trees = assignment.trees.iter().map(|(name, archive)| archive.parse().map(|it| (name.as_str(), it)));
+    let trees: Trees = trees.collect::<Result<_, _>>()?;
     match job {
-        Job::Build(build) => {
-            let trees = assignment.trees.iter().map(|(name, archive)| archive.parse().map(|it| (name.as_str(), it)));
-            let trees: Result<BTreeMap<_, Digest>, _> = trees.collect();
-            build::build(workspace, build, &trees?).await
-        }
+        Job::Build(build) => build::build(workspace, build, &trees).await,
         Job::Explain(explain) => explain::explain(workspace, explain).await,
         _ if job.uses_gpu() && workspace.device.is_none() => bail!("a GPU job came without a GPU"),
         Job::Execute(execute) => execute::execute(workspace, execute).await,
+        Job::Ctest(ctest) => build::suite::real_ctest::run(workspace, ctest, &trees).await,
         Job::Time(time) => time::time(workspace, time).await,
     }
 }

@@ -2,13 +2,13 @@
 
 use crate::{
     launch::launch,
-    suite::launch::looked_for_the_driver,
+    loader::LoaderLog,
     workspace::{Workspace, abnormal_end},
 };
 use anyhow::{Context, bail};
 use farm_core::{
     model::{
-        Check, Execute, Executed, Finding, Form, Kind, Product,
+        Check, Execute, Executed, Finding, Form, Framework, Kind, Product,
         case::SUPPRESSIONS,
         commands::{SKIP_STATUS, sanitizer_flags},
         folders::{CASE, TEST_REPORT},
@@ -16,10 +16,10 @@ use farm_core::{
     },
     parse::{
         assertion, ctest,
-        dsl::failures_of_script,
+        dsl::{self, failures_of_script},
         junit,
         machine::wants_gpu,
-        program::{failures, last_lines, probe_results},
+        program::{failures, failures_of_probes, last_lines, probe_results},
         sanitizer::{SanitizerLog, never_used_the_gpu},
     },
 };
@@ -54,12 +54,15 @@ pub(crate) fn judge(workspace: &Workspace, spec: &Spec, finished: &Finished) -> 
             None => executed.findings.push(never_used_the_gpu()),
         }
     }
-    if workspace.device.is_none() && workspace.test.is_some() {
-        executed.stayed_on_host = !looked_for_the_driver(workspace);
+    if workspace.device.is_none() {
+        executed.stayed_on_host = LoaderLog::default().shows_the_driver(workspace) == Some(false);
     }
-    if workspace.device.is_none() && !executed.findings.is_empty() {
+    if workspace.device.is_none() && !executed.stayed_on_host && !executed.findings.is_empty() {
         let excerpts = executed.findings.iter().map(|finding| &finding.excerpt);
-        executed.wants_gpu = excerpts.chain([&finished.output]).find_map(|text| wants_gpu(text));
+        executed.wants_gpu = match workspace.target.case.config.form() {
+            Form::Python => dsl::wants_gpu(&finished.output),
+            _ => excerpts.chain([&finished.output]).find_map(|text| wants_gpu(text)),
+        };
     }
     executed
 }
@@ -83,8 +86,13 @@ fn judge_exit(workspace: &Workspace, spec: &Spec, output: &str, status: i32) -> 
             None => {}
         }
     }
+    if config.framework == Some(Framework::Catch2) && status == 0 {
+        // Its report also has the failures of tests that are tagged `[!mayfail]` or `[!shouldfail]`.
+        executed.findings.retain(|finding| finding.kind == Kind::NothingRan);
+    }
     if workspace.target.case.generated.is_some() {
         executed.results = probe_results(output);
+        executed.findings = failures_of_probes(output);
     }
     if executed.went_well() {
         executed.findings =
@@ -141,6 +149,8 @@ async fn sanitize(workspace: &mut Workspace<'_>, check: Check, mut spec: Spec) -
     {
         return Ok(Executed::failing(vec![cause]));
     }
+    // A failed assertion on the device makes every later call of CUDA fail, and leaves all memory allocated.
+    let has_asserted = executed.findings.iter().any(|finding| finding.kind.is_on_device());
     // After a device fault or a crash, the program's own complaints are echoes.
     if has(|kind| kind.cuts_short() || kind.kills_the_kernel()) {
         executed.findings.clear();
@@ -148,7 +158,12 @@ async fn sanitize(workspace: &mut Workspace<'_>, check: Check, mut spec: Spec) -
     executed.findings.retain(|finding| *finding != never_used_the_gpu());
     let gave_up = !executed.findings.is_empty();
     let crashed = has(|kind| kind == Kind::Crash);
-    let is_echo = |kind| gave_up && kind == Kind::Leak || crashed && kind == Kind::NothingRan;
+    let is_echo = |kind| match kind {
+        Kind::Leak => gave_up || has_asserted,
+        Kind::ApiError => has_asserted,
+        Kind::NothingRan => crashed,
+        _ => false,
+    };
     executed.findings.extend(summary.findings.into_iter().filter(|finding| !is_echo(finding.kind)));
     Ok(Executed { capped: summary.capped, summary: summary.last_line, ..executed })
 }

@@ -16,6 +16,7 @@ pub(crate) fn is_suspicious(result: &anyhow::Result<Product>) -> bool {
     let findings = match result {
         Ok(Product::Executed(executed)) => vec![&executed.findings],
         Ok(Product::Timed(timed)) => vec![&timed.base.findings, &timed.head.findings],
+        Ok(Product::Tested(run)) => run.members.values().map(|member| &member.findings).collect(),
         Ok(_) => Vec::new(),
         Err(_) => return true,
     };

@@ -1,6 +1,6 @@
 //! The command that starts a built case, whatever its form.
 
-use crate::{build::libraries::LIBRARIES, python::Packages, suite, workspace::Workspace};
+use crate::{build::libraries::LIBRARIES, loader::LoaderLog, python::Packages, suite, workspace::Workspace};
 use farm_core::model::{
     Check, Form, Program,
     commands::{arguments, words},
@@ -24,6 +24,9 @@ pub(crate) async fn launch(workspace: &mut Workspace<'_>, program: &Program, che
             let mut spec = workspace.spec([vec![format!("built/{PROGRAM}")], arguments].concat(), seconds);
             for (_, path) in spec.env.iter_mut().filter(|(name, _)| name == "LD_LIBRARY_PATH") {
                 *path = format!("{}:{path}", built.join(LIBRARIES).display());
+            }
+            if workspace.device.is_none() {
+                spec.env.extend(LoaderLog::default().variables(workspace)?);
             }
             spec
         }

@@ -11,6 +11,7 @@ pub mod gpu;
 mod health;
 mod launch;
 mod link;
+mod loader;
 mod nvml;
 mod python;
 mod settings;

@@ -8,7 +8,9 @@ use crate::{
 use anyhow::{Context, bail, ensure};
 use farm_core::{
     model::{
-        Digest, Files, Finding, Kind, Outcome, Product, Target, Test, commands::shell_line, folders::CASE,
+        Digest, Files, Finding, Kind, Outcome, Product, Target, Test,
+        commands::shell_line,
+        folders::{CASE, TREE, dependency},
         text::stays_inside,
     },
     parse::{
@@ -19,6 +21,7 @@ use farm_core::{
 };
 use farm_sandbox::{End, Finished, Limits, Spec, Stopped};
 use std::{
+    collections::BTreeMap,
     fs::{self, File},
     io::{self, Read, Write},
     os::unix::fs::{OpenOptionsExt, symlink},
@@ -36,6 +39,13 @@ const LOG_BYTES: usize = 8 << 20;
 const UNFINISHED_LOG_BYTES: usize = 1 << 20;
 /// With less room than this, tools fail in ways that look like faults of the revision.
 const LEAST_FREE_BYTES: u64 = 64 << 20;
+
+/// The archive of the revision, and of each dependency under its name.
+pub(crate) type Trees<'a> = BTreeMap<&'a str, Digest>;
+
+pub(crate) fn folder_of_tree(name: &str) -> String {
+    if name == TREE { TREE.into() } else { dependency(name) }
+}
 
 /// What all of an agent's jobs share.
 pub(crate) struct Machine {
@@ -121,6 +131,14 @@ impl<'a> Workspace<'a> {
     pub async fn copy(&mut self, name: &str, archive: &Digest) -> anyhow::Result<()> {
         let (content, folder) = (self.get(archive).await?, self.path(name));
         self.blocking(move || Ok(farm_archive::unpack(&content, &folder)?)).await
+    }
+
+    /// Gives the job its own copy of each tree: the revision's, and each dependency's under its name.
+    pub async fn copy_trees(&mut self, trees: &Trees<'_>) -> anyhow::Result<()> {
+        for (name, archive) in trees {
+            self.copy(&folder_of_tree(name), archive).await?;
+        }
+        Ok(())
     }
 
     /// Copies an archive's files into the job's folder, among any others, and gives their paths.
@@ -258,6 +276,7 @@ impl<'a> Workspace<'a> {
                 time: Duration::from_secs(seconds.into()),
                 memory_bytes: u64::from(limits.memory_mib) << 20,
                 output_bytes: u64::from(limits.output_mib) << 20,
+                disk_bytes: u64::from(limits.disk_mib) << 20,
             },
             ..Spec::default()
         };
@@ -394,7 +413,7 @@ impl<'a> Workspace<'a> {
 
 /// How a command went wrong other than by its exit status, if it did.
 pub(crate) fn abnormal_end(spec: &Spec, finished: &Finished) -> Option<Finding> {
-    let Limits { time, memory_bytes, output_bytes } = spec.limits;
+    let Limits { time, memory_bytes, output_bytes, disk_bytes } = spec.limits;
     let (kind, title) = match finished.end {
         End::Signalled(nix::libc::SIGABRT) if let Some(cause) = assertion::first_in(&finished.output) => {
             return Some(cause);
@@ -402,6 +421,7 @@ pub(crate) fn abnormal_end(spec: &Spec, finished: &Finished) -> Option<Finding> 
         End::TimedOut => (Kind::Timeout, format!("Still running after {} s", time.as_secs())),
         End::Flooded => (Kind::OutputFlood, format!("Wrote more than {} MiB of output", output_bytes >> 20)),
         End::OutOfMemory => (Kind::MemoryLimit, format!("Used more than {} MiB of memory", memory_bytes >> 20)),
+        End::OutOfDisk => (Kind::OutputFlood, format!("Wrote more than {} MiB of files", disk_bytes >> 20)),
         End::TooManyProcesses => (Kind::StrayProcess, "Started hundreds of processes".into()),
         End::Signalled(signal) => {
             let name = nix::sys::signal::Signal::try_from(signal).map_or("a signal", |signal| signal.as_str());

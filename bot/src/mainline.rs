@@ -130,6 +130,7 @@ pub(crate) async fn blame(watcher: &Watcher<'_>, run: i64) -> Result<Effects> {
         return Ok(Effects::default());
     };
     let place = Place {
+        comment_name: String::new(),
         number: pull.number,
         thread: Thread::Regression,
         slot: format!("{} {culprit}", watcher.project),

@@ -141,8 +141,8 @@ impl Outbox {
             let Action::Comment { place, body, .. } = &other.entry.action else { return None };
             Some((place.slot.clone(), body.clone()))
         });
-        let body = wording::comment(place.thread, &sections.collect::<Vec<_>>());
-        Ok(match github.keep_comment(repo, place.number, place.thread, &body, !quiet).await? {
+        let body = wording::comment(place, &sections.collect::<Vec<_>>());
+        Ok(match github.keep_comment(repo, place, &body, !quiet).await? {
             // An earlier try may still land beside it, so look once more.
             CommentUpdate::Created(url) if row.tries > 0 => Tried::new(Delivery::Pending, url),
             CommentUpdate::Created(url) | CommentUpdate::Current(url) => Tried::new(Delivery::Posted, url),

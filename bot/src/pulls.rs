@@ -55,7 +55,8 @@ pub(crate) async fn check(watcher: &Watcher<'_>, pull: PullRequest, priority: Pr
         check_run: watcher.bot.github.settings.is_app().then(|| watcher.watch.enforcement()),
         ..watcher.posting(RunKind::Check, number, Some(pull.head.sha.clone()))
     };
-    let mut request = watcher.request(Goal::PullRequest { number, post: false });
+    let mut request =
+        watcher.request(Goal::PullRequest { number, post: false, head: None, comment_name: String::new() });
     // Whoever asks for a result that is there already doubts it.
     let last = watcher.last_run(RunKind::Check, number).await?;
     request.options.fresh = last.is_some_and(|run| run.head == pull.head.sha && run.state == RunState::Done);

@@ -105,13 +105,20 @@ impl<'a> Watcher<'a> {
     }
 
     pub fn reply(&self, number: u64, reply: Reply) -> OutboxEntry {
-        let place = Place { number, thread: Thread::Report, slot: REPLY.into(), head: None };
+        let place =
+            Place { comment_name: String::new(), number, thread: Thread::Report, slot: REPLY.into(), head: None };
         self.entry(Action::Comment { place, body: reply.text(), quiet: false })
     }
 
     /// Where a run's result goes.
     pub fn posting(&self, kind: RunKind, number: u64, head: Option<String>) -> Posting {
-        let place = Place { number, thread: Thread::Report, slot: format!("{kind} {}", self.project), head };
+        let place = Place {
+            comment_name: String::new(),
+            number,
+            thread: Thread::Report,
+            slot: format!("{kind} {}", self.project),
+            head,
+        };
         Posting {
             watch: Some(self.project.into()),
             repo: self.repo.into(),

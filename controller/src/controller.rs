@@ -34,6 +34,7 @@ impl Controller {
     pub async fn start(settings: Settings) -> Result<Arc<Self>> {
         let identity = Identity::new(&settings).map_err(|error| cannot_keep_state(&settings, &error))?;
         let store = Store::open(&settings.home, &settings.places, &identity.owner).await;
+        crate::home::close_to_others(&settings.home);
         let store = store.map_err(|error| cannot_keep_state(&settings, &error))?;
         let sources = Sources::new(settings.home.join("sources"));
         if let Some(token) = &settings.github.token {
@@ -112,10 +113,12 @@ impl Controller {
             tokens: settings.token.iter().cloned().chain(settings.pages_token).collect(),
         });
         let dispatcher = Dispatcher::new(store.clone(), signals.clone(), metrics.clone(), config.lease());
+        let is_for_its_owner = settings.token.is_none();
         let access =
             Arc::new(Access { token: settings.token, agent_token: settings.agent_token, cluster: cluster.clone() });
         let (events, inbox) = Dispatcher::channel();
         let services = Services {
+            is_for_its_owner,
             runs: RunApi {
                 access: access.clone(),
                 store: store.clone(),
@@ -170,7 +173,7 @@ impl Controller {
     }
 
     pub fn serve_http(self: &Arc<Self>, listener: TcpListener) {
-        let server = axum::serve(listener, self.http.clone());
+        let server = axum::serve(listener, self.http.clone().into_make_service_with_connect_info::<web::Visitor>());
         self.background.spawn(async move {
             if let Err(error) = server.await {
                 tracing::error!(%error, "the HTTP server failed");

@@ -86,6 +86,7 @@ async fn add_large_run(
                 let reason = "no such GPU in the farm".into();
                 let (case, arch) = (name.clone(), Some(arch));
                 report.not_run.push(NotRun {
+                    thin_evidence: false,
                     case,
                     arch,
                     check: Check::Run,

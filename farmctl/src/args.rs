@@ -53,15 +53,18 @@ pub enum Command {
   farmctl check --project cccl --pr 6642 --post")]
     Check {
         /// The pull request's number
-        #[arg(long, value_name = "N", conflicts_with_all = ["base", "head"])]
+        #[arg(long, value_name = "N", conflicts_with = "base")]
         pr: Option<u64>,
         /// Keep the report as one comment on the pull request
-        #[arg(long, requires = "pr", conflicts_with_all = ["base", "head"])]
+        #[arg(long, requires = "pr", conflicts_with = "base")]
         post: bool,
+        /// Checks with different names keep a comment each, as the jobs of a matrix must
+        #[arg(long, value_name = "NAME", requires = "post")]
+        comment_name: Option<String>,
         /// Anything that git resolves, or pypi:VERSION [default: the checkout's main branch]
         #[arg(long, value_name = "REV")]
         base: Option<String>,
-        /// Like --base, or `worktree` for the uncommitted state of a checkout [default: worktree]
+        /// Like --base, or `worktree` for the uncommitted state of a checkout. With --pr, the full id of one of its commits [default: worktree]
         #[arg(long, value_name = "REV")]
         head: Option<String>,
         /// Compare the base branch's tip with what merging head into it gives [default: head with its merge base]
@@ -70,6 +73,8 @@ pub enum Command {
         #[command(flatten)]
         args: RunArgs,
     },
+    /// Copy the results that later runs can reuse into a new FARM_HOME, without sources, toolkits or reports
+    ExportResults { folder: PathBuf },
     /// Examine one revision
     #[command(after_help = "Example:\n  farmctl run --project cccl --rev pypi:13.0.85 --case repro.cu --arch sm_90")]
     Run {

@@ -8,8 +8,14 @@ use farm_controller::{
     Config, Controller, Settings,
     server::{Listen, Server, bind},
 };
+use farm_core::model::text::counted;
 use farm_proto::{Client, Token};
-use std::{net::Ipv4Addr, path::PathBuf, process::ExitCode, sync::Arc};
+use std::{
+    net::Ipv4Addr,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
 use tokio_util::sync::CancellationToken;
 use tonic::{Code, Status};
 
@@ -67,7 +73,8 @@ impl Farm {
     pub fn explain(&self, status: Status) -> anyhow::Error {
         match status.code() {
             _ if Client::is_disconnect(&status) => Incomplete(format!(
-                "no controller answers at {} ({}): check --server, or start one with `farmctl serve`",
+                "no controller answers at {} ({}): check --server, or start one with `farmctl serve`. \
+                 One without a token answers only the user who started it",
                 self.address,
                 farm_proto::cause(&status)
             ))
@@ -127,4 +134,16 @@ pub async fn serve(global: &Global, listen: &Listen, options: Options) -> anyhow
     let worked = run_agent(global, options, client, keys, stop).await;
     server.controller.stop().await;
     worked.map(|()| ExitCode::SUCCESS)
+}
+
+pub async fn export_results(global: &Global, folder: &Path) -> anyhow::Result<ExitCode> {
+    if global.server.is_some() {
+        bail!("`export-results` reads FARM_HOME: leave out --server and FARM_SERVER");
+    } else if folder.join("farm.db").exists() {
+        bail!("{} holds a farm already: name a new folder", folder.display());
+    }
+    let home = global.common.home()?;
+    let count = farm_controller::export_results(&home, folder, &Config::load(global.config.as_deref(), &home)?).await?;
+    eprintln!("Exported {} to {}", counted(count, "result"), folder.display());
+    Ok(ExitCode::SUCCESS)
 }

@@ -26,8 +26,9 @@ pub fn main() -> ExitCode {
     let level = if matches!(command, Command::Serve { .. }) { "info" } else { "warn" };
     farm_cli::run("farmctl", level, async {
         match command {
-            Command::Check { pr: Some(number), post, merge, args, .. } => {
-                watch::start(&global, RunArgs { merges: merge, ..args }, Goal::PullRequest { number, post }).await
+            Command::Check { pr: Some(number), post, head, comment_name, merge, args, .. } => {
+                let goal = Goal::PullRequest { number, post, head, comment_name: comment_name.unwrap_or_default() };
+                watch::start(&global, RunArgs { merges: merge, ..args }, goal).await
             }
             Command::Check { base, head, merge, mut args, .. } => {
                 let goal = defaults::comparison(base, head, &mut args)?;
@@ -43,6 +44,7 @@ pub fn main() -> ExitCode {
                 watch::start(&global, args, Goal::Shrink(Shrink { revision: rev, good, pattern, inline })).await
             }
             Command::Serve { listen, agent } => farm::serve(&global, &listen, agent).await,
+            Command::ExportResults { folder } => farm::export_results(&global, &folder).await,
             Command::Triage { logs } => files::triage(&logs, global.format),
             Command::Compare { base, head, sensitivity } => files::compare(&base, &head, &sensitivity, global.format),
             Command::Init { folder } => init::init(&folder),

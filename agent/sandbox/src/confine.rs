@@ -1,6 +1,9 @@
 //! What a program may touch: Landlock for files, seccomp for what Landlock does not cover.
 
-use crate::spec::Spec;
+use crate::{
+    modes::{self, Modes},
+    spec::Spec,
+};
 use landlock::{
     ABI, Access, AccessFs, AccessNet, CompatLevel, Compatible, Ruleset, RulesetAttr, RulesetCreated,
     RulesetCreatedAttr, RulesetError, Scope, path_beneath_rules,
@@ -79,7 +82,7 @@ pub fn protect_this_process() {
 
 pub(crate) struct Confinement(Option<(RulesetCreated, Vec<BpfProgram>)>);
 
-pub(crate) fn prepare(spec: &Spec) -> io::Result<Confinement> {
+pub(crate) fn prepare(spec: &Spec, modes: Modes) -> io::Result<Confinement> {
     let landlock = if has_landlock(ABI::V3) {
         LANDLOCK
     } else if has_landlock(ABI::V2) {
@@ -87,10 +90,10 @@ pub(crate) fn prepare(spec: &Spec) -> io::Result<Confinement> {
     } else {
         ABI::V1
     };
-    prepare_for(spec, landlock)
+    prepare_for(spec, modes, landlock)
 }
 
-fn prepare_for(spec: &Spec, landlock: ABI) -> io::Result<Confinement> {
+fn prepare_for(spec: &Spec, modes: Modes, landlock: ABI) -> io::Result<Confinement> {
     if spec.unconfined {
         return Ok(Confinement(None));
     }
@@ -99,7 +102,7 @@ fn prepare_for(spec: &Spec, landlock: ABI) -> io::Result<Confinement> {
             io::Error::other(format!("cannot protect /proc/sys from a job of root ({error}): run as another user"))
         })?;
     }
-    let mut filters = vec![denied_calls(spec.may_connect)?, ignored_calls(spec.may_make_executable)?];
+    let mut filters = vec![denied_calls(spec.may_connect)?, ignored_calls(modes)?, against_reserving()?];
     if !AccessFs::from_all(landlock).contains(AccessFs::Truncate) {
         filters.extend(against_truncation()?);
     }
@@ -242,27 +245,33 @@ fn against_truncation() -> io::Result<[BpfProgram; 2]> {
 
 /// Landlock lets a file's owner change its mode, owner, times and attributes anywhere.
 /// Tools expect these calls to succeed, so they do, without any effect.
-fn ignored_calls(may_make_executable: bool) -> io::Result<BpfProgram> {
+fn ignored_calls(modes: Modes) -> io::Result<BpfProgram> {
     use libc::*;
-    // setxattrat, removexattrat, file_setattr and fchmodat2 have these numbers everywhere.
+    // setxattrat, removexattrat and file_setattr have these numbers everywhere.
     let mut calls = vec![463, 466, 469, SYS_fchown, SYS_fchownat, SYS_utimensat, SYS_setxattr, SYS_lsetxattr];
     calls.extend([SYS_fsetxattr, SYS_removexattr, SYS_lremovexattr, SYS_fremovexattr]);
-    let mut with_mode_at = vec![(452, 2), (SYS_fchmodat, 2), (SYS_fchmod, 1)];
     #[cfg(target_arch = "x86_64")]
-    {
-        calls.extend([SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat]);
-        with_mode_at.push((SYS_chmod, 1));
+    calls.extend([SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat]);
+    if modes == Modes::Ignored {
+        calls.extend(modes::CALLS);
     }
-    let other_mode = |index| Vec::from_iter(may_make_executable.then(|| when(index, SeccompCmpOp::Ne, 0o700)));
-    let chmods = with_mode_at.into_iter().map(|(call, index)| (call, other_mode(index)));
-    filter(calls.into_iter().map(|call| (call, vec![])).chain(chmods).collect(), 0)
+    filter(calls.into_iter().map(|call| (call, vec![])).collect(), 0)
+}
+
+/// One call could take the whole disk between two looks at the folder. The C library writes zeros instead.
+fn against_reserving() -> io::Result<BpfProgram> {
+    filter(vec![(libc::SYS_fallocate, vec![])], libc::EOPNOTSUPP)
 }
 
 fn filter(rules: Vec<(i64, Vec<SeccompRule>)>, errno: i32) -> io::Result<BpfProgram> {
+    filter_with(rules, SeccompAction::Errno(errno as u32))
+}
+
+pub(crate) fn filter_with(rules: Vec<(i64, Vec<SeccompRule>)>, action: SeccompAction) -> io::Result<BpfProgram> {
     // The x32 calls are the same ones under other numbers.
     let both = rules.into_iter().flat_map(|(call, rules)| [(call | 0x4000_0000, rules.clone()), (call, rules)]);
     let arch = std::env::consts::ARCH.try_into().map_err(io::Error::other)?;
-    let filter = SeccompFilter::new(both.collect(), SeccompAction::Allow, SeccompAction::Errno(errno as u32), arch);
+    let filter = SeccompFilter::new(both.collect(), SeccompAction::Allow, action, arch);
     filter.and_then(BpfProgram::try_from).map_err(io::Error::other)
 }
 
@@ -283,7 +292,7 @@ for way in ways + [lambda mode=mode: os.open(path, mode | os.O_TRUNC) for mode i
         pass
 for _ in range(2):
     open("a.cpp", "w").write("int main() {}")
-subprocess.run("g++ a.cpp && ./a.out", shell=True, check=True)
+subprocess.run("g++ a.cpp && test -s a.out", shell=True, check=True)
 "#;
 
     #[test]
@@ -292,13 +301,8 @@ subprocess.run("g++ a.cpp && ./a.out", shell=True, check=True)
             let [job, others] = [(); 2].map(|()| tempfile::tempdir().unwrap());
             let file = others.path().join("header.h");
             fs::write(&file, "kept").unwrap();
-            let spec = Spec {
-                folder: job.path().into(),
-                readable: vec![others.path().into()],
-                may_make_executable: true,
-                ..Spec::default()
-            };
-            let mut confinement = Some(prepare_for(&spec, landlock).unwrap());
+            let spec = Spec { folder: job.path().into(), readable: vec![others.path().into()], ..Spec::default() };
+            let mut confinement = Some(prepare_for(&spec, Modes::Ignored, landlock).unwrap());
             let mut command = std::process::Command::new("/usr/bin/python3");
             command.args(["-c", TRIES]).arg(&file).current_dir(&job).env("TMPDIR", job.path());
             // SAFETY: the child only confines itself, and this is the crate's one test, so no thread holds a lock.

@@ -1,10 +1,12 @@
 //! Runs an untrusted program: no network, no writes outside its folder, no reads outside a list,
-//! limits on time, memory and output, and no process left afterwards. It needs no privileges.
+//! limits on time, memory, disk and output, and no process left afterwards. It needs no privileges.
 //!
 //! The calling program starts itself again as a supervisor, which outlives neither its caller nor the
 //! program. So every `main` that leads here must begin with [`take_over_if_asked`].
 
 mod confine;
+mod disk;
+mod modes;
 mod processes;
 mod spec;
 mod supervisor;

@@ -1,7 +1,7 @@
 //! This process's descendants, as /proc shows them.
 
 use nix::unistd::{Pid, SysconfVar, sysconf};
-use std::{collections::HashMap, fs, io, path::PathBuf};
+use std::{collections::HashMap, fs, io, os::unix::fs::MetadataExt, path::PathBuf};
 
 pub(crate) struct Process {
     pub pid: Pid,
@@ -10,9 +10,17 @@ pub(crate) struct Process {
 }
 
 impl Process {
+    fn descriptors(&self) -> impl Iterator<Item = PathBuf> + use<> {
+        fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten().map(|entry| entry.path())
+    }
+
     pub fn has_open(&self, files: &[PathBuf]) -> bool {
-        let mut descriptors = fs::read_dir(format!("/proc/{}/fd", self.pid)).into_iter().flatten().flatten();
-        descriptors.any(|fd| fs::read_link(fd.path()).is_ok_and(|path| files.contains(&path)))
+        self.descriptors().any(|fd| fs::read_link(fd).is_ok_and(|path| files.contains(&path)))
+    }
+
+    /// Those that it holds open.
+    pub fn deleted_files(&self) -> impl Iterator<Item = fs::Metadata> + use<> {
+        self.descriptors().filter_map(|fd| fs::metadata(fd).ok()).filter(|file| file.is_file() && file.nlink() == 0)
     }
 }
 

@@ -19,7 +19,7 @@ pub struct Spec {
     pub devices: Vec<PathBuf>,
     /// For a trusted tool that talks to its child over a socket. Start that child through [`crate::inner`].
     pub may_connect: bool,
-    /// For builds that run what they link. It allows mode 0700 alone, which opens a file to nobody else.
+    /// For builds that run what they link. It can change the owner's rights to files in its folder, and nothing else.
     pub may_make_executable: bool,
     /// Limits alone, for trusted code on a kernel without [`Support`].
     pub unconfined: bool,
@@ -32,6 +32,8 @@ pub struct Limits {
     /// Resident memory of all its processes together.
     pub memory_bytes: u64,
     pub output_bytes: u64,
+    /// Of all files in its folder together, and those that it has deleted and holds open.
+    pub disk_bytes: u64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +43,7 @@ pub enum End {
     TimedOut,
     Flooded,
     OutOfMemory,
+    OutOfDisk,
     TooManyProcesses,
 }
 

@@ -1,7 +1,9 @@
 //! The process between the agent and one program. Orphans fall to it, so none gets away.
 
 use crate::{
-    confine, processes,
+    confine, disk,
+    modes::{Listener, Modes},
+    processes,
     spec::{End, Finished, Spec},
 };
 use nix::{
@@ -18,6 +20,7 @@ use nix::{
 use std::{
     io::{self, Write},
     os::{fd::AsFd, unix::process::CommandExt},
+    path::PathBuf,
     process::{Command, Stdio},
     time::{Duration, Instant},
 };
@@ -45,7 +48,9 @@ fn supervise() -> io::Result<Finished> {
     let signals = SignalFd::with_flags(&signals, SfdFlags::SFD_NONBLOCK | SfdFlags::SFD_CLOEXEC)?;
     let mut last_look = Instant::now();
     let mut looked_away = false;
-    let program = start(&spec)?;
+    let folder = spec.folder.canonicalize()?;
+    let program = start(&spec, folder.clone())?;
+    let disk_watch = std::thread::spawn(move || disk::wait_until_above(spec.limits.disk_bytes, &folder));
     let started = Instant::now();
     let stdin = io::stdin();
     let mut ended = None::<(End, Duration)>;
@@ -81,6 +86,7 @@ fn supervise() -> io::Result<Finished> {
             _ if alive.iter().map(|one| one.resident_bytes).sum::<u64>() > spec.limits.memory_bytes => {
                 (End::OutOfMemory, now)
             }
+            _ if disk_watch.is_finished() => (End::OutOfDisk, now),
             _ if abandoned => (End::Flooded, now),
             None if now > spec.limits.time => (End::TimedOut, now),
             _ => continue,
@@ -107,13 +113,31 @@ fn cpu_seconds_of_children() -> io::Result<f64> {
     Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
 
-fn start(spec: &Spec) -> io::Result<Pid> {
+/// `folder` is the real path of the program's.
+fn start(spec: &Spec, folder: PathBuf) -> io::Result<Pid> {
+    if !spec.may_make_executable || spec.unconfined {
+        return spawn(spec, Modes::Ignored);
+    }
+    // In a thread of its own, since the supervisor's own calls must not be handed to itself.
+    let listen_and_spawn = || {
+        let listener = Listener::for_this_thread().ok();
+        (spawn(spec, if listener.is_some() { Modes::Supervised } else { Modes::Ignored }), listener)
+    };
+    let (program, listener) =
+        std::thread::scope(|scope| scope.spawn(listen_and_spawn).join()).expect("it does not panic");
+    if let Some(listener) = listener {
+        std::thread::spawn(move || listener.serve(&folder));
+    }
+    program
+}
+
+fn spawn(spec: &Spec, modes: Modes) -> io::Result<Pid> {
     let (program, args) = spec.command.split_first().ok_or_else(|| io::Error::other("there is no command"))?;
     let mut command = Command::new(program);
     command.args(args).env_clear().envs(spec.env.iter().cloned()).current_dir(&spec.folder);
     command.stdin(Stdio::null()).stdout(io::stderr());
-    let mut confinement = Some(confine::prepare(spec)?);
-    // SAFETY: the supervisor has one thread, so its child may do anything before it execs.
+    let mut confinement = Some(confine::prepare(spec, modes)?);
+    // SAFETY: no other thread of the supervisor is at work yet, so its child may do anything before it execs.
     unsafe { command.pre_exec(move || confinement.take().expect("it is started once").enter()) };
     let child = command.spawn().map_err(|error| io::Error::other(format!("cannot start {program}: {error}")))?;
     Ok(Pid::from_raw(child.id() as i32))

@@ -2,14 +2,16 @@
 
 use super::{
     compile::{Compiled, Made, compile},
+    dependencies::in_tree,
     libraries::{Libraries, has_device_code},
 };
 use crate::{suite::places::allow_cmake, toolkit::cmake::find_cmake, workspace::Workspace};
 use farm_core::{
     model::{
-        Code, Digest, Finding, Kind,
+        Code, Digest, Finding, Kind, Reads,
         commands::{cmake_commands, dependency_settings},
         folders::TREE,
+        reads::dependency_list,
         text::is_shared_library,
     },
     parse::ptxas,
@@ -43,11 +45,17 @@ pub(super) async fn build(
     let name = target.case.config.target.as_deref().unwrap_or_default();
     let mut program = None;
     let mut libraries = Libraries::default();
+    // CMake can read any file. The compiler's lists tell which sources were really built.
+    let mut reads = Reads::everything();
+    let tree = workspace.path(TREE).canonicalize()?;
     let files = walkdir::WalkDir::new(workspace.path("build")).follow_root_links(false).sort_by_file_name();
     for entry in files.into_iter().flatten() {
         let file = entry.file_name().to_string_lossy();
         let elf = || workspace.read(entry.path()).filter(|content| object::File::parse(&**content).is_ok());
-        if file == name && program.is_none() {
+        if file.ends_with(".o.d") {
+            let listed = dependency_list(&workspace.read_text(entry.path()).unwrap_or_default());
+            reads.files.extend(listed.iter().filter_map(|named| in_tree(workspace, &tree, named)));
+        } else if file == name && program.is_none() {
             program = elf();
         } else if is_shared_library(&file)
             && let Some(content) = elf()
@@ -70,5 +78,5 @@ pub(super) async fn build(
         test: None,
         beside_kernels: None,
     };
-    Ok(Made { code: Some(code), ..Made::failed(Vec::new()) })
+    Ok(Made { code: Some(code), reads, ..Made::failed(Vec::new()) })
 }

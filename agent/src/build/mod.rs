@@ -1,5 +1,6 @@
 //! Builds a case against a revision.
 
+mod architectures;
 mod as_reported;
 mod cmake;
 mod compile;
@@ -14,28 +15,26 @@ mod part_way;
 mod python;
 mod source;
 mod staged;
-mod suite;
+pub(crate) mod suite;
 pub(crate) mod toolchain_check;
 mod unit;
 
-use crate::{python::extra::NoPackage, workspace::Workspace};
+use crate::{
+    python::extra::NoPackage,
+    workspace::{Trees, Workspace},
+};
 use anyhow::Context;
 use compile::Made;
 use farm_core::{
     model::{
-        Build, Built, Code, Depth, Digest, Finding, Form, Product, Step,
+        Build, Built, Code, Depth, Finding, Form, Product, Step,
         folders::{TREE, dependency},
     },
     parse::{blame::blamed_probes, compiler},
 };
 use std::collections::{BTreeMap, BTreeSet};
 
-/// `trees` has the archive of the revision, and of each dependency under its name.
-pub(crate) async fn build(
-    workspace: &mut Workspace<'_>,
-    job: &Build,
-    trees: &BTreeMap<&str, Digest>,
-) -> anyhow::Result<Product> {
+pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Trees<'_>) -> anyhow::Result<Product> {
     let (archive, config) = (trees.get(TREE).context("the build came without its tree")?, &job.target.case.config);
     if let (Some(Step::Configure), Some(suite)) = (&job.step, &job.target.case.suite) {
         let mut built = suite::configure::build(workspace, suite, trees).await?;
@@ -86,20 +85,25 @@ pub(crate) async fn build(
             }
         }
         Form::CMake => {
-            workspace.copy(TREE, archive).await?;
-            let mut dependencies = BTreeMap::new();
-            for (&name, archive) in trees.iter().filter(|(name, _)| **name != TREE) {
-                let folder = dependency(name);
-                workspace.copy(&folder, archive).await?;
-                dependencies.insert(name, workspace.path(&folder));
-            }
-            cmake::build(workspace, &dependencies).await?
+            workspace.copy_trees(trees).await?;
+            let dependencies = trees.keys().filter(|name| **name != TREE);
+            cmake::build(workspace, &dependencies.map(|&name| (name, workspace.path(&dependency(name)))).collect())
+                .await?
         }
         // The tree is the program.
         Form::Command => {
             let code = Code { program: Some(archive.clone()), ..Code::with_only(archive.clone()) };
             Made { code: Some(code), ..Made::failed(Vec::new()) }
         }
+    };
+    let has_cmakes_architectures = match &job.step {
+        Some(Step::Compile(step)) => !suite::unit::is_of_a_dependency(workspace, step),
+        Some(_) => false,
+        None => config.form() == Form::CMake,
+    };
+    let built_for_others = match code.as_ref().filter(|code| has_cmakes_architectures && code.uses_gpu) {
+        Some(Code { program: Some(archive), .. }) => architectures::others_in(workspace, archive).await?,
+        _ => None,
     };
     let is_a_failed_batch = job.target.case.generated.is_some() && code.is_none();
     let mut blamed_probes = if is_a_failed_batch { blamed_probes(workspace.log()) } else { BTreeMap::new() };
@@ -122,6 +126,7 @@ pub(crate) async fn build(
         cpu_seconds,
         blamed_probes,
         added_flags,
+        built_for_others,
         stages,
         failed_within,
         files_in_errors,

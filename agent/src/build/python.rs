@@ -10,8 +10,7 @@ use farm_core::{
     model::{Build, Code, Digest, Finding, Kind, Origin, Reads, text::file_name},
     parse::{
         blame::blamed_probes,
-        dsl::{failures_of_script, missing_module},
-        machine::wants_gpu,
+        dsl::{failures_of_script, missing_module, wants_gpu},
     },
 };
 use farm_sandbox::End;

@@ -4,7 +4,7 @@ pub(crate) mod extra;
 
 use crate::{toolkit, workspace::Workspace};
 use anyhow::{Context, ensure};
-use farm_core::model::{Package, Python, Target};
+use farm_core::model::{Package, Python, Target, source::DELETED_FILES, text::stays_inside};
 use farm_sandbox::Spec;
 use std::{
     collections::BTreeMap,
@@ -111,7 +111,8 @@ fn interpreter() -> anyhow::Result<(PathBuf, String)> {
     Ok((path.into(), tag.into()))
 }
 
-/// Makes `site` a copy of `wheel` with the tree's files in place. Returns the module's folder, and those files.
+/// Makes `site` a copy of `wheel` with the tree's files in place, and without those that its history has deleted.
+/// Returns the module's folder, and those files.
 fn overlay(
     python: &Python,
     wheel: &Path,
@@ -131,8 +132,16 @@ fn overlay(
         }
     }
     let (module, mut overlaid) = (site.join(module), BTreeMap::new());
+    let deleted = fs::read_to_string(tree.join(DELETED_FILES)).unwrap_or_default();
+    for (from, to) in &python.layout {
+        let inside = deleted.lines().filter_map(|path| Path::new(path).strip_prefix(from).ok());
+        for file in inside.map(|file| Path::new(to).join(file)).filter(|it| stays_inside(&it.to_string_lossy())) {
+            // The wheel may never have had it.
+            fs::remove_file(module.join(file)).ok();
+        }
+    }
     for (from, to) in python.layout.iter().filter(|(from, _)| tree.join(from).is_dir()) {
-        ensure!(farm_core::model::text::stays_inside(to), "the layout's folder `{to}` must lie inside the module");
+        ensure!(stays_inside(to), "the layout's folder `{to}` must lie inside the module");
         for file in mirror(&tree.join(from), &module.join(to))? {
             overlaid.insert(module.join(to).join(&file), format!("{from}/{}", file.display()));
         }

@@ -17,6 +17,11 @@ def list_imports(path: str) -> None:
         listing.writelines(f"{file}\n" for file in files if isinstance(file, str))
 
 
+def mark_the_end() -> None:
+    sys.stdout.flush()
+    print("[The script has failed. Exit hooks follow.]", file=sys.stderr, flush=True)
+
+
 def main() -> None:
     _, packages, listing, module, *command = sys.argv
     # PYTHONPATH would lose to the wheel's own .pth file.
@@ -27,7 +32,13 @@ def main() -> None:
         return
     sys.argv = command
     sys.path.append(os.path.dirname(command[0]))
-    runpy.run_path(command[0], run_name="__main__")
+    try:
+        runpy.run_path(command[0], run_name="__main__")
+    except BaseException as error:
+        if not isinstance(error, SystemExit) or error.code:
+            # The hook that is registered last runs first.
+            atexit.register(mark_the_end)
+        raise
 
 
 main()

@@ -1,18 +1,15 @@
 //! Lays a suite's test out as it would be in the build folder, with only the data that its fingerprint covers.
 
 use super::places::{Places, allow_cmake};
-use crate::workspace::Workspace;
+use crate::{loader::LoaderLog, workspace::Workspace};
 use farm_core::model::{
-    Check, Digest, Framework, Test,
+    Check, Digest, Framework, PassRules, Test,
     commands::{arguments, report_flags, words},
     folders::{BUILD, TEST_REPORT, TREE},
     text::is_shared_library,
 };
 use farm_sandbox::Spec;
 use std::{collections::BTreeSet, os::unix::fs::symlink};
-
-/// Where the dynamic loader says, for each process, which libraries it looked for.
-const LOADER_LOGS: &str = "loader";
 
 pub(crate) async fn launch(
     workspace: &mut Workspace<'_>,
@@ -37,10 +34,7 @@ pub(crate) async fn launch(
         command.push(format!("{name}={}", places.show(value)?));
     }
     if workspace.device.is_none() {
-        command.extend([
-            "LD_DEBUG=files".into(),
-            format!("LD_DEBUG_OUTPUT={}/log", workspace.make_folder(LOADER_LOGS)?.display()),
-        ]);
+        command.extend(LoaderLog::default().variables(workspace)?.map(|(name, value)| format!("{name}={value}")));
     }
     match test.framework.filter(|_| !test.is_direct) {
         // Both frameworks read these variables of Bazel's, which pass through any wrapper.
@@ -53,7 +47,7 @@ pub(crate) async fn launch(
     }
     if test.is_direct {
         command.extend(arguments(workspace.target, check, None));
-        let framework = test.framework.filter(|&framework| !has_own_reporter(framework, &test.command));
+        let framework = test.framework.filter(|&framework| takes_report_flags(framework, test));
         command.extend(framework.into_iter().flat_map(|framework| report_flags(framework, &report)));
     }
 
@@ -68,14 +62,10 @@ pub(crate) async fn launch(
     Ok(spec)
 }
 
-/// For a test that was given no GPU. CUDA's runtime loads the driver at its first call, and no sooner.
-pub(crate) fn looked_for_the_driver(workspace: &Workspace) -> bool {
-    let logs = workspace.files_ending(LOADER_LOGS, "").unwrap_or_default();
-    logs.iter().filter_map(|log| workspace.read_text(log)).any(|log| log.contains("file=libcuda.so"))
-}
-
-/// Catch2 refuses a second one on the same stream. GoogleTest takes the last.
-fn has_own_reporter(framework: Framework, command: &[String]) -> bool {
-    let is_one = |word: &String| ["--reporter", "--out", "-r", "-o"].iter().any(|flag| word.starts_with(flag));
-    framework == Framework::Catch2 && command.iter().any(is_one)
+/// Catch2 refuses a second reporter, and with the farm's it no longer prints what CTest's patterns look for.
+fn takes_report_flags(framework: Framework, test: &Test) -> bool {
+    let is_a_reporter = |word: &String| ["--reporter", "--out", "-r", "-o"].iter().any(|flag| word.starts_with(flag));
+    let PassRules { skip_patterns, pass_patterns, fail_patterns, .. } = &test.rules;
+    let has_patterns = [skip_patterns, pass_patterns, fail_patterns].iter().any(|patterns| !patterns.is_empty());
+    framework == Framework::Gtest || !has_patterns && !test.command.iter().any(is_a_reporter)
 }

@@ -15,7 +15,7 @@ impl Toolkit {
         may_install: bool,
     ) -> anyhow::Result<Self> {
         let release = self.toolchain.release().to_owned();
-        for &library in wanted.iter().filter(|library| !self.root.join(library.sign()).exists()) {
+        for library in Vec::from_iter(wanted.iter().copied().filter(|&library| !self.has(library))) {
             let root = folder.join("libraries").join(format!("{library}-{release}"));
             ensure!(
                 may_install || install::is_complete(&root),
@@ -29,6 +29,10 @@ impl Toolkit {
             self.libraries.extend(folders_in(&root.join("nvidia")).filter(|folder| folder.is_dir()));
         }
         Ok(self)
+    }
+
+    pub(crate) fn has(&self, library: Library) -> bool {
+        self.root.join(library.sign()).exists()
     }
 
     /// No wheel has one. It is only linked: a program loads the driver's own, by the name that the stub gives.

@@ -5,7 +5,7 @@ use crate::{
     error::{Error, Result},
     reads::escaped,
 };
-use farm_core::model::{CheckRun, Thread};
+use farm_core::model::{CheckRun, Place};
 use http::Method;
 use serde::Deserialize;
 use serde_json::json;
@@ -23,18 +23,12 @@ pub enum CommentUpdate {
 }
 
 impl GitHub {
-    /// Makes `body` the farm's one comment of that thread.
-    pub async fn keep_comment(
-        &self,
-        repo: &str,
-        number: u64,
-        thread: Thread,
-        body: &str,
-        may_start: bool,
-    ) -> Result<CommentUpdate> {
+    /// Makes `body` the farm's one comment for that place.
+    pub async fn keep_comment(&self, repo: &str, place: &Place, body: &str, may_start: bool) -> Result<CommentUpdate> {
+        let number = place.number;
         let (login, content) = (self.login().await?, json!({ "body": body }));
         let mut own = self.comments(repo, number).await?;
-        own.retain(|comment| comment.author() == login && comment.body.starts_with(thread.marker()));
+        own.retain(|comment| comment.author() == login && comment.body.starts_with(&place.marker()));
         match &own[..] {
             [] if !may_start => Ok(CommentUpdate::Absent),
             [] => self

@@ -5,6 +5,9 @@ pub enum Error {
     /// The request names something that is not there.
     #[error("{0}")]
     Unknown(String),
+    /// The revision is there, but not all of it.
+    #[error("the submodule {path} cannot be had: {why}. Fetch it, or name the folders that are needed under `tree`")]
+    Submodule { path: String, why: String },
     /// A tool or a server failed.
     #[error("{0}")]
     Failed(String),

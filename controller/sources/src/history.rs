@@ -3,7 +3,7 @@
 use crate::{
     error::{Error, Result},
     repo::Repo,
-    tree,
+    submodules, tree,
 };
 use farm_core::model::{Authored, Commit, Point, Tier, bisection::MAX_POINTS, text::one_line};
 use std::collections::{BTreeMap, HashMap};
@@ -50,7 +50,11 @@ impl Repo {
             )));
         }
         let range = format!("{fork}..{newest}");
-        let mut changes = self.changes(&range, folders)?;
+        let mut watched = folders.to_vec();
+        for folder in folders {
+            watched.extend(submodules::around(&self.git, newest, folder)?.map(|link| link.path));
+        }
+        let mut changes = self.changes(&range, &watched)?;
         let listing = self.git.text(&[&LOG[..], &["--reverse", "--format=%H%n%P%n%an%n%s", &range]].concat())?;
         let mut ids = Vec::new();
         let mut commits = Vec::new();

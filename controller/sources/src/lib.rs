@@ -9,10 +9,11 @@ mod merged;
 mod objects;
 mod repo;
 mod sources;
+mod submodules;
 mod tree;
 mod wheel;
 
 pub use error::{Error, Result};
 pub use location::Location;
 pub use repo::Repo;
-pub use sources::Sources;
+pub use sources::{ChangedPath, Sources};

@@ -4,11 +4,13 @@ use crate::{
     error::{Error, Result},
     git::{Git, RemoteError},
     location::Location,
+    submodules::{self, GITLINK, gitlinks_in},
     tree::{self, TreeId},
 };
 use farm_core::model::{
     Manifest, Origin, Source, Tier,
     source::{WORKTREE, is_object_id},
+    text::is_within,
 };
 use std::{
     fs,
@@ -204,18 +206,33 @@ impl Repo {
         if !self.git.says_true(&["rev-parse", "--is-inside-work-tree"]) {
             return Err(Error::Unknown(format!("`{WORKTREE}` needs a local checkout, and {} is none", self.name())));
         }
+        let top = self.write_tree(folders)?;
+        let tree = self.tree_id(&self.git_writing_elsewhere()?, &top, folders)?;
+        let origin = Origin::Commit { repo: self.name().into(), commit: top, folders: tree.folders, uncommitted: true };
+        Ok(Source { origin, tree: tree.digest, tier, overlay: None })
+    }
+
+    /// Gives the id of HEAD's tree with the folders as they are now. A submodule with edits stands there as such a tree.
+    fn write_tree(&self, folders: &[String]) -> Result<String> {
         let scratch = tempfile::tempdir()?;
         let git = self.git_writing_elsewhere()?.with("GIT_INDEX_FILE", scratch.path().join("index"));
         // An index without timestamps makes git read every file, so no quick edit is missed.
         git.text(&["read-tree", "HEAD"])?;
-        let present = folders.iter().map(String::as_str).filter(|folder| self.git.folder.join(folder).exists());
-        let paths = present.collect::<Vec<_>>().join("\n");
-        if !paths.is_empty() {
-            git.answer(&["add", "--all", "--pathspec-from-file=-"], &paths)?;
+        let mut paths = Vec::new();
+        for folder in folders.iter().filter(|folder| self.git.folder.join(folder).exists()) {
+            paths.push(submodules::around(&git, "HEAD", folder)?.map_or(folder.clone(), |link| link.path));
         }
-        let top = git.text(&["write-tree", "--missing-ok"])?;
-        let tree = self.tree_id(&git, &top, folders)?;
-        let origin = Origin::Commit { repo: self.name().into(), commit: top, folders: tree.folders, uncommitted: true };
-        Ok(Source { origin, tree: tree.digest, tier, overlay: None })
+        if !paths.is_empty() {
+            git.answer(&["add", "--all", "--pathspec-from-file=-"], &paths.join("\n"))?;
+        }
+        for link in gitlinks_in(&git.text(&["ls-files", "--stage", "-z"])?) {
+            let is_wanted = paths.iter().any(|path| is_within(&link.path, path));
+            let Some(checkout) = self.checkout_of(&link.path).filter(|_| is_wanted) else { continue };
+            if !checkout.git.text(&["--no-optional-locks", "status", "--porcelain"])?.is_empty() {
+                let tree = checkout.write_tree(&[".".into()])?;
+                git.text(&["update-index", "--cacheinfo", GITLINK, &tree, &link.path])?;
+            }
+        }
+        git.text(&["write-tree", "--missing-ok"])
     }
 }

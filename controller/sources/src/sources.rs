@@ -11,7 +11,7 @@ use crate::{
 };
 use farm_core::model::{
     Authored, Digest, Manifest, OnMain, Origin, Package, Project, Source, Tier,
-    source::{Merge, is_object_id},
+    source::{Merge, WORKTREE, is_object_id},
     text::version_numbers,
 };
 use std::{
@@ -33,6 +33,11 @@ struct Known {
     tokens: BTreeMap<String, String>,
     /// The local clones that have been opened, by their top folder.
     clones: BTreeMap<PathBuf, Repo>,
+}
+
+pub struct ChangedPath {
+    pub path: String,
+    pub is_deleted: bool,
 }
 
 /// Where the files of a source are.
@@ -68,9 +73,40 @@ impl Sources {
     /// The source's files, packed for an agent.
     pub fn archive(&self, source: &Source) -> Result<Vec<u8>> {
         match self.files(source)? {
-            Files::Tree(tree) => tree.archive(),
+            Files::Tree(tree) => tree.archive(&[]),
             Files::Wheel(wheel) => wheel.archive(),
         }
+    }
+
+    /// The same for files that are laid over a wheel: it also lists those that the source's history has deleted.
+    pub fn archive_for_a_wheel(&self, source: &Source) -> Result<Vec<u8>> {
+        let Files::Tree(tree) = self.files(source)? else { return self.archive(source) };
+        let revision = source.revision();
+        let commits = match Merge::named(&revision) {
+            Some(merge) => vec![merge.onto, merge.head],
+            None if revision == WORKTREE => vec!["HEAD"],
+            None => vec![revision.as_str()],
+        };
+        tree.archive(&tree.deleted_since(&commits)?)
+    }
+
+    /// In the whole repository, whatever folders the two have. Empty if either is a release.
+    pub fn changed_paths(&self, base: &Source, head: &Source) -> Result<Vec<ChangedPath>> {
+        let (Files::Tree(old), Files::Tree(new)) = (self.files(base)?, self.files(head)?) else {
+            return Ok(Vec::new());
+        };
+        // Only its own can read a merge or a snapshot.
+        let git = if is_object_id(&base.revision()) { &new.repo.git } else { &old.repo.git };
+        let listing =
+            git.retrying(&["diff-tree", "-r", "-z", "--name-status", "--no-renames", &old.commit, &new.commit], "")?;
+        let fields: Vec<_> = listing.split('\0').collect();
+        let mut changed: BTreeMap<_, _> = fields.chunks_exact(2).map(|it| (it[1].to_owned(), it[0] == "D")).collect();
+        if head.revision() == WORKTREE {
+            let status = git.text(&["--no-optional-locks", "status", "--porcelain", "-z", "-uall", "--no-renames"])?;
+            let entries = status.split('\0').filter_map(|entry| entry.split_at_checked(3));
+            changed.extend(entries.map(|(state, path)| (path.to_owned(), state.contains('D'))));
+        }
+        Ok(changed.into_iter().map(|(path, is_deleted)| ChangedPath { path, is_deleted }).collect())
     }
 
     /// The content of the source's files whose paths are wanted.
@@ -164,33 +200,39 @@ impl Sources {
         self.folder.join("snapshots")
     }
 
-    fn files<'a>(&self, source: &'a Source) -> Result<Files<'a>> {
+    fn files<'a>(&'a self, source: &'a Source) -> Result<Files<'a>> {
+        let is_merged = source.tier == Tier::MERGED;
         match &source.origin {
             Origin::Release { package, version } => Ok(Files::Wheel(self.wheel(package, version))),
             Origin::Commit { repo, commit, folders, .. } if let Some(merge) = Merge::named(commit) => {
                 let repo = self.open(Location::parse(repo)?)?;
                 repo.update(&[merge.onto, merge.head])?;
                 let Merged { git, tree } = repo.merge(merge)?;
-                Ok(Files::Tree(Tree { git, commit: tree, folders, overlay: None }))
+                Ok(Files::Tree(Tree {
+                    sources: self,
+                    repo: Repo { git, ..repo },
+                    commit: tree,
+                    folders,
+                    overlay: None,
+                    is_merged,
+                }))
             }
             Origin::Commit { repo, commit, folders, uncommitted } => {
-                let mut git = self.git_holding(repo, commit)?;
+                let mut repo = self.repo_holding(repo, commit)?;
                 if *uncommitted {
-                    git = git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.snapshots());
+                    repo.git = repo.git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.snapshots());
                 }
-                Ok(Files::Tree(Tree { git, commit: commit.clone(), folders, overlay: source.overlay.as_ref() }))
+                let overlay = source.overlay.as_ref();
+                Ok(Files::Tree(Tree { sources: self, repo, commit: commit.clone(), folders, overlay, is_merged }))
             }
         }
     }
 
     /// The run may have begun on another controller, with a mirror of its own.
-    fn git_holding(&self, repo: &str, commit: &str) -> Result<Git> {
-        if repo.starts_with('/') {
-            return Ok(Git::new(repo.into()));
-        }
-        let mirror = self.mirror(repo.into())?;
-        mirror.update(&[commit])?;
-        Ok(mirror.git)
+    fn repo_holding(&self, repo: &str, commit: &str) -> Result<Repo> {
+        let repo = if repo.starts_with('/') { self.clone_around(repo)? } else { self.mirror(repo.into())? };
+        repo.update(&[commit])?;
+        Ok(repo)
     }
 
     /// The clone that holds a path.

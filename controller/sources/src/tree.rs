@@ -5,9 +5,17 @@ use crate::{
     error::{Error, Result},
     git::Git,
     objects::{self, Blobs, Wanted},
+    repo::Repo,
+    sources::Sources,
+    submodules::{self, Gitlink, gitlinks_in},
 };
-use farm_core::model::{Digest, Manifest, Overlay, text::is_within};
-use std::{collections::BTreeMap, io::Read};
+use farm_core::model::{Digest, Manifest, Overlay, source::DELETED_FILES, text::is_within};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+    path::Path,
+    rc::Rc,
+};
 
 pub(crate) const MAX_TREE_BYTES: u64 = 1 << 30;
 const MAX_LINKED_FILES: usize = 1_000_000;
@@ -23,27 +31,44 @@ pub(crate) struct TreeId {
 
 /// `None` for a commit that has none of the folders.
 pub(crate) fn ids(git: &Git, commits: &[&str], folders: &[String]) -> Result<Vec<Option<TreeId>>> {
-    let of_commit = |ids: &[Option<String>]| {
-        let present: Vec<_> = folders.iter().zip(ids).filter_map(|(folder, id)| Some((folder, id.as_ref()?))).collect();
+    let asked = [folders, &[".gitmodules".into()]].concat();
+    let mut trees = Vec::new();
+    for (commit, ids) in commits.iter().zip(objects::folder_ids(git, commits, &asked)?.chunks(asked.len())) {
+        let has_submodules = ids[folders.len()].is_some();
+        let mut present = Vec::new();
+        for (folder, id) in folders.iter().zip(ids) {
+            let link = if id.is_none() && has_submodules { submodules::around(git, commit, folder)? } else { None };
+            present.extend(id.clone().or(link.map(|link| link.commit)).map(|id| (folder, id)));
+        }
         let folders = present.iter().map(|(folder, _)| (*folder).clone()).collect();
-        (!present.is_empty()).then(|| TreeId { digest: Digest::of_value(&present), folders })
-    };
-    Ok(objects::folder_ids(git, commits, folders)?.chunks(folders.len()).map(of_commit).collect())
+        trees.push((!present.is_empty()).then(|| TreeId { digest: Digest::of_value(&present), folders }));
+    }
+    Ok(trees)
 }
 
-/// Some folders of a commit.
+/// Some folders of a commit, with what its submodules hold.
 pub(crate) struct Tree<'a> {
-    pub git: Git,
+    pub sources: &'a Sources,
+    pub repo: Repo,
     /// Or the tree of a merge.
     pub commit: String,
     pub folders: &'a [String],
     pub overlay: Option<&'a Overlay>,
+    pub is_merged: bool,
+}
+
+/// The files that one commit of one repository gives.
+struct Part {
+    git: Git,
+    commit: String,
+    folders: Vec<String>,
 }
 
 #[derive(Clone)]
 struct File {
     id: String,
     executable: bool,
+    part: Rc<Part>,
 }
 
 /// By path.
@@ -55,10 +80,23 @@ impl Tree<'_> {
     }
 
     /// Only the compressed archive is held in memory.
-    pub fn archive(&self) -> Result<Vec<u8>> {
+    pub fn archive(&self, deleted: &[String]) -> Result<Vec<u8>> {
         let mut writer = farm_archive::Writer::new()?;
-        self.read_each(|_| true, |entry, content| Ok(writer.add_from(entry, content)?))?;
+        if !deleted.is_empty() {
+            writer.add(DELETED_FILES, deleted.join("\n").as_bytes(), false)?;
+        }
+        self.read_each(|path| path != DELETED_FILES, |entry, content| Ok(writer.add_from(entry, content)?))?;
         Ok(writer.finish()?)
+    }
+
+    /// The files that the history of these commits has had in the folders, and that this tree lacks.
+    pub fn deleted_since(&self, commits: &[&str]) -> Result<Vec<String>> {
+        let mut log = [&["log", "--format=", "--name-only", "--no-renames", "-z"], commits, &["--"]].concat();
+        log.extend(self.folders.iter().map(String::as_str));
+        let listing = self.repo.git.retrying(&log, "")?;
+        let present = self.files()?;
+        let ever: BTreeSet<_> = listing.split('\0').map(str::trim).filter(|path| !path.is_empty()).collect();
+        Ok(ever.into_iter().filter(|path| !present.contains_key(*path)).map(String::from).collect())
     }
 
     pub fn contents(&self, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Vec<u8>>> {
@@ -75,55 +113,90 @@ impl Tree<'_> {
         wanted: impl Fn(&str) -> bool,
         mut visit: impl FnMut(farm_archive::Entry, &mut dyn Read) -> Result<()>,
     ) -> Result<()> {
-        let mut commits = vec![self.commit.as_str()];
-        commits.extend(self.overlay.map(|overlay| overlay.commit.as_str()));
-        let offline = self.git.clone().with("GIT_NO_LAZY_FETCH", "1");
-        let prefetched = objects::prefetch(&self.git, &commits, self.folders);
-        let files: Vec<_> = self.files()?.into_iter().filter(|(path, _)| wanted(path)).collect();
-        let listed: Vec<_> = files.iter().map(|(path, file)| Wanted { path, id: &file.id }).collect();
-        let blobs = match prefetched {
-            Ok(()) => Blobs::find(&self.git, &listed)?,
-            // The files may not be among those that could not be fetched.
-            Err(error) => Blobs::find(&offline, &listed).map_err(|lack| Error::Failed(format!("{lack}. {error}")))?,
-        };
-        if blobs.total_size() > MAX_TREE_BYTES {
-            let limit = MAX_TREE_BYTES >> 20;
-            return Err(Error::Unknown(format!("the folders of commit {:.8} hold more than {limit} MiB", self.commit)));
+        let mut files: Vec<_> = self.files()?.into_iter().filter(|(path, _)| wanted(path)).collect();
+        files.sort_by(|(_, one), (_, other)| one.part.commit.cmp(&other.part.commit));
+        let mut bytes = 0;
+        for files in files.chunk_by(|(_, one), (_, other)| Rc::ptr_eq(&one.part, &other.part)) {
+            let Part { git, commit, folders } = &*files[0].1.part;
+            let offline = git.clone().with("GIT_NO_LAZY_FETCH", "1");
+            let listed: Vec<_> = files.iter().map(|(path, file)| Wanted { path, id: &file.id }).collect();
+            let blobs = match objects::prefetch(git, &[commit], folders) {
+                Ok(()) => Blobs::find(git, &listed)?,
+                // The files may not be among those that could not be fetched.
+                Err(error) => {
+                    Blobs::find(&offline, &listed).map_err(|lack| Error::Failed(format!("{lack}. {error}")))?
+                }
+            };
+            bytes += blobs.total_size();
+            if bytes > MAX_TREE_BYTES {
+                let limit = MAX_TREE_BYTES >> 20;
+                return Err(Error::Unknown(format!(
+                    "the folders of commit {:.8} hold more than {limit} MiB",
+                    self.commit
+                )));
+            }
+            blobs.read_each(|blob| {
+                let (path, file) = &files[blob.index];
+                let entry = farm_archive::Entry { path, size: blob.size, executable: file.executable };
+                visit(entry, blob.content)
+            })?;
         }
-        blobs.read_each(|blob| {
-            let (path, file) = &files[blob.index];
-            let entry = farm_archive::Entry { path, size: blob.size, executable: file.executable };
-            visit(entry, blob.content)
-        })
+        Ok(())
     }
 
     fn files(&self) -> Result<Files> {
         let mut files = self.files_of(&self.commit)?;
         if let Some(overlay) = self.overlay {
-            let mut others = self.files_of(&overlay.commit)?;
-            files.extend(overlay.files.iter().filter_map(|path| others.remove_entry(path)));
+            let others = self.files_of(&overlay.commit)?;
+            // A submodule stands for all of its files.
+            files.extend(overlay.files.iter().flat_map(|path| copies_of(&others, path, path)));
         }
         Ok(files)
     }
 
-    /// A link to something else in the folders becomes a copy of it. Other links and submodules are left out.
+    /// By their paths in this tree.
+    fn files_of_submodule(&self, commit: &str, link: &Gitlink) -> Result<Files> {
+        let inside = |folder: &String| match Path::new(folder).strip_prefix(&link.path).ok().and_then(Path::to_str) {
+            Some(rest) if !rest.is_empty() => Some(rest.to_owned()),
+            _ => is_within(&link.path, folder).then(|| ".".into()),
+        };
+        let folders: Vec<_> = self.folders.iter().filter_map(inside).collect();
+        let repo = self.repo.submodule(self.sources, commit, link, self.is_merged)?;
+        let tree = Tree { repo, commit: link.commit.clone(), folders: &folders, overlay: None, ..*self };
+        Ok(tree.files()?.into_iter().map(|(path, file)| (format!("{}/{path}", link.path), file)).collect())
+    }
+
+    /// A link to something else in the folders becomes a copy of it. Other links are left out.
     fn files_of(&self, commit: &str) -> Result<Files> {
+        let git = &self.repo.git;
+        let part = Rc::new(Part { git: git.clone(), commit: commit.into(), folders: self.folders.into() });
         let mut args = vec!["ls-tree", "-r", "-z", "--full-tree", commit, "--"];
         args.extend(self.folders.iter().map(String::as_str));
-        let listing = self.git.retrying(&args, "")?;
+        let listing = git.retrying(&args, "")?;
         let mut files = Files::new();
         let mut links = Vec::new();
         for (about, path) in listing.split('\0').filter_map(|entry| entry.split_once('\t')) {
             match about.split(' ').collect::<Vec<_>>()[..] {
                 ["120000", _, id] => links.push(Wanted { path, id }),
                 [mode, "blob", id] => {
-                    files.insert(path.to_owned(), File { id: id.to_owned(), executable: mode == "100755" });
+                    files.insert(
+                        path.to_owned(),
+                        File { id: id.to_owned(), executable: mode == "100755", part: part.clone() },
+                    );
                 }
                 _ => {}
             }
         }
+        let mut gitlinks = gitlinks_in(&listing);
+        for folder in self.folders.iter().filter(|folder| !files.keys().any(|path| is_within(path, folder))) {
+            let link = submodules::around(git, commit, folder)?;
+            gitlinks.extend(link.filter(|link| gitlinks.iter().all(|known| known.path != link.path)));
+        }
+        for link in &gitlinks {
+            files.extend(self.files_of_submodule(commit, link)?);
+        }
         let mut copies = Files::new();
-        Blobs::find(&self.git, &links)?.read_each(|blob| {
+        Blobs::find(git, &links)?.read_each(|blob| {
             let link = links[blob.index].path;
             if let Some(target) = resolve(link, &read_target(blob.content)?) {
                 copies.extend(copies_of(&files, &target, link));

@@ -195,7 +195,7 @@ impl<'a> Driver<'a> {
         loop {
             self.planner.set_elapsed(Millis::now().since(began));
             let mut jobs = self.builds.take_released();
-            jobs.extend(self.planner.new_jobs());
+            jobs.extend(self.plan());
             if jobs.is_empty() {
                 jobs = self.builds.take_for_idle_cores();
             }
@@ -214,6 +214,14 @@ impl<'a> Driver<'a> {
                 }
             }
         }
+    }
+
+    fn plan(&mut self) -> Vec<Job> {
+        if let Subject::Shrink(_) = self.run.subject {
+            // Parsing megabytes takes seconds. The thread's other tasks must go on, and one holds the database.
+            return tokio::task::block_in_place(|| self.planner.new_jobs());
+        }
+        self.planner.new_jobs()
     }
 
     /// `None` for a job that is under way already, or is held back.

@@ -4,7 +4,7 @@ use crate::{
     background::with_sources,
     error::{Error, Result},
 };
-use farm_core::model::{Digest, Job, Outcome, Source, folders::TREE};
+use farm_core::model::{Build, Ctest, Digest, Job, Outcome, Source, folders::TREE};
 use farm_sources::Sources;
 use farm_store::{Millis, NewJob, Store};
 use std::collections::HashMap;
@@ -38,9 +38,12 @@ impl Trees {
         let waiting = jobs.iter().filter(|new| new.outcome.is_none());
         let needed: HashMap<_, _> =
             waiting.flat_map(|new| trees_of(&new.job)).map(|(_, source)| (&source.tree, source)).collect();
+        // All are of one run.
+        let is_for_a_wheel = jobs.first().is_some_and(|new| new.job.target().project.python.is_some());
         let mut packing = Vec::new();
         for source in needed.into_values() {
-            packing.push(async move { Ok::<_, Error>((source.tree.clone(), self.pack(source).await?)) });
+            packing
+                .push(async move { Ok::<_, Error>((source.tree.clone(), self.pack(source, is_for_a_wheel).await?)) });
         }
         let packed: HashMap<_, _> = futures::future::try_join_all(packing).await?.into_iter().collect();
         for new in jobs.iter_mut().filter(|new| new.outcome.is_none()) {
@@ -54,7 +57,7 @@ impl Trees {
         Ok(())
     }
 
-    async fn pack(&self, source: &Source) -> Result<Packed> {
+    async fn pack(&self, source: &Source, is_for_a_wheel: bool) -> Result<Packed> {
         if let Some(archive) = self.archives.get(&source.tree)
             && self.store.touch_blob(&archive, Millis::now()).await?
         {
@@ -62,7 +65,8 @@ impl Trees {
         }
         let _slot = self.packing.acquire().await.expect("it is never closed");
         let owned = source.clone();
-        let archive = match with_sources(&self.sources, move |sources| Ok(sources.archive(&owned)?)).await {
+        let pack = if is_for_a_wheel { Sources::archive_for_a_wheel } else { Sources::archive };
+        let archive = match with_sources(&self.sources, move |sources| Ok(pack(sources, &owned)?)).await {
             Ok(content) => self.store.put_blob(content, Millis::now()).await?,
             Err(error) => return Ok(Packed::Unavailable { reason: error.to_string() }),
         };
@@ -73,7 +77,8 @@ impl Trees {
 
 /// What an agent must unpack for the job, by folder name.
 fn trees_of(job: &Job) -> Vec<(&str, &Source)> {
-    let Job::Build(build) = job else { return Vec::new() };
-    let dependencies = build.dependencies.iter().map(|(name, source)| (name.as_str(), source));
-    dependencies.chain([(TREE, &build.source)]).collect()
+    let (Job::Build(Build { source, dependencies, .. }) | Job::Ctest(Ctest { source, dependencies, .. })) = job else {
+        return Vec::new();
+    };
+    dependencies.iter().map(|(name, source)| (name.as_str(), source)).chain([(TREE, source)]).collect()
 }

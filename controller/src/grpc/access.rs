@@ -15,7 +15,7 @@ pub(super) enum Caller {
 }
 
 pub(crate) struct Access {
-    /// For people. Agents may use it too. Without it, anyone may call.
+    /// For people. Agents may use it too. Without it, only the owner's processes get this far.
     pub token: Option<Token>,
     pub agent_token: Option<Token>,
     /// Vouches for the tokens of pods.

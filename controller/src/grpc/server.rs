@@ -4,6 +4,7 @@ use super::{agents::AgentApi, blobs::BlobApi, runs::RunApi};
 use crate::{
     background::Background,
     error::{Error, Result},
+    peers,
 };
 use farm_proto::{
     DESCRIPTORS, MAX_MESSAGE_BYTES,
@@ -12,8 +13,9 @@ use farm_proto::{
         run_service_server::RunServiceServer,
     },
 };
+use futures::TryStreamExt;
 use std::time::Duration;
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tonic::transport::{Identity, Server, ServerTlsConfig, server::TcpIncoming};
 
 #[derive(Clone)]
@@ -21,6 +23,8 @@ pub(crate) struct Services {
     pub runs: RunApi,
     pub agents: AgentApi,
     pub blobs: BlobApi,
+    /// There is no token, so only this user's processes may connect.
+    pub is_for_its_owner: bool,
 }
 
 impl Services {
@@ -37,6 +41,13 @@ impl Services {
                 .register_encoded_file_descriptor_set(DESCRIPTORS)
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
+        let admits = move |connection: &TcpStream| {
+            let is_admitted = !self.is_for_its_owner || peers::is_the_owners(connection);
+            if !is_admitted {
+                tracing::warn!("refused a connection of another user: to share this farm, set FARM_TOKEN");
+            }
+            std::future::ready(is_admitted)
+        };
         let server = server
             .http2_keepalive_interval(Some(Duration::from_secs(15)))
             .add_service(tonic_health::server::health_reporter().1)
@@ -45,7 +56,7 @@ impl Services {
             .add_service(RunServiceServer::new(self.runs))
             .add_service(AgentServiceServer::new(self.agents).max_decoding_message_size(MAX_MESSAGE_BYTES))
             .add_service(BlobServiceServer::new(self.blobs))
-            .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)));
+            .serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true)).try_filter(admits));
         background.spawn(async move {
             if let Err(error) = server.await {
                 tracing::error!(%error, "the gRPC server failed");

@@ -8,23 +8,34 @@ use farm_core::model::{
     text::{file_name, is_within},
 };
 use farm_sources::Sources;
+use memchr::memmem;
 use std::collections::BTreeSet;
 
-/// Whether the two differ only in prose that no CMake file names, and that no suite has as its data.
-pub(super) fn is_all_that_differs(sources: &Sources, cases: &[&Case], base: &Source, head: &Source) -> Result<bool> {
-    // Nothing is known of what a command reads.
-    if cases.iter().any(|case| case.config.is_in_tree() && case.suite.is_none()) {
-        return Ok(false);
-    }
-    let (old, new) = (sources.manifest(base)?, sources.manifest(head)?);
-    // One version of the project's file holds for both.
-    let differs = |path: &&String| old.get(*path) != new.get(*path) && *path != PROJECT_FILE;
-    let changed: BTreeSet<_> = old.keys().chain(new.keys()).filter(differs).collect();
+/// Whether all changed files are prose that no build and no test can come upon.
+pub(super) fn is_all_that_differs(
+    sources: &Sources,
+    cases: &[&Case],
+    changed: &BTreeSet<String>,
+    head: &Source,
+) -> Result<bool> {
+    // Nothing is known of what a command reads, or a suite from another repository.
+    let is_unknown = |case: &&Case| case.suite.as_ref().map_or(case.config.is_in_tree(), |suite| suite.repo.is_some());
     let data: Vec<_> = cases.iter().flat_map(|case| &case.suite).flat_map(|suite| &suite.data).collect();
-    if changed.iter().any(|path| !is_prose(path) || data.iter().any(|folder| is_within(path, folder))) {
+    let is_more = |path: &String| !is_prose(path) || data.iter().any(|folder| is_within(path, folder));
+    if cases.iter().any(is_unknown) || changed.iter().any(is_more) {
         return Ok(false);
     }
-    let scripts = sources.contents(head, |path| is_cmake(path) && !path.starts_with("doc"))?;
-    let scripts: Vec<_> = scripts.values().map(|script| String::from_utf8_lossy(script)).collect();
-    Ok(!changed.iter().any(|path| scripts.iter().any(|script| script.contains(file_name(path)))))
+    let signs: BTreeSet<_> = changed.iter().flat_map(|path| ways_to_name(path)).collect();
+    let may_find_one = |(path, content): (&String, &Vec<u8>)| {
+        let has = |sign: &str| memmem::find(content, sign.as_bytes()).is_some();
+        is_cmake(path) && has("GLOB") || signs.iter().any(|sign| has(sign))
+    };
+    Ok(!sources.contents(head, |path| !is_prose(path) && path != PROJECT_FILE)?.iter().any(may_find_one))
+}
+
+/// Its folders, the stem of its name and its extension.
+fn ways_to_name(path: &str) -> Vec<&str> {
+    let name = file_name(path);
+    let (stem, extension) = name.split_at(name.rfind('.').unwrap_or(0));
+    path.split('/').rev().skip(1).chain([stem, extension]).filter(|sign| !sign.is_empty()).collect()
 }

@@ -6,7 +6,7 @@ use crate::{
     error::{Error, Result},
 };
 use farm_bot::Connection;
-use farm_core::model::{Place, Posting, Request, Subject, Thread, Tier};
+use farm_core::model::{Place, Posting, Request, Subject, Thread, Tier, source::is_object_id};
 use farm_github::{PullRequest, is_repo_name};
 use farm_sources::{Location, Sources};
 
@@ -17,15 +17,25 @@ pub(super) struct FoundPull {
     pub opened_by: Option<String>,
 }
 
+pub(super) struct Asked {
+    pub number: u64,
+    pub post: bool,
+    /// The commit to check, if not the pull request's present head.
+    pub head: Option<String>,
+    pub comment_name: String,
+}
+
 /// For `check --pr`. The bot has read its pull requests already.
 pub(super) async fn find(
     connection: &Connection,
     sources: &Sources,
     mut revisions: Revisions,
     request: &Request,
-    number: u64,
-    post: bool,
+    Asked { number, post, head, comment_name }: Asked,
 ) -> Result<FoundPull> {
+    if let Some(other) = head.as_ref().filter(|head| !is_object_id(head)) {
+        return Err(Error::BadInput(format!("with --pr, --head takes a commit's full id, and `{other}` is none")));
+    }
     let github = &connection.settings;
     if post && !github.has_credentials() {
         return Err(Error::BadInput(
@@ -43,11 +53,11 @@ pub(super) async fn find(
         if post || !in_clone {
             return Err(Error::BadInput("--pr needs to know the repository on GitHub: pass --repo OWNER/NAME".into()));
         }
-        let resolved = with_sources(sources, move |sources| from_clone_alone(revisions, sources, number)).await?;
+        let resolved = with_sources(sources, move |sources| from_clone_alone(revisions, sources, number, head)).await?;
         return Ok(FoundPull { resolved, posting: None, opened_by: None });
     };
     let read = async { connection.client().await?.pull_request(&repo, number).await };
-    let pull = read.await.map_err(|error| match error {
+    let mut pull = read.await.map_err(|error| match error {
         farm_github::Error::Refused { .. } => Error::BadInput(format!(
             "cannot read pull request {number} of {repo}. {error}. Check the number, --repo and GITHUB_TOKEN"
         )),
@@ -60,10 +70,17 @@ pub(super) async fn find(
             })?);
     }
     let slot = format!("check {}", revisions.project.name);
-    let place = Place { number, thread: Thread::Report, slot, head: Some(pull.head.sha.clone()) };
-    let posting = post.then_some(Posting { watch: None, repo, place, quiet_when_clean: false, check_run: None });
+    let place = Place { number, thread: Thread::Report, comment_name, slot, head: Some(pull.head.sha.clone()) };
+    let earlier_head = head.filter(|head| !head.eq_ignore_ascii_case(&pull.head.sha));
+    let is_posted = post && earlier_head.is_none();
+    let posting = is_posted.then_some(Posting { watch: None, repo, place, quiet_when_clean: false, check_run: None });
     let opened_by = Some(pull.author().into());
-    let resolved = with_sources(sources, move |sources| as_github_has_it(revisions, sources, &pull)).await?;
+    let note = earlier_head.map(|head| {
+        let newest = std::mem::replace(&mut pull.head.sha, head);
+        format!("The pull request has moved on to {newest:.8}, so this report is not posted.")
+    });
+    let mut resolved = with_sources(sources, move |sources| as_github_has_it(revisions, sources, &pull)).await?;
+    resolved.notes.extend(note);
     Ok(FoundPull { resolved, posting, opened_by })
 }
 
@@ -97,8 +114,13 @@ pub(super) fn as_github_has_it(mut revisions: Revisions, sources: &Sources, pull
     against(&revisions, sources, base, &head, Vec::new())
 }
 
-fn from_clone_alone(mut revisions: Revisions, sources: &Sources, number: u64) -> Result<Resolved> {
-    let name = format!("refs/pull/{number}/head");
+fn from_clone_alone(
+    mut revisions: Revisions,
+    sources: &Sources,
+    number: u64,
+    head: Option<String>,
+) -> Result<Resolved> {
+    let name = head.unwrap_or(format!("refs/pull/{number}/head"));
     revisions.prepare(sources, &[&name])?;
     let repo = revisions.repo();
     let head = repo.find(&name).ok_or_else(|| missing_head(number))?;

@@ -109,8 +109,9 @@ impl Resolver {
                 review.opened_by = Some(pull.author().into());
                 with_sources(sources, move |sources| pull_request::as_github_has_it(revisions, sources, &pull)).await?
             }
-            Goal::PullRequest { number, post } => {
-                let found = pull_request::find(&self.github, sources, revisions, &request, number, post).await?;
+            Goal::PullRequest { number, post, head, comment_name } => {
+                let asked = pull_request::Asked { number, post, head, comment_name };
+                let found = pull_request::find(&self.github, sources, revisions, &request, asked).await?;
                 purpose.follow_up = found.posting.map_or(FollowUp::Nothing, FollowUp::Post);
                 review.opened_by = found.opened_by;
                 found.resolved

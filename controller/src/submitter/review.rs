@@ -1,15 +1,16 @@
 //! Finds what a run needs to judge its change: the changed lines, the headers to compile, and what counts.
 
-use super::prose;
+use super::{
+    difference::{Difference, refine},
+    prose,
+};
 use crate::{background::with_sources, catalogue::Catalogue, error::Result};
 use farm_core::{
     model::{
-        ChangedFile, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject, Sweep,
+        ChangedFile, Edit, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject, Sweep,
         change::{abridge, line_hashes},
         sweep::Census,
-        text::is_within,
     },
-    parse::tokens::differ_only_in_comments,
     plan::{
         headers::{self, Library},
         sweep::{census, nearness},
@@ -17,7 +18,8 @@ use farm_core::{
 };
 use farm_sources::Sources;
 use farm_store::Store;
-use std::{collections::BTreeSet, sync::Arc};
+use std::sync::Arc;
+use tokio::sync::OnceCell;
 
 pub(super) struct Reviewer<'a> {
     pub catalogue: &'a Arc<Catalogue>,
@@ -25,33 +27,68 @@ pub(super) struct Reviewer<'a> {
     pub store: &'a Store,
 }
 
+/// It is read when it is first needed, since a check of one case does without.
+struct LibraryAtHead<'a> {
+    sources: &'a Sources,
+    project: Arc<Project>,
+    head: Source,
+    files: OnceCell<Arc<Files>>,
+}
+
+impl LibraryAtHead<'_> {
+    async fn files(&self) -> Result<Arc<Files>> {
+        let (project, head) = (self.project.clone(), self.head.clone());
+        let read = move |sources: &Sources| library_at(sources, &project, &head).map(Arc::new);
+        self.files.get_or_try_init(|| with_sources(self.sources, read)).await.cloned()
+    }
+}
+
 impl Reviewer<'_> {
     /// Fills in the run's review, but for the names of releases.
     pub async fn review(&self, run: &mut Run, request: &Request) -> Result<()> {
         run.review.rules = rules_of(&run.project, &mut run.notes);
         let Subject::Check { base, mut head } = run.subject.clone() else { return Ok(()) };
-        let Some(base) = base else { return self.add_sweep(run, request, Vec::new(), head).await };
-        if self.differ_only_in_prose(run, &base, &head).await? {
-            head.tree = base.tree.clone();
-            run.subject = Subject::Check { base: Some(base.clone()), head: head.clone() };
-        }
+        run.review.is_narrowed = !request.cases.is_empty() || !request.tags.is_empty();
         if let Goal::PullRequest { number, .. } = request.goal {
             run.review.pull_request = Some(number);
         }
-        let project = run.project.clone();
-        let own_head = head.clone();
-        let mut change =
-            with_sources(self.sources, move |sources| change_between(sources, &project, &base, &own_head)).await?;
-        if request.cases.is_empty() && request.tags.is_empty() && !change.is_empty() {
-            run.review.headers = self.headers(run, change.clone(), head.clone()).await?;
+        let Some(base) = base else { return self.add_sweep(run, request, Vec::new(), self.library(run, head)).await };
+        let compare = {
+            let (project, base, head) = (run.project.clone(), base.clone(), head.clone());
+            move |sources: &Sources| match Difference::between(sources, &project, &base, &head) {
+                Err(lack @ farm_sources::Error::Submodule { .. }) => Ok(Err(lack.to_string())),
+                difference => Ok(Ok(difference?)),
+            }
+        };
+        let difference = match with_sources(self.sources, compare).await? {
+            Ok(difference) => difference,
+            Err(obstacle) => {
+                run.review.obstacle = Some(obstacle);
+                run.cases.clear();
+                return Ok(());
+            }
+        };
+        if self.differ_only_in_prose(run, &difference, &head).await? {
+            head.tree = base.tree.clone();
+            run.subject = Subject::Check { base: Some(base.clone()), head: head.clone() };
+        }
+        difference.tell(run);
+        let mut change = difference.library;
+        let library = self.library(run, head);
+        if change.iter().any(|file| file.is_only_in_comments || file.edit == Edit::Removed) {
+            refine(&mut change, &difference.moves_code, &*library.files().await?);
+        }
+        if !run.review.is_narrowed && !change.is_empty() {
+            run.review.headers = self.headers(run, change.clone(), library.files().await?).await?;
             if has_suites(run) {
                 // What a suite includes is not known before it has been scanned.
                 run.review.headers.iter_mut().for_each(|header| header.goes_first = false);
             }
         }
         if !change.is_empty() || request.options.no_skip {
-            self.add_sweep(run, request, change.clone(), head).await?;
+            self.add_sweep(run, request, change.clone(), library).await?;
         }
+
         let Review { rules, pull_request, .. } = &mut run.review;
         rules.acceptances = self.store.acceptances(&run.project.name).await?;
         if !rules.acceptances.is_empty() {
@@ -64,36 +101,49 @@ impl Reviewer<'_> {
     }
 
     /// A suite has the whole tree, in which prose would else count as a change.
-    async fn differ_only_in_prose(&self, run: &Run, base: &Source, head: &Source) -> Result<bool> {
-        if !has_suites(run) || run.options.no_skip || base.tree == head.tree {
+    async fn differ_only_in_prose(&self, run: &Run, difference: &Difference, head: &Source) -> Result<bool> {
+        if !has_suites(run) || run.options.no_skip || difference.paths.is_empty() {
             return Ok(false);
         }
-        let (selected, base, head) = (run.cases.clone(), base.clone(), head.clone());
+        let (selected, paths, head) = (run.cases.clone(), difference.paths.clone(), head.clone());
         let compare = move |sources: &Sources| {
             let cases: Vec<_> = selected.iter().map(|selected| &*selected.case).collect();
-            prose::is_all_that_differs(sources, &cases, &base, &head)
+            prose::is_all_that_differs(sources, &cases, &paths, &head)
         };
         with_sources(self.sources, compare).await
     }
 
-    async fn add_sweep(&self, run: &mut Run, request: &Request, change: Vec<ChangedFile>, head: Source) -> Result<()> {
+    fn library(&self, run: &Run, head: Source) -> LibraryAtHead<'_> {
+        LibraryAtHead { sources: self.sources, project: run.project.clone(), head, files: OnceCell::new() }
+    }
+
+    async fn add_sweep(
+        &self,
+        run: &mut Run,
+        request: &Request,
+        change: Vec<ChangedFile>,
+        library: LibraryAtHead<'_>,
+    ) -> Result<()> {
         let Some(mut sweep) = self.catalogue.sweep(&run.project, request).await? else { return Ok(()) };
-        let project = run.project.clone();
-        let fit = move |sources: &Sources| {
-            nearness::fit(&mut sweep, &project, &library_at(sources, &project, &head)?, &change);
+        let (project, files) = (run.project.clone(), library.files().await?);
+        let fit = move |_: &Sources| {
+            nearness::fit(&mut sweep, &project, &files, &change);
             Ok(sweep)
         };
         run.review.sweep = Some(with_sources(self.sources, fit).await?);
         Ok(())
     }
 
-    async fn headers(&self, run: &Run, change: Vec<ChangedFile>, head: Source) -> Result<Vec<HeaderCheck>> {
+    async fn headers(&self, run: &Run, change: Vec<ChangedFile>, files: Arc<Files>) -> Result<Vec<HeaderCheck>> {
         let case_files = self.catalogue.store_header_case().await?;
         let catalogue = self.catalogue.clone();
         let project = run.project.clone();
         let arches = run.options.arches.clone();
-        let choose = move |sources: &Sources| {
-            let files = library_at(sources, &project, &head)?;
+        let choose = move |_: &Sources| {
+            let mut files = Arc::unwrap_or_clone(files);
+            files.extend(
+                change.iter().filter(|file| file.edit == Edit::Removed).map(|file| (file.path.clone(), Vec::new())),
+            );
             let case_sources = catalogue.sources_of(&project.name)?;
             let case_sources = case_sources.iter().map(Vec::as_slice).collect();
             Ok(headers::choose(
@@ -124,46 +174,5 @@ pub(crate) fn census_at(sources: &Sources, project: &Project, sweep: &Sweep, rev
 }
 
 fn library_at(sources: &Sources, project: &Project, revision: &Source) -> Result<Files> {
-    Ok(sources.contents(revision, |path| is_of_the_library(project, path))?)
-}
-
-fn is_of_the_library(project: &Project, path: &str) -> bool {
-    project.folders().iter().any(|folder| is_within(path, folder))
-}
-
-/// Sorted by path.
-fn change_between(sources: &Sources, project: &Project, base: &Source, head: &Source) -> Result<Vec<ChangedFile>> {
-    if base.tree == head.tree {
-        return Ok(Vec::new());
-    }
-    let [old, new] = on_both_sides([base, head], |source| sources.manifest(source))?;
-    let differs = |path: &&String| old.get(*path) != new.get(*path) && is_of_the_library(project, path);
-    let paths: BTreeSet<_> = old.keys().chain(new.keys()).filter(differs).map(String::as_str).collect();
-    if paths.is_empty() {
-        return Ok(Vec::new());
-    }
-    let [old, new]: [Files; 2] =
-        on_both_sides([base, head], |source| sources.contents(source, |path| paths.contains(path)))?;
-    let mut change = Vec::new();
-    for path in paths {
-        let [before, after] = [&old, &new].map(|files| files.get(path).map(Vec::as_slice));
-        // The files of a release are all named by its version, changed or not.
-        if before != after {
-            let is_only_in_comments = before.zip(after).is_some_and(|(base, head)| differ_only_in_comments(base, head));
-            change.push(ChangedFile { is_only_in_comments, ..ChangedFile::between(path, before, after) });
-        }
-    }
-    Ok(change)
-}
-
-/// Side by side, since starting git is most of the time that a submission takes.
-fn on_both_sides<T: Send>(
-    [base, head]: [&Source; 2],
-    read: impl Fn(&Source) -> farm_sources::Result<T> + Sync,
-) -> Result<[T; 2]> {
-    std::thread::scope(|scope| {
-        let of_base = scope.spawn(|| read(base));
-        let of_head = read(head);
-        Ok([of_base.join().expect("it does not panic")?, of_head?])
-    })
+    Ok(sources.contents(revision, |path| project.has_in_its_folders(path))?)
 }

@@ -1,5 +1,6 @@
 //! The HTTP side: the dashboard, which only reads, and what probes, Prometheus and GitHub call.
 
+mod admission;
 mod benchmarks;
 mod bisection;
 mod coverage;
@@ -23,6 +24,7 @@ mod site;
 mod timings;
 mod view;
 
+pub(crate) use admission::Visitor;
 pub(crate) use routes::routes;
 pub(crate) use run::saved_page;
 pub(crate) use site::Site;

@@ -1,6 +1,7 @@
-//! Which path leads where, and who may ask.
+//! Which path leads where.
 
 use super::{
+    admission::admit,
     benchmarks, coverage, fleet, jobs, kernels, known, layout, log, outbox,
     problem::Problem,
     run, runs,
@@ -8,13 +9,12 @@ use super::{
 };
 use axum::{
     Router,
-    extract::{Request, State},
+    extract::State,
     http::{HeaderValue, StatusCode, Uri, header},
-    middleware::{self, Next},
+    middleware,
     response::{IntoResponse, Redirect, Response},
     routing::get,
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
 use farm_bot::Bot;
 use std::{sync::Arc, time::Duration};
 
@@ -75,23 +75,6 @@ async fn guarded(mut response: Response) -> Response {
         (header::CACHE_CONTROL, HeaderValue::from_static("no-cache")),
     ]);
     response
-}
-
-/// A bearer token, or the password that a browser asked for.
-fn presented(request: &Request) -> Option<String> {
-    match request.headers().get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')? {
-        ("Bearer", token) => Some(token.into()),
-        (_, basic) => Some(String::from_utf8(BASE64_STANDARD.decode(basic).ok()?).ok()?.split_once(':')?.1.into()),
-    }
-}
-
-async fn admit(State(site): Shared, request: Request, next: Next) -> Response {
-    let given = presented(&request).unwrap_or_default();
-    if site.config.public_pages || site.tokens.is_empty() || site.tokens.iter().any(|token| token.is(&given)) {
-        return next.run(request).await;
-    }
-    let advice = "Sign in with any name, and the farm's token as the password.\n";
-    (StatusCode::UNAUTHORIZED, [(header::WWW_AUTHENTICATE, "Basic realm=\"Kernelfarm\"")], advice).into_response()
 }
 
 async fn readiness(State(site): Shared) -> (StatusCode, &'static str) {

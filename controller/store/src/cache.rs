@@ -8,6 +8,7 @@ use crate::{
 };
 use farm_core::model::{Digest, Outcome, Tier};
 use sqlx::{query, query_as, query_scalar};
+use std::collections::HashSet;
 
 /// How many different sets of read files are tried for one build.
 const READ_SETS: i64 = 64;
@@ -26,6 +27,16 @@ pub struct BuildInputs {
     pub key: Digest,
 }
 
+#[derive(sqlx::FromRow)]
+struct Row {
+    recipe: String,
+    inputs: String,
+    tier: String,
+    reads: String,
+    used_ms: i64,
+    outcome: String,
+}
+
 impl CacheKey {
     fn reads(&self) -> &str {
         self.build.as_ref().map_or("", |build| build.reads.as_str())
@@ -38,16 +49,28 @@ impl CacheKey {
 
 impl Store {
     pub async fn cache_outcome(&self, key: &CacheKey, outcome: &Outcome, now: Millis) -> Result<()> {
+        self.put_row(&Row {
+            recipe: key.recipe.to_string(),
+            inputs: key.inputs().into(),
+            tier: key.tier.as_str().into(),
+            reads: key.reads().into(),
+            used_ms: now.0,
+            outcome: json(outcome)?,
+        })
+        .await
+    }
+
+    async fn put_row(&self, row: &Row) -> Result<()> {
         query(
             "INSERT INTO cache (recipe, inputs, tier, reads, used_ms, outcome) VALUES ($1, $2, $3, $4, $5, $6)
              ON CONFLICT (recipe, inputs, tier) DO UPDATE SET reads = $4, used_ms = $5, outcome = $6",
         )
-        .bind(key.recipe.as_str())
-        .bind(key.inputs())
-        .bind(key.tier.as_str())
-        .bind(key.reads())
-        .bind(now.0)
-        .bind(json(outcome)?)
+        .bind(&row.recipe)
+        .bind(&row.inputs)
+        .bind(&row.tier)
+        .bind(&row.reads)
+        .bind(row.used_ms)
+        .bind(&row.outcome)
         .execute(&self.pool)
         .await?;
         Ok(())
@@ -107,6 +130,26 @@ impl Store {
             }
         }
         Ok(builds)
+    }
+
+    /// The most recently used outcomes, with their blobs, for as long as those fit into `max_bytes`. Gives their number.
+    pub async fn copy_cache_to(&self, other: &Store, max_bytes: u64) -> Result<usize> {
+        let select = "SELECT recipe, inputs, tier, reads, used_ms, outcome FROM cache ORDER BY used_ms DESC";
+        let rows: Vec<Row> = query_as(select).fetch_all(&self.pool).await?;
+        let mut copied = HashSet::new();
+        let mut bytes = 0;
+        for (count, row) in rows.iter().enumerate() {
+            for digest in parse::<Outcome>(&row.outcome)?.blobs().into_iter().filter(|&it| copied.insert(it.clone())) {
+                let Some(content) = self.blob(digest).await? else { continue };
+                bytes += content.len() as u64;
+                if bytes > max_bytes {
+                    return Ok(count);
+                }
+                other.put_blob(content, Millis(row.used_ms)).await?;
+            }
+            other.put_row(row).await?;
+        }
+        Ok(rows.len())
     }
 
     async fn touch_blobs_of(&self, outcome: &Outcome, now: Millis) -> Result<bool> {

@@ -55,7 +55,9 @@ impl From<RunColumn> for Option<RunId> {
 
 fn thread_of(entry: &OutboxEntry) -> String {
     match &entry.action {
-        Action::Comment { place, .. } => format!("{}#{} {:?}", entry.repo.to_lowercase(), place.number, place.thread),
+        Action::Comment { place, .. } => {
+            format!("{}#{} {:?}{}", entry.repo.to_lowercase(), place.number, place.thread, place.comment_name)
+        }
         _ => String::new(),
     }
 }

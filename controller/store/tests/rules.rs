@@ -40,7 +40,6 @@ macro_rules! on_both {
 on_both!(
     every_job_ends_once_whatever_agents_do,
     a_job_that_is_added_again_stays_as_it_was,
-    a_run_has_queued_jobs_while_one_of_its_own_waits,
     agents_that_claim_at_once_get_different_jobs,
     a_renewed_lease_holds_and_a_cancelled_run_takes_no_result,
     a_person_goes_first_and_a_large_run_starves_nobody,
@@ -145,19 +144,6 @@ async fn a_job_that_is_added_again_stays_as_it_was(store: Store) {
     assert!(claim(&store, "agent", "queue", 1).await.is_none());
 }
 
-async fn a_run_has_queued_jobs_while_one_of_its_own_waits(store: Store) {
-    let run = run_with_jobs(&store, Priority::Person, &["own"], 1).await;
-    let other = run_with_jobs(&store, Priority::Person, &["other"], 1).await;
-    assert!(store.has_queued_jobs(run).await.unwrap());
-    let lease = claim(&store, "agent", "own", 1).await.unwrap();
-    assert!(!store.has_queued_jobs(run).await.unwrap());
-    assert!(end(&store, "agent", lease.attempt, Err("fault".into())).await);
-    assert!(store.has_queued_jobs(run).await.unwrap());
-    store.stop_run(run, "cancelled", Millis(2)).await.unwrap();
-    assert!(!store.has_queued_jobs(run).await.unwrap());
-    assert!(store.has_queued_jobs(other).await.unwrap());
-}
-
 async fn agents_that_claim_at_once_get_different_jobs(store: Store) {
     run_with_jobs(&store, Priority::Person, &["q"], 120).await;
     let agents = (0..6).map(|_| store.clone()).map(|store| async move {
@@ -238,7 +224,8 @@ async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store)
     assert_eq!(store.adopt_runs("other", Millis(5)).await.unwrap(), []);
     assert_eq!(store.adopt_runs("other", Millis(11)).await.unwrap(), [run]);
 
-    let place = Place { number: 1, thread: Thread::Report, slot: "check".into(), head: None };
+    let place =
+        Place { comment_name: String::new(), number: 1, thread: Thread::Report, slot: "check".into(), head: None };
     let entry = OutboxEntry {
         watch: None,
         repo: "a/b".into(),

@@ -7,7 +7,7 @@ use super::{
 use crate::model::{
     Built, Check, Checked, Evidence, Explain, Finding, Form, Gap, Kernel, KernelChange, Kind, Limits, Note, Reason,
     Target,
-    finding::difference,
+    finding::difference_after,
     kernel,
     symbols::{distinct_names, symbol_id},
 };
@@ -20,7 +20,7 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
     let limits = &cell.target.case.config.limits;
     let at_base = cell.base.map(|base| findings(base.built, limits)).unwrap_or_default();
     let mut checked = Checked::new(check, proof(cell));
-    checked.findings = difference(&at_base, &findings(cell.head.built, limits));
+    checked.findings = difference_after(&cell.run.review.renames, &at_base, &findings(cell.head.built, limits));
     if cell.head.code().is_none() {
         // Limits are checked only in a build that succeeds, so this one has not mended them.
         checked.findings.retain(|(_, finding)| finding.kind != Kind::Resources);
@@ -34,6 +34,7 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
         checked.notes.extend(risen.into_iter().map(Note::Resources));
         checked.kernels = kernel_changes(ledger, &cell.target, [base, cell.head], &pairs);
     }
+    checked.left_out.extend(cell.head.built.built_for_others.clone().map(|it| Reason::BuiltForOthers(it).into()));
     let added = &cell.head.built.added_flags;
     checked.notes.extend((!added.is_empty()).then(|| Note::AddedFlags(added.clone())));
     checked.notes.extend(compile_time(cell, ledger));

@@ -2,7 +2,8 @@
 //! as wanted, and the check is planned again once it has.
 
 use crate::model::{
-    Build, Built, Digest, Execute, Executed, Explain, Job, LineTable, Outcome, Product, Reads, SassChange, Time, Timed,
+    Build, Built, Ctest, CtestRun, Digest, Execute, Executed, Explain, Finding, Job, LineTable, Outcome, Product,
+    Reads, SassChange, Time, Timed,
 };
 use std::{
     collections::{HashMap, HashSet},
@@ -27,6 +28,18 @@ pub(crate) enum Missing<'a> {
     Fault(&'a str),
     NoToolchain(&'a str),
     OverBudget,
+    /// The same, after head has shown this.
+    OverBudgetAfter(&'a Finding),
+}
+
+impl<'a> Missing<'a> {
+    /// What head has shown is never lost to the budget.
+    pub fn after_seeing(self, at_head: Option<&'a Finding>) -> Self {
+        match (self, at_head) {
+            (Self::OverBudget, Some(finding)) => Self::OverBudgetAfter(finding),
+            (other, _) => other,
+        }
+    }
 }
 
 /// Which jobs may still be wanted. Any other that has no outcome is over the budget.
@@ -70,6 +83,7 @@ macro_rules! answered_by {
 }
 answered_by!(Build, Built, Built);
 answered_by!(Execute, Executed, Executed);
+answered_by!(Ctest, Tested, CtestRun);
 answered_by!(Time, Timed, Timed);
 answered_by!(Explain, Explained, Vec<SassChange>);
 

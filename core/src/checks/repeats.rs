@@ -5,39 +5,74 @@ use super::{
     ledger::{Ledger, Missing},
 };
 use crate::model::{
-    Check, Checked, Evidence, Execute, Executed, Finding, Gap, Program, Reason, Skipped, Status, finding::difference,
+    Check, Checked, Evidence, Execute, Executed, Finding, Gap, Note, Program, Reason, Renames, Skipped, Status,
+    finding::difference_after,
 };
 use std::collections::BTreeSet;
 
 /// How often each side runs when the first tries differ.
-pub(super) const ROUNDS: u32 = 3;
+pub(crate) const ROUNDS: u32 = 3;
 
 /// What each side showed each time that it ran.
-pub(super) struct Tries<'a> {
+pub(crate) struct Tries<'a> {
     /// Empty without a base, and then every finding is new.
     pub base: Vec<&'a Executed>,
     pub head: Vec<&'a Executed>,
+    pub renames: &'a Renames,
 }
 
 impl<'a> Tries<'a> {
-    pub fn execute(
+    pub fn execute<'l: 'a>(
         check: Check,
-        cell: &Context,
+        cell: &Context<'a>,
         programs: &Programs,
-        ledger: &mut Ledger<'a>,
-    ) -> Result<Self, Missing<'a>> {
+        ledger: &mut Ledger<'l>,
+    ) -> Result<Self, Missing<'l>> {
         let tries = Self::of(check, cell, programs, ledger)?;
         let may_name_lines = !tries.head_findings().is_empty() && (check.is_sanitizer() || tries.differ());
         if !may_name_lines || cell.head.built.skipped() == Skipped::Nothing {
             return Ok(tries);
         }
-        // Its program has the line numbers of an earlier build.
-        let built = ledger.ask(cell.run.build(&cell.target, cell.head.source).repeated())?;
+        // Its program has the line numbers of an earlier build. Those are better than no finding.
+        let built = match ledger.ask(cell.run.build(&cell.target, cell.head.source).repeated()) {
+            Err(Missing::OverBudget) => return Ok(tries),
+            built => built?,
+        };
         let Some(head) = Side { built, ..cell.head }.program() else { return Ok(tries) };
-        Self::of(check, cell, &Programs { base: programs.base.clone(), head, gpu: programs.gpu.clone() }, ledger)
+        match Self::of(check, cell, &Programs { base: programs.base.clone(), head, gpu: programs.gpu.clone() }, ledger)
+        {
+            Err(Missing::OverBudget | Missing::OverBudgetAfter(_)) => Ok(tries),
+            again => again,
+        }
     }
 
-    fn of(check: Check, cell: &Context, programs: &Programs, ledger: &mut Ledger<'a>) -> Result<Self, Missing<'a>> {
+    /// One try of each side.
+    pub fn once<'l: 'a>(
+        check: Check,
+        cell: &Context<'a>,
+        programs: &Programs,
+        ledger: &mut Ledger<'l>,
+    ) -> Result<Self, Missing<'l>> {
+        Self::ask(1, check, cell, programs, ledger)
+    }
+
+    fn of<'l: 'a>(
+        check: Check,
+        cell: &Context<'a>,
+        programs: &Programs,
+        ledger: &mut Ledger<'l>,
+    ) -> Result<Self, Missing<'l>> {
+        let first = Self::once(check, cell, programs, ledger)?;
+        if cell.base.is_some() && first.differ() { Self::ask(ROUNDS, check, cell, programs, ledger) } else { Ok(first) }
+    }
+
+    fn ask<'l: 'a>(
+        rounds: u32,
+        check: Check,
+        cell: &Context<'a>,
+        programs: &Programs,
+        ledger: &mut Ledger<'l>,
+    ) -> Result<Self, Missing<'l>> {
         let job = |program: &Program, round| Execute {
             target: cell.target.clone(),
             program: program.clone(),
@@ -45,24 +80,33 @@ impl<'a> Tries<'a> {
             gpu: programs.gpu.clone(),
             round,
         };
-        let mut run = |rounds: u32| {
-            let base = ledger.ask_all(programs.base.iter().flat_map(|base| (0..rounds).map(|round| job(base, round))));
-            let head = ledger.ask_all((0..rounds).map(|round| job(&programs.head, round)));
-            Ok(Self { base: base?, head: head? })
-        };
-        let first = run(1)?;
-        if programs.base.is_some() && first.differ() { run(ROUNDS) } else { Ok(first) }
+        let base = ledger.ask_all(programs.base.iter().flat_map(|base| (0..rounds).map(|round| job(base, round))));
+        let head = ledger.ask_all((0..rounds).map(|round| job(&programs.head, round)));
+        let seen = ledger.ask(job(&programs.head, 0)).ok().and_then(|first| first.findings.first());
+        let [base, head] = [base, head].map(|side| side.map_err(|missing| missing.after_seeing(seen)));
+        Ok(Self { base: base?, head: head?, renames: &cell.run.review.renames })
+    }
+
+    fn difference(&self) -> Vec<(Status, Finding)> {
+        difference_after(self.renames, &union(&self.base), &union(&self.head))
+    }
+
+    /// The tests of a framework that pass at head, and that a sound base did not have.
+    pub fn added_tests(&self) -> Option<Note> {
+        let known: BTreeSet<_> = self.base.first().filter(|base| base.went_well())?.passed().collect();
+        let added: Vec<_> = self.head.first()?.passed().filter(|name| !known.contains(name)).cloned().collect();
+        (!added.is_empty()).then_some(Note::AddedTests(added))
     }
 
     pub fn differ(&self) -> bool {
-        difference(&union(&self.base), &union(&self.head)).iter().any(|(status, _)| *status != Status::Existing)
+        self.difference().iter().any(|(status, _)| *status != Status::Existing)
     }
 
     /// The check, with the findings that held up. `proof` counts unless head skipped itself or was cut short.
     pub fn into_checked(self, check: Check, proof: Result<Evidence, Gap>) -> Checked {
         let mut checked = Checked::new(check, self.obstacle().map_or(proof, Err));
         let head_saw_everything = !self.head.iter().any(|it| it.capped || it.skipped.is_some());
-        for (status, finding) in difference(&union(&self.base), &union(&self.head)) {
+        for (status, finding) in self.difference() {
             match status {
                 _ if self.is_for_want_of_a_gpu(status) => {}
                 Status::New if !is_steady(&finding, &self.head) => {

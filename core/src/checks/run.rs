@@ -1,7 +1,7 @@
 //! `run` and `host-run`: the program, by itself, says that it passed.
 
 use super::{
-    context::{Context, Start},
+    context::{Context, Programs, Start},
     ledger::{Ledger, Missing},
     repeats::Tries,
 };
@@ -12,10 +12,18 @@ use crate::{
 use std::num::NonZeroUsize;
 
 pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
-    let programs = match cell.start(check) {
-        Start::With(programs) => programs,
-        Start::Settled(checked) => return Ok(*checked),
-    };
+    match cell.start(check) {
+        Start::With(programs) => with(check, cell, *programs, ledger),
+        Start::Settled(checked) => Ok(*checked),
+    }
+}
+
+pub(super) fn with<'a>(
+    check: Check,
+    cell: &Context,
+    programs: Programs,
+    ledger: &mut Ledger<'a>,
+) -> Result<Checked, Missing<'a>> {
     let tries = Tries::execute(check, cell, &programs, ledger)?;
     let proof = proof(check, cell, &tries);
     Ok(Checked { gpu: programs.gpu, ..tries.into_checked(check, proof) })
@@ -31,7 +39,8 @@ fn proof(check: Check, cell: &Context, tries: &Tries) -> Result<Evidence, Gap> {
     }
     // A case's own `FAIL` lines say what it tested. Any other failure may have come before the first test.
     let findings = tries.head_findings();
-    let lacks_its_gpu = !check.needs_gpu() && cell.head.code().is_some_and(|code| code.uses_gpu);
+    let lacks_its_gpu =
+        !check.needs_gpu() && cell.head.code().is_some_and(|code| code.uses_gpu) && !tries.head[0].stayed_on_host;
     let speaks_for_itself = !cell.target.case.config.is_in_tree() && !lacks_its_gpu;
     match findings.iter().find(|finding| !speaks_for_itself || !is_fail_line(&finding.title)) {
         Some(finding) => Err(Reason::Fails(finding.title.clone()).into()),

@@ -6,7 +6,7 @@ use super::{
     repeats::{ROUNDS, Tries},
 };
 use crate::model::{
-    Check, Checked, Evidence, Gap, Limits, Note, Reason, Row, RowVerdict, Threshold, Time, Timed, kernel,
+    Check, Checked, Evidence, Gap, Limits, Note, Reason, Renames, Row, RowVerdict, Threshold, Time, Timed, kernel,
     symbols::symbol_id,
 };
 use std::{collections::HashSet, num::NonZeroUsize};
@@ -34,8 +34,9 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
         round,
     };
     let mut rounds = vec![ledger.ask(job(0))?];
-    if tries(&rounds).differ() {
-        rounds = ledger.ask_all((0..ROUNDS).map(job))?;
+    if tries(&rounds, &cell.run.review.renames).differ() {
+        let seen = rounds[0].head.findings.first();
+        rounds = ledger.ask_all((0..ROUNDS).map(job)).map_err(|missing| missing.after_seeing(seen))?;
     }
     // A process that fails ends its round, so the rows are best taken from one in which none did.
     let timed = rounds.iter().find(|timed| timed.base.went_well() && timed.head.went_well()).unwrap_or(&rounds[0]);
@@ -48,7 +49,7 @@ pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>)
             None => Reason::NothingCompared.into(),
         }),
     };
-    let mut checked = tries(&rounds).into_checked(check, proof);
+    let mut checked = tries(&rounds, &cell.run.review.renames).into_checked(check, proof);
     checked.left_out.extend(gaps);
     checked.rows = timed.rows.clone();
     checked.launches = timed.launches.clone();
@@ -76,8 +77,12 @@ fn same_kernels(cell: &Context) -> Option<Vec<String>> {
     Some(same.map(|kernel| symbol_id(&kernel.symbol)).collect())
 }
 
-fn tries<'a>(rounds: &[&'a Timed]) -> Tries<'a> {
-    Tries { base: rounds.iter().map(|it| &it.base).collect(), head: rounds.iter().map(|it| &it.head).collect() }
+fn tries<'a>(rounds: &[&'a Timed], renames: &'a Renames) -> Tries<'a> {
+    Tries {
+        base: rounds.iter().map(|it| &it.base).collect(),
+        head: rounds.iter().map(|it| &it.head).collect(),
+        renames,
+    }
 }
 
 fn evidence(rows: &[Row]) -> Option<Evidence> {

@@ -109,7 +109,7 @@ impl Commit {
     }
 
     pub fn touches(&self, reads: &Reads) -> bool {
-        self.modified.iter().any(|path| reads.reads(path))
-            || self.added.iter().chain(&self.removed).any(|path| reads.reads(path) || reads.looks_for(path))
+        self.modified.iter().any(|path| reads.reads_within(path))
+            || self.added.iter().chain(&self.removed).any(|path| reads.reads_within(path) || reads.looks_for(path))
     }
 }

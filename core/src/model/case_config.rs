@@ -168,6 +168,8 @@ pub struct Limits {
     pub run_seconds: u32,
     pub memory_mib: u32,
     pub output_mib: u32,
+    /// For all the files of a job together.
+    pub disk_mib: u32,
     /// The most that any kernel may use.
     pub registers: Option<u32>,
     pub spill_bytes: Option<u32>,
@@ -182,6 +184,7 @@ impl Default for Limits {
             run_seconds: 60,
             memory_mib: 16_384,
             output_mib: 16,
+            disk_mib: 8192,
             registers: None,
             spill_bytes: None,
             stack_bytes: None,
@@ -192,8 +195,8 @@ impl Default for Limits {
 
 impl Limits {
     pub(super) fn check(&self) -> Result<(), String> {
-        if [self.build_seconds, self.run_seconds, self.memory_mib, self.output_mib].contains(&0) {
-            return Err("limits on time, memory and output must be above zero".into());
+        if [self.build_seconds, self.run_seconds, self.memory_mib, self.output_mib, self.disk_mib].contains(&0) {
+            return Err("limits on time, memory, output and disk must be above zero".into());
         }
         if self.output_mib > 256 {
             return Err("`output_mib` may be 256 at most".into());

@@ -24,7 +24,10 @@ pub struct ChangedFile {
     /// A line table names only that one.
     #[serde(default)]
     pub continuations: BTreeMap<u32, u32>,
-    /// As C++, it differs in nothing but comments, indentation and blank lines.
+    /// It is a source, and so a check is not clean unless it has come to it.
+    #[serde(default)]
+    pub needs_evidence: bool,
+    /// As C++, it differs in nothing but comments, indentation and blank lines, and no program can tell.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub is_only_in_comments: bool,
 }
@@ -43,6 +46,9 @@ pub struct Hunk {
     pub base: Range<u32>,
     pub head: Range<u32>,
     pub text: Option<HunkText>,
+    /// On both sides its lines are comments, or blank.
+    #[serde(default)]
+    pub has_no_code: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -78,11 +84,11 @@ impl ChangedFile {
                 added: text(&head[new.clone()]),
                 after: text(&head[new.end..head.len().min(new.end + CONTEXT_LINES)]),
             };
-            hunks.push(Hunk { base: numbers(&old), head: numbers(&new), text: Some(text) });
+            hunks.push(Hunk { base: numbers(&old), head: numbers(&new), text: Some(text), has_no_code: false });
         }
         let added = hunks.iter().flat_map(|hunk| hunk.head.clone());
         let continuations = added.filter_map(|line| Some((line, opening_line(&head, line)?))).collect();
-        Self { path: path.into(), edit, hunks, continuations, is_only_in_comments: false }
+        Self { path: path.into(), edit, hunks, continuations, needs_evidence: false, is_only_in_comments: false }
     }
 
     /// The numbers at head of the lines that were added or replaced.
@@ -135,15 +141,28 @@ pub fn abridge(change: &mut [ChangedFile]) {
 }
 
 /// A hash of each line that a change adds or removes. A rebase or a squash leaves these as they are.
-pub fn line_hashes(change: &[ChangedFile]) -> BTreeSet<String> {
-    let mut hashes = BTreeSet::new();
+#[derive(Default)]
+pub struct LineHashes {
+    pub added: BTreeSet<String>,
+    pub removed: BTreeSet<String>,
+}
+
+impl LineHashes {
+    pub fn all(&self) -> BTreeSet<String> {
+        &self.added | &self.removed
+    }
+}
+
+pub fn line_hashes(change: &[ChangedFile]) -> LineHashes {
+    let mut hashes = LineHashes::default();
     for file in change {
         for text in file.hunks.iter().flat_map(|hunk| &hunk.text) {
             let removed = text.removed.iter().map(|line| ('-', line.trim()));
             let lines = removed.chain(text.added.iter().map(|line| ('+', line.trim())));
             // Braces and blank lines are in every change.
             for (sign, line) in lines.filter(|(_, line)| line.contains(char::is_alphanumeric)) {
-                hashes.insert(Digest::of_value(&(&file.path, sign, line)).as_str()[..12].to_owned());
+                let side = if sign == '+' { &mut hashes.added } else { &mut hashes.removed };
+                side.insert(Digest::of_value(&(&file.path, sign, line)).as_str()[..12].to_owned());
             }
         }
     }

@@ -4,6 +4,7 @@ pub use super::text::words;
 use super::{
     case_config::{Form, Framework},
     check::Check,
+    flags::{self, Flag, Role},
     folders::{BUILD, TREE},
     job::Target,
     suite::{Suite, downstream_name},
@@ -27,7 +28,7 @@ pub fn compile_flags(target: &Target, includes: &[String], case_folder: &str) ->
 pub fn line_flags(target: &Target) -> Vec<String> {
     words(match target.dialect() {
         // Debug information has them, and nvcc warns of both.
-        _ if target.case.config.host_only || target.case.config.flags.iter().any(|flag| flag == "-G") => "",
+        _ if target.case.config.host_only || target.flags().iter().any(|flag| flag.role() == Role::DeviceDebug) => "",
         Dialect::Nvcc => "-lineinfo",
         Dialect::Clang => "-gline-tables-only",
         Dialect::Nvcxx => "-gpu=lineinfo",
@@ -46,11 +47,8 @@ pub fn resource_flags(target: &Target) -> Vec<String> {
 
 /// The flags that compiling and linking share. A case's own standard replaces the project's.
 pub fn code_flags(target: &Target) -> Vec<String> {
-    let own = &target.case.config.flags;
     let code = target.arch.code();
     let dialect = target.dialect();
-    let replaced =
-        |flag: &&String| ["-std", "-O"].iter().any(|p| flag.starts_with(p) && own.iter().any(|f| f.starts_with(p)));
     let is_host_only = target.case.config.host_only;
     let mut flags = words(&match dialect {
         _ if is_host_only => String::new(),
@@ -61,15 +59,14 @@ pub fn code_flags(target: &Target) -> Vec<String> {
         Dialect::Nvcxx => format!("-cuda -gpu=cc{}", target.arch.capability().0),
     });
     // The other compilers allow what nvcc's experimental flags switch on.
-    let is_nvccs_own = |flag: &str| flag.starts_with("--expt-") || flag == "--extended-lambda";
-    let is_understood = |flag: &&String| dialect == Dialect::Nvcc && !is_host_only || !is_nvccs_own(flag);
-    let all = target.project.flags.iter().filter(|flag| !replaced(flag)).chain(own).filter(is_understood);
-    // The farm says itself when to stop at an object file.
-    for flag in all {
-        match flag.as_str() {
-            "-c" | "--compile" => {}
-            "-dc" | "--device-c" => flags.push("-rdc=true".into()),
-            _ => flags.push(flag.clone()),
+    let is_for_nvcc = dialect == Dialect::Nvcc && !is_host_only;
+    for flag in flags::overridden(flags::parse(&target.project.flags), flags::parse(&target.case.config.flags)) {
+        match flag.role() {
+            Role::NvccOnly if !is_for_nvcc => {}
+            // The farm says itself when to stop at an object file.
+            Role::StopAtObject => {}
+            Role::RelocatableObject => flags.extend(flag.tidied()),
+            _ => flags.extend(flag.words),
         }
     }
     flags
@@ -77,12 +74,7 @@ pub fn code_flags(target: &Target) -> Vec<String> {
 
 /// Without the language of the sources, which would be taken for that of the objects.
 pub fn link_flags(target: &Target) -> Vec<String> {
-    let mut flags = code_flags(target);
-    while let Some(at) = flags.iter().position(|flag| flag.starts_with("-x") || flag.starts_with("--x")) {
-        let has_own_word = matches!(flags[at].as_str(), "-x" | "--x");
-        flags.drain(at..flags.len().min(at + 1 + usize::from(has_own_word)));
-    }
-    flags
+    flags::words_of(flags::parse(&code_flags(target)).into_iter().filter(|flag| flag.role() != Role::Language))
 }
 
 /// The call that builds a case, as its first comment may have it. It lacks the project's include folders.
@@ -122,8 +114,8 @@ pub fn nvrtc_driver_flags(sweep_folder: &str, cuda: &str) -> Vec<String> {
 /// The call of that program. NVRTC knows few of nvcc's flags.
 pub fn nvrtc_command(target: &Target, includes: &[String], cuda: &str) -> Vec<String> {
     let mut command = vec!["./nvrtc".into(), target.case.config.source.clone(), format!("-arch={}", target.arch)];
-    let is_known = |flag: &String| ["-std", "-D", "-default-device"].iter().any(|start| flag.starts_with(start));
-    command.extend(code_flags(target).into_iter().filter(is_known));
+    let is_known = |flag: &Flag| matches!(flag.role(), Role::Standard | Role::Macro | Role::NvrtcOnly);
+    command.extend(flags::parse(&code_flags(target)).iter().filter(|flag| is_known(flag)).flat_map(Flag::tidied));
     // CCCL itself must not fall back on the toolkit's copy.
     let cccl = Some(format!("{cuda}/include/cccl")).filter(|it| !target.project.owns_header(&format!("{it}/cuda/std")));
     let folders = includes.iter().cloned().chain([format!("{cuda}/include")]).chain(cccl);

@@ -3,7 +3,9 @@
 //! Commands are known here only by their digests. Agents find them among the configured files. Paths are relative to a
 //! job's folder, and one inside an argument starts with [`JOB`].
 
-use super::{case::Case, case_config::Framework, check::Check, digest::Digest, folders::BUILD, text::words};
+use super::{
+    case::Case, case_config::Framework, check::Check, ctest::CtestMember, digest::Digest, folders::BUILD, text::words,
+};
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -17,6 +19,8 @@ pub struct Configured {
     pub targets: Vec<CMakeTarget>,
     /// The tests that run none of the targets, or several.
     pub other_tests: Vec<String>,
+    #[serde(default)]
+    pub left_to_ctest: Vec<CtestMember>,
 }
 
 /// What configuring wrote into the build folder.
@@ -67,18 +71,16 @@ pub struct Test {
     pub seconds: Option<u32>,
     #[serde(default, skip_serializing_if = "PassRules::are_plain")]
     pub rules: PassRules,
-    /// CTest would run another test first. The farm does not, and many pass without it.
+    /// CTest itself says whether it passes. The farm runs it only to put it under a sanitizer.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    pub lacks_fixture: bool,
-    /// Why it cannot be run.
-    pub obstacle: Option<String>,
+    pub is_left_to_ctest: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum TestKind {
     Ctest,
-    /// A program of Catch2 or GoogleTest for which CTest lists no test before it is built.
+    /// A program of Catch2 or GoogleTest that no test of CTest runs before it is built.
     WholeProgram,
     Nvbench,
     /// A program that leaves its timings where `FARM_RESULTS` says.
@@ -142,7 +144,7 @@ pub struct SuiteCount {
     pub changed_programs: usize,
     pub added_tests: Vec<String>,
     pub removed_tests: Vec<String>,
-    /// The tests that run none of the suite's programs, or several, and so were left out.
+    /// The tests that run none of the suite's programs, or several. CTest itself runs them.
     pub other_tests: Vec<String>,
 }
 

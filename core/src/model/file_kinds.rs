@@ -14,6 +14,10 @@ pub fn is_source(path: &str) -> bool {
     SOURCES.contains(&extension(path).as_str())
 }
 
+pub fn is_python(path: &str) -> bool {
+    extension(path) == "py"
+}
+
 pub fn is_cmake(path: &str) -> bool {
     file_name(path) == "CMakeLists.txt" || extension(path) == "cmake"
 }

@@ -2,6 +2,7 @@
 
 use super::{
     folders::{CASE, TREE},
+    renames::Renames,
     text::{file_name, one_line},
 };
 use serde::{Deserialize, Serialize};
@@ -129,6 +130,15 @@ impl Finding {
             && (self.kind, &self.title, file_name(&self.file)) == (other.kind, &other.title, file_name(&other.file))
     }
 
+    /// The failure of a test that a framework or CTest names.
+    pub fn of_test(name: &str) -> Self {
+        Self::new(Kind::Failure, &format!("The test {name} fails"), name)
+    }
+
+    pub fn is_of_test(&self, name: &str) -> bool {
+        self.signature == Self::of_test(name).signature
+    }
+
     pub fn is_in(&self, findings: &[Finding]) -> bool {
         findings.iter().any(|other| other.signature == self.signature)
     }
@@ -148,12 +158,18 @@ pub enum Status {
 
 /// Sorts the findings of two revisions into new, fixed and existing ones.
 pub fn difference(base: &[Finding], head: &[Finding]) -> Vec<(Status, Finding)> {
+    difference_after(&Renames::default(), base, head)
+}
+
+/// The same, where it is known which names have changed between the two.
+pub fn difference_after(renames: &Renames, base: &[Finding], head: &[Finding]) -> Vec<(Status, Finding)> {
     let mut gone: Vec<_> = base.iter().filter(|finding| !finding.is_in(head)).collect();
     let mut sorted = Vec::new();
     for finding in head {
-        // Renaming a function must not turn its old fault into a new one.
-        let existing = finding.is_in(base)
-            || gone.iter().position(|old| old.resembles(finding)).map(|index| gone.remove(index)).is_some();
+        let was_renamed =
+            |old: &&Finding| old.resembles(finding) || renames.explain(&old.signature, &finding.signature);
+        let existing =
+            finding.is_in(base) || gone.iter().position(was_renamed).map(|index| gone.remove(index)).is_some();
         sorted.push((if existing { Status::Existing } else { Status::New }, finding.clone()));
     }
     if !head.iter().any(|finding| finding.kind.cuts_short()) {

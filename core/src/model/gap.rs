@@ -21,6 +21,18 @@ pub enum Reason {
     OnlyInABatch(String),
     /// The same, where the budget ended before the probe was tried by itself.
     NoTimeToConfirm(String),
+    /// The title of what head showed, where the budget ended before it could be compared with base or repeated.
+    SeenAtHead(String),
+    /// The changed sources that no build which succeeded has read.
+    Unread(Vec<String>),
+    /// The budget cut probes, and no program holds the changed code at these places.
+    CutBeforeTheChange(Vec<String>),
+    /// A suite's target, in a check that was not narrowed.
+    BuildsOnNeitherSide,
+    /// What a suite's test wants, and the agent or its sandbox does not give.
+    Lack(String),
+    /// The architectures that a CMake project has built for, in place of the one that was asked for.
+    BuiltForOthers(String),
     /// The change refuses every probe on purpose.
     Refused,
     /// The title of a finding, such as a timeout, that ended the check early.
@@ -76,6 +88,8 @@ pub enum Cause {
     Farm,
     /// It began, and came to no result.
     Unfinished,
+    /// Nothing has shown what the change does there.
+    Unreached,
     /// The program said that it cannot test anything here.
     Skipped,
     /// A reported finding stands in the way.
@@ -91,7 +105,7 @@ pub enum Cause {
 
 impl Cause {
     pub fn leaves_the_run_incomplete(self) -> bool {
-        matches!(self, Cause::Farm | Cause::Unfinished)
+        matches!(self, Cause::Farm | Cause::Unfinished | Cause::Unreached)
     }
 }
 
@@ -101,7 +115,8 @@ impl Reason {
         match self {
             FarmFault(_) => Cause::Farm,
             OverBudget | GivenUp(_) | Unconfirmed(_) | CutShort(_) | CutLog | NoSummary | NoMain => Cause::Unfinished,
-            OnlyInABatch(_) | NoTimeToConfirm(_) | SetUp(_) => Cause::Unfinished,
+            OnlyInABatch(_) | NoTimeToConfirm(_) | SeenAtHead(_) | SetUp(_) => Cause::Unfinished,
+            Unread(_) | CutBeforeTheChange(_) | BuildsOnNeitherSide | Lack(_) | BuiltForOthers(_) => Cause::Unreached,
             LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
             Skipped(_) | SkippedRow(_) | WantsGpu(_) | NotRunnable(_) | NoLongerUsesTheGpu => Cause::Skipped,
             DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) | Refused => Cause::Blocked,
@@ -115,11 +130,23 @@ impl Reason {
 
     /// Whether it follows from a finding of the same check, and says nothing that the finding does not.
     pub fn follows_from_a_finding(&self) -> bool {
-        matches!(self, Reason::CutShort(_) | Reason::CutLog | Reason::DoesNotBuild | Reason::Fails(_))
+        matches!(
+            self,
+            Reason::CutShort(_)
+                | Reason::CutLog
+                | Reason::DoesNotBuild
+                | Reason::BuildsOnNeitherSide
+                | Reason::Fails(_)
+        )
     }
 }
 
 impl Gap {
+    /// Whether it only says that too little was tried, and casts no suspicion on the change or the farm.
+    pub fn is_thin_evidence(&self) -> bool {
+        !self.worked_at_base && (self.reason == Reason::OverBudget || self.reason.cause() == Cause::Unreached)
+    }
+
     pub fn leaves_the_run_incomplete(&self) -> bool {
         self.worked_at_base || self.reason.cause().leaves_the_run_incomplete()
     }

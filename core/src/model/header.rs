@@ -19,6 +19,9 @@ pub struct HeaderCheck {
     /// In the repository.
     pub path: String,
     pub is_added: bool,
+    /// The headers that the change removes, if this one may be one of them under a new name.
+    #[serde(default)]
+    pub old_names: Vec<String>,
     /// What to include, tried in order: the header itself, and then headers that include it.
     pub routes: Vec<String>,
     pub arches: Vec<Arch>,

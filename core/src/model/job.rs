@@ -6,7 +6,9 @@ use super::{
     case_config::Form,
     check::Check,
     configured::{Step, Test},
+    ctest::{CtestWork, Objects},
     digest::Digest,
+    flags::{self, Flag, Role},
     folders::TREE,
     gpu::GpuKind,
     other_toolchain::CudaCompiler,
@@ -28,6 +30,7 @@ pub enum Job {
     Execute(Execute),
     Time(Time),
     Explain(Explain),
+    Ctest(Ctest),
 }
 
 /// What is built, and by what.
@@ -56,19 +59,15 @@ impl Target {
         is_one_source && is_for_nvcc && config.source.ends_with(".cu") && !self.needs_a_device_link()
     }
 
-    fn needs_a_device_link(&self) -> bool {
+    /// The project's and the case's, as far as they go to the compiler.
+    pub fn flags(&self) -> Vec<Flag> {
         let config = &self.case.config;
-        let mut flags = self.project.flags.iter().chain(&config.flags).chain(&config.compile_flags);
-        let mut is_relocatable = false;
-        while let Some(flag) = flags.next() {
-            match flag.as_str() {
-                "-dc" | "--device-c" | "-rdc=true" | "--relocatable-device-code=true" => is_relocatable = true,
-                "-rdc=false" | "--relocatable-device-code=false" => is_relocatable = false,
-                "-rdc" | "--relocatable-device-code" => is_relocatable = flags.next().is_some_and(|it| it == "true"),
-                _ => {}
-            }
-        }
-        is_relocatable
+        [&self.project.flags, &config.flags, &config.compile_flags].into_iter().flat_map(flags::parse).collect()
+    }
+
+    fn needs_a_device_link(&self) -> bool {
+        let decides = |flag: &Flag| matches!(flag.role(), Role::Relocatable | Role::RelocatableObject);
+        self.flags().into_iter().rfind(decides).is_some_and(|flag| flag.value != "false")
     }
 
     /// Files and folders of the tree that the flags name, such as `lib` for `-Ltree/lib`. The linker and other tools
@@ -78,11 +77,10 @@ impl Target {
         if config.form() != Form::Source {
             return Vec::new();
         }
-        let flags =
-            [&self.project.flags, &config.flags, &config.compile_flags, &config.link_flags].into_iter().flatten();
-        let flags = flags.filter(|flag| !flag.starts_with("-I"));
+        let flags = [self.flags(), flags::parse(&config.link_flags)].concat();
+        let words = flags::words_of(flags.into_iter().filter(|flag| flag.role() != Role::IncludeFolder));
         let mut paths = Vec::new();
-        for word in flags.flat_map(|flag| flag.split([',', '=', ' ', '@'])) {
+        for word in words.iter().flat_map(|flag| flag.split([',', '=', ' ', '@'])) {
             let path = word.strip_prefix("-L").or(word.strip_prefix("-T")).unwrap_or(word);
             let mut parts = path.split('/').filter(|part| !matches!(*part, "" | "."));
             if !path.starts_with('/') && parts.next() == Some(TREE) {
@@ -165,6 +163,17 @@ pub struct Explain {
     pub kernels: Vec<[String; 2]>,
 }
 
+/// Configures and builds a suite in one folder, and runs CTest there.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Ctest {
+    pub target: Target,
+    pub source: Source,
+    pub dependencies: BTreeMap<String, Source>,
+    pub work: CtestWork,
+    /// They only save compiles, and are no part of its identity.
+    pub objects: Objects,
+}
+
 /// A built program, and whose it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Program {
@@ -211,6 +220,7 @@ impl Job {
             Job::Build(Build { target, .. })
             | Job::Execute(Execute { target, .. })
             | Job::Time(Time { target, .. })
+            | Job::Ctest(Ctest { target, .. })
             | Job::Explain(Explain { target, .. }) => target,
         }
     }
@@ -218,7 +228,8 @@ impl Job {
     pub fn need(&self) -> Need<'_> {
         let toolchain = &self.target().toolchain;
         match self {
-            Job::Execute(Execute { gpu: Some(kind), .. }) => {
+            Job::Execute(Execute { gpu: Some(kind), .. })
+            | Job::Ctest(Ctest { work: CtestWork { gpu: Some(kind), .. }, .. }) => {
                 Need::Gpu { kind, cuda: toolchain.release(), alone: false }
             }
             Job::Time(Time { gpu: kind, .. }) => Need::Gpu { kind, cuda: toolchain.release(), alone: true },
@@ -236,7 +247,7 @@ impl Job {
 
     pub fn tier(&self) -> Tier {
         match self {
-            Job::Build(job) => job.source.tier.clone(),
+            Job::Build(Build { source, .. }) | Job::Ctest(Ctest { source, .. }) => source.tier.clone(),
             Job::Execute(job) => job.program.tier.clone(),
             Job::Explain(job) => job.sides[0].tier.and(&job.sides[1].tier),
             Job::Time(job) => job.base.as_ref().map_or(Tier::MERGED, |base| base.tier.clone()).and(&job.head.tier),
@@ -254,6 +265,8 @@ impl Job {
             Job::Execute(job) => (job.check.to_string(), job.program.label.clone()),
             Job::Time(job) if job.round > 0 => (format!("time (repeat {})", job.round), job.head.label.clone()),
             Job::Time(job) => (Check::Time.to_string(), job.head.label.clone()),
+            Job::Ctest(job) if job.work.round > 0 => (format!("ctest (repeat {})", job.work.round), job.source.label()),
+            Job::Ctest(job) => ("ctest".into(), job.source.label()),
             Job::Explain(job) => ("disassemble".into(), job.sides[1].label.clone()),
         };
         format!("{action} {} {} at {revision}", self.target().case.name, self.target().arch)
@@ -266,6 +279,10 @@ impl Job {
             Job::Build(job) => {
                 inputs.extend(job.step.iter().flat_map(Step::inputs));
                 inputs.extend(job.earlier.iter().flat_map(Reusable::blobs));
+                Vec::new()
+            }
+            Job::Ctest(job) => {
+                inputs.extend(job.objects.values());
                 Vec::new()
             }
             Job::Execute(job) => vec![&job.program],

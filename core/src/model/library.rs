@@ -61,6 +61,11 @@ impl Library {
         self != Self::Cuda && names.any(|name| name.starts_with(&self.to_string()))
     }
 
+    /// The library that has a header, such as `curand_kernel.h`.
+    pub fn of_header(name: &str) -> Option<Self> {
+        Self::all().find(|library| library.is_included_by(&format!("#include <{name}>")))
+    }
+
     /// `None` for one that is only headers.
     pub fn link_flag(self) -> Option<String> {
         match self {

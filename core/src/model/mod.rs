@@ -12,11 +12,13 @@ pub mod check;
 pub mod commands;
 pub mod configured;
 pub mod coverage;
+pub mod ctest;
 pub mod digest;
 pub mod evidence;
 pub mod fault;
 pub mod file_kinds;
 pub mod finding;
+pub mod flags;
 pub mod fleet;
 pub mod folders;
 pub mod gap;
@@ -35,6 +37,8 @@ pub mod purpose;
 pub mod queue;
 pub mod reads;
 mod recipe;
+pub mod refusals;
+pub mod renames;
 pub mod report;
 pub mod request;
 pub mod rules;
@@ -64,6 +68,7 @@ pub use configured::{
     CMakeTarget, Configured, ConfiguredFiles, LinkStep, PassRules, Step, SuiteCount, Test, TestKind, Unit, UnitStep,
 };
 pub use coverage::{CellReach, FileCoverage, LineTable, Looked, Reach};
+pub use ctest::{CtestMember, CtestRun, CtestWork, Needs, Objects, Selection};
 pub use digest::{BadDigest, Digest};
 pub use evidence::{Cell, Checked, Conclusion, Evidence, Note};
 pub use fault::{Fault, Harm, Lead};
@@ -72,7 +77,7 @@ pub use fleet::{Fleet, NoFleet, Offer};
 pub use gap::{Cause, Gap, Reason};
 pub use gpu::{Gpu, GpuKind, UnusableGpu};
 pub use header::HeaderCheck;
-pub use job::{Build, Execute, Explain, Job, Program, Target, Time};
+pub use job::{Build, Ctest, Execute, Explain, Job, Program, Target, Time};
 pub use kernel::{Kernel, Resources, SassChange};
 pub use library::Library;
 pub use other_toolchain::{CudaCompiler, OtherToolchain};
@@ -83,6 +88,8 @@ pub use project::{Dependency, Package, Project, Python};
 pub use purpose::{Enforcement, FollowUp, Place, Posting, Priority, Purpose, Thread};
 pub use queue::{BadQueue, Hardware, Need, Queue, Trust};
 pub use reads::Reads;
+pub use refusals::Refusals;
+pub use renames::Renames;
 pub use report::{
     Commands, Cost, Covered, KernelChange, NotRun, Report, Reported, Revision, Showing, State, SuiteReport, SurveyCell,
     Timing, Verdict,

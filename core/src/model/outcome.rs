@@ -3,6 +3,7 @@
 use super::{
     case::Depth,
     configured::{Configured, Test},
+    ctest::CtestRun,
     digest::Digest,
     finding::Finding,
     kernel::{Kernel, SassChange},
@@ -35,6 +36,7 @@ pub enum Product {
     Executed(Executed),
     Timed(Timed),
     Explained(Vec<SassChange>),
+    Tested(CtestRun),
     /// The run had used up its GPU budget.
     OverBudget,
     /// The farm could not do the job. This is never the revision's fault.
@@ -60,6 +62,9 @@ pub struct Built {
     /// Why the agent cannot have a toolchain, a library or a package that the case needs. Nothing was built then.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lack: Option<String>,
+    /// The architectures that a CMake project has built for, if the one that was asked for is not among them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub built_for_others: Option<String>,
     /// What the compiler asked for, in a case that is as it was reported.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub added_flags: Vec<String>,
@@ -120,9 +125,12 @@ pub struct Executed {
     /// The line in which a failing program that was given no GPU said that it found none.
     #[serde(default)]
     pub wants_gpu: Option<String>,
-    /// A suite's test passed without the GPU that it was given, or was given none and never looked for the driver.
+    /// It was given no GPU and never looked for the driver, or is a suite's test and passed without the one that it had.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub stayed_on_host: bool,
+    /// Under CTest: what a test that did not pass may have wanted of the agent.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lack: Option<String>,
     /// What each probe computed, by its name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub results: BTreeMap<String, Vec<ProbeResult>>,
@@ -166,6 +174,11 @@ impl Executed {
         Self { findings, ..Self::default() }
     }
 
+    /// The tests that it names as passed.
+    pub fn passed(&self) -> impl Iterator<Item = &String> {
+        self.passed_tests.iter().flatten()
+    }
+
     /// It neither failed nor skipped itself.
     pub fn went_well(&self) -> bool {
         self.findings.is_empty() && self.skipped.is_none()
@@ -187,6 +200,19 @@ pub struct Timed {
     pub launches: BTreeMap<String, Vec<String>>,
 }
 
+impl Product {
+    pub fn findings(&self) -> impl Iterator<Item = &Finding> {
+        let lists = match self {
+            Product::Built(built) => vec![&built.findings],
+            Product::Executed(executed) => vec![&executed.findings],
+            Product::Timed(timed) => vec![&timed.base.findings, &timed.head.findings],
+            Product::Tested(run) => run.members.values().map(|it| &it.findings).chain([&run.build_errors]).collect(),
+            Product::Explained(_) | Product::Fault(_) | Product::OverBudget => Vec::new(),
+        };
+        lists.into_iter().flatten()
+    }
+}
+
 impl Outcome {
     /// For a job that no agent finished.
     pub fn undone(product: Product) -> Self {
@@ -198,13 +224,7 @@ impl Outcome {
     }
 
     pub fn findings(&self) -> impl Iterator<Item = &Finding> {
-        let lists = match &self.product {
-            Product::Built(built) => vec![&built.findings],
-            Product::Executed(executed) => vec![&executed.findings],
-            Product::Timed(timed) => vec![&timed.base.findings, &timed.head.findings],
-            Product::Explained(_) | Product::Fault(_) | Product::OverBudget => Vec::new(),
-        };
-        lists.into_iter().flatten()
+        self.product.findings()
     }
 
     /// Whether doing the job again would give the same, so that it may be cached.
@@ -220,6 +240,8 @@ impl Outcome {
                 let is_whole = timed.gaps.is_empty() && !timed.rows.iter().any(Row::is_undecided);
                 is_whole && timed.base.went_well() && timed.head.went_well()
             }
+            // A failure there may be a timeout.
+            Product::Tested(run) => run.build_errors.is_empty() && run.members.values().all(Executed::went_well),
             Product::Explained(_) => true,
             Product::Fault(_) | Product::OverBudget => false,
         }

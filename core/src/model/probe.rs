@@ -1,6 +1,7 @@
 //! A probe: an entry point with a value in each slot.
 
 use super::{
+    flags::{self, Role},
     other_toolchain::OtherToolchain,
     sweep::{Entry, SURROUNDINGS, Sweep, Trial, Value},
     text::suggestion,
@@ -119,13 +120,18 @@ impl<'a> Probe<'a> {
         distinct(self.entry.include.iter().chain(self.filled_slots().iter().flat_map(|it| &it.value.include)))
     }
 
-    /// A later standard replaces an earlier one.
-    pub fn flags(&self) -> Vec<&'a String> {
-        let mut flags =
-            distinct(self.entry.flags.iter().chain(self.filled_slots().iter().flat_map(|it| &it.value.flags)));
-        let standard = flags.iter().rfind(|flag| flag.starts_with("-std")).copied();
-        flags.retain(|&flag| !flag.starts_with("-std") || Some(flag) == standard);
-        flags
+    /// Each once. A later standard replaces an earlier one.
+    pub fn flags(&self) -> Vec<String> {
+        let slots = self.filled_slots();
+        let mut all = Vec::new();
+        for flag in [&self.entry.flags].into_iter().chain(slots.iter().map(|it| &it.value.flags)).flat_map(flags::parse)
+        {
+            all.retain(|known: &flags::Flag| known.role() != Role::Standard || flag.role() != Role::Standard);
+            if !all.contains(&flag) {
+                all.push(flag);
+            }
+        }
+        flags::words_of(all)
     }
 
     /// What goes before the includes.

@@ -102,7 +102,7 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
     let mut config = Config {
         project: project.into(),
         source: if first.sweep.is_python { "probe.py" } else { "probe.cu" }.into(),
-        flags: first.flags().into_iter().cloned().collect(),
+        flags: first.flags(),
         arch: if first.entry.arch.is_empty() { Arch::DEFAULT.into() } else { first.entry.arch.clone() },
         checks: Some(vec![Check::Build]),
         time_args: vec!["--time".into()],

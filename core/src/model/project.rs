@@ -8,6 +8,7 @@ use super::{
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
+use wildmatch::WildMatch;
 
 /// At the top of a repository, the keys of its project.
 pub const PROJECT_FILE: &str = "kernelfarm.toml";
@@ -42,6 +43,9 @@ pub struct Project {
     pub strict_resources: bool,
     #[serde(skip_serializing)]
     pub mute: Vec<Mute>,
+    /// Files and folders of the library that a check need not come to. `*` matches anything.
+    #[serde(skip_serializing)]
+    pub unchecked: Vec<String>,
     /// Each goes into a run as a case.
     #[serde(skip_serializing)]
     pub suites: BTreeMap<String, Suite>,
@@ -118,6 +122,14 @@ impl Project {
         if self.folders.is_empty() { &self.include } else { &self.folders }
     }
 
+    pub fn has_in_its_folders(&self, path: &str) -> bool {
+        self.folders().iter().any(|folder| is_within(path, folder))
+    }
+
+    pub fn leaves_unchecked(&self, path: &str) -> bool {
+        self.unchecked.iter().any(|pattern| is_within(path, pattern) || WildMatch::new(pattern).matches(path))
+    }
+
     pub fn package_for(&self, version: &str) -> Option<&Package> {
         self.packages.iter().find(|package| version.starts_with(&package.versions))
     }
@@ -132,7 +144,8 @@ impl Project {
     /// Tidies paths as people type them, and refuses those that leave the repository.
     pub fn checked(mut self, name: &str) -> Result<Self, String> {
         self.name = name.to_owned();
-        for folder in self.include.iter_mut().chain(&mut self.folders).chain(&mut self.headers).chain(&mut self.tree) {
+        let paths = [&mut self.include, &mut self.folders, &mut self.headers, &mut self.tree, &mut self.unchecked];
+        for folder in paths.into_iter().flatten() {
             *folder = tidy_path(folder)?;
         }
         if self.folders().is_empty() && self.repo.is_none() {

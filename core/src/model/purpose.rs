@@ -1,5 +1,6 @@
 //! Who a run is for, and what its end leads to.
 
+use super::digest::Digest;
 use serde::{Deserialize, Serialize};
 
 /// Whose jobs go first.
@@ -51,7 +52,7 @@ pub struct Posting {
     pub watch: Option<String>,
     pub repo: String,
     pub place: Place,
-    /// A clean report edits the comment if there is one, and starts none.
+    /// A report with nothing to tell edits the comment if there is one, and starts none.
     pub quiet_when_clean: bool,
     pub check_run: Option<Enforcement>,
 }
@@ -69,6 +70,9 @@ pub struct Place {
     /// A pull request or an issue.
     pub number: u64,
     pub thread: Thread,
+    /// Tells the comment from the farm's others in the same thread, such as those of a matrix's other jobs.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub comment_name: String,
     /// Newer text for a slot replaces the older.
     pub slot: String,
     /// The text is dropped unless this is still the pull request's head.
@@ -83,12 +87,13 @@ pub enum Thread {
     Regression,
 }
 
-impl Thread {
+impl Place {
     /// Starts the comment. Anyone can type it, so the author is checked too.
-    pub fn marker(self) -> &'static str {
-        match self {
-            Thread::Report => "<!-- kernelfarm -->",
-            Thread::Regression => "<!-- kernelfarm regression -->",
+    pub fn marker(&self) -> String {
+        let thread = if self.thread == Thread::Regression { " regression" } else { "" };
+        match self.comment_name.as_str() {
+            "" => format!("<!-- kernelfarm{thread} -->"),
+            name => format!("<!-- kernelfarm{thread} {:.12} -->", Digest::of(name.as_bytes()).as_str()),
         }
     }
 }

@@ -52,6 +52,12 @@ impl Reads {
         self.files.contains(path) || self.folders.iter().any(|folder| is_within(path, folder))
     }
 
+    /// The same for a path that may be a submodule's, which git names in place of its files.
+    pub fn reads_within(&self, path: &str) -> bool {
+        let first_below = self.files.range(format!("{path}/")..).next();
+        self.reads(path) || first_below.into_iter().chain(&self.folders).any(|read| is_within(read, path))
+    }
+
     /// The same for a file of a suite's build folder.
     pub fn reads_configured(&self, path: &str) -> bool {
         self.configured.contains(path) || self.folders.contains(".")

@@ -12,7 +12,7 @@ use super::{
 use serde_json::{Value, json};
 
 /// Raise this when the same job starts to give another outcome, to leave old cache entries behind.
-const RECIPE_VERSION: u32 = 3;
+const RECIPE_VERSION: u32 = 4;
 
 impl Job {
     /// Names the job within its run.
@@ -36,6 +36,7 @@ impl Job {
             Job::Time(job) => {
                 json!(["time", job.base.as_ref().map(program), program(&job.head), job.only, job.quick, job.round])
             }
+            Job::Ctest(job) => json!(["ctest", job.source.revision(), job.source.tree, job.source.tier, job.work]),
             Job::Explain(job) => json!(["explain", job.sides.each_ref().map(program), job.kernels]),
         };
         let Target { case, arch, toolchain, .. } = self.target();
@@ -70,6 +71,11 @@ impl Job {
                 let verb = if job.same_kernels.is_empty() { json!("time") } else { json!(job.same_kernels) };
                 json!([verb, how_it_is_run(target), programs, job.gpu, policy, job.only, job.round])
             }
+            Job::Ctest(job) => {
+                let dependencies: Vec<_> = job.dependencies.iter().map(|(name, source)| (name, &source.tree)).collect();
+                let trees = json!([job.source.tree, dependencies]);
+                json!(["ctest", how_it_is_configured(target), how_it_is_run(target), trees, job.work])
+            }
             Job::Explain(job) => json!(["explain", job.sides.each_ref().map(|side| &side.fingerprint), job.kernels]),
         };
         let case_files = target.case.content.as_ref().unwrap_or(&target.case.files);
@@ -99,7 +105,7 @@ fn how_it_is_configured(target: &Target) -> Value {
     let project = &target.project;
     let of_suite = target.case.suite.as_ref().map(|it| {
         let chosen = [&it.targets, &it.exclude, &it.tests, &it.labels, &it.benchmarks];
-        json!([it.source, it.preset, it.flags, it.package, it.libraries, chosen, it.data])
+        json!([it.source, it.preset, it.flags, it.package, it.libraries, chosen, it.data, it.limits.run_seconds])
     });
     json!([project.name, project.cmake_flags, of_suite])
 }
@@ -131,7 +137,8 @@ fn how_it_is_built(target: &Target) -> Value {
 
 fn how_it_is_run(target: &Target) -> Value {
     let config = &target.case.config;
-    let limits = [config.limits.run_seconds, config.limits.memory_mib, config.limits.output_mib];
+    let limits =
+        [config.limits.run_seconds, config.limits.memory_mib, config.limits.output_mib, config.limits.disk_mib];
     let arguments = json!([config.args, config.time_args, config.framework, config.filter, config.results]);
     let axes = target.case.suite.as_ref().map(|suite| &suite.axes);
     json!([how_it_is_built(target), config.command, arguments, axes, limits])

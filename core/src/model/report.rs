@@ -42,6 +42,8 @@ pub struct Report {
     pub covered: Vec<Covered>,
     /// One entry for each changed file of the library.
     pub coverage: Vec<FileCoverage>,
+    /// The changed sources that the project does not cover.
+    pub outside: Vec<String>,
     /// By changed file, for those that were read.
     pub reach: BTreeMap<String, Reach>,
     /// What became of its probes, if the run had one.
@@ -140,6 +142,9 @@ pub struct NotRun {
     /// Head lost what base had, so the run is incomplete whatever the cause.
     #[serde(default)]
     pub worked_at_base: bool,
+    /// It only says that too little was tried.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub thin_evidence: bool,
 }
 
 impl NotRun {
@@ -240,6 +245,12 @@ impl Report {
 
     pub fn rows(&self, verdict: RowVerdict) -> impl Iterator<Item = &Timing> {
         self.timings.iter().filter(move |timing| timing.row.verdict == verdict)
+    }
+
+    /// Whether nothing is amiss, but perhaps that too little was tried.
+    pub fn has_nothing_to_tell(&self) -> bool {
+        let mut gaps = self.not_run.iter().filter(|gap| gap.leaves_the_run_incomplete());
+        self.verdict != Verdict::Regressed && gaps.all(|gap| gap.thin_evidence)
     }
 
     pub fn exit_status(&self) -> u8 {

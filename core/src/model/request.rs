@@ -36,6 +36,11 @@ pub enum Goal {
     PullRequest {
         number: u64,
         post: bool,
+        /// The commit to check, if not whichever is the pull request's head by now.
+        #[serde(default)]
+        head: Option<String>,
+        #[serde(default)]
+        comment_name: String,
     },
     Run {
         revision: String,

@@ -12,6 +12,8 @@ use super::{
     project::Project,
     purpose::{FollowUp, Priority, Purpose},
     queue::{Queue, Trust},
+    refusals::Refusals,
+    renames::Renames,
     request::Options,
     rules::Rules,
     shrinking::Shrinking,
@@ -47,6 +49,16 @@ pub struct Run {
 pub struct Review {
     /// The library's files that differ between base and head, by path.
     pub change: Vec<ChangedFile>,
+    /// The changed sources that lie outside the library.
+    pub outside: Vec<String>,
+    /// Some changed file is no C++ or CUDA source, so no compiler's list of what it read tells who depends on it.
+    pub changes_other_files: bool,
+    pub renames: Renames,
+    pub refusals: Refusals,
+    /// `--case` or `--tag` was given, so the user has said what is to be looked at.
+    pub is_narrowed: bool,
+    /// Why the two revisions cannot be compared at all.
+    pub obstacle: Option<String>,
     /// Empty when cases are named.
     pub headers: Vec<HeaderCheck>,
     /// Absent when cases are named, and for a project that has no entry points.

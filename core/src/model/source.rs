@@ -7,6 +7,9 @@ use std::collections::BTreeMap;
 /// The revision that stands for the uncommitted state of a local checkout.
 pub const WORKTREE: &str = "worktree";
 
+/// In the tree of a Python project: the files that its history has deleted, one to a line. A wheel may still have them.
+pub const DELETED_FILES: &str = ".kernelfarm-deleted";
+
 /// Every file of a tree, with an id that changes when its content does.
 pub type Manifest = BTreeMap<String, String>;
 

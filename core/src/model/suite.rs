@@ -8,7 +8,7 @@ use super::{
     sanitizer::Sanitizer,
     text::tidy_path,
 };
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use std::collections::BTreeMap;
 use wildmatch::WildMatch;
 
@@ -53,8 +53,22 @@ pub struct Suite {
     pub time_args: Vec<String>,
     pub libraries: Vec<Library>,
     pub tags: Vec<String>,
+    #[serde(default = "usual_limits", deserialize_with = "limits")]
     pub limits: Limits,
     pub sanitizer: Sanitizer,
+}
+
+/// What CTest allows a test that has no `TIMEOUT`.
+pub const CTEST_SECONDS: u32 = 1500;
+
+fn usual_limits() -> Limits {
+    Limits { run_seconds: CTEST_SECONDS, ..Limits::default() }
+}
+
+fn limits<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Limits, D::Error> {
+    let mut given = serde_json::Map::deserialize(deserializer)?;
+    given.entry("run_seconds").or_insert(CTEST_SECONDS.into());
+    serde_json::from_value(given.into()).map_err(D::Error::custom)
 }
 
 /// The name under which a downstream suite's repository is among a run's dependencies.

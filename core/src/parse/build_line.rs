@@ -1,30 +1,12 @@
 //! Reads a compiler's command line as a reporter wrote it.
 
-use crate::model::{Arch, Config, Library, text::file_name};
+use crate::model::{
+    Arch, Config, Library,
+    flags::{self, Flag, Role},
+    text::file_name,
+};
 use regex::Regex;
 use std::sync::LazyLock;
-
-/// Flags whose value may be the next word.
-const WITH_A_VALUE: &str = "-o -I -L -l -D -U -x -std -arch -code -gencode -ccbin -rdc -isystem -include -t -maxrregcount \
-    -Xcompiler -Xptxas -Xlinker -Xcudafe -Xnvlink --std --gpu-architecture --gpu-code --generate-code --compiler-bindir \
-    --compiler-options --ptxas-options --linker-options --relocatable-device-code --default-stream -default-stream \
-    --maxrregcount --threads --output-file --include-path -Werror --Werror --diag-suppress -diag-suppress -cudart";
-/// What changes nothing about the fault, or what the farm sets itself.
-static NEEDLESS: LazyLock<Regex> = LazyLock::new(|| {
-    let flags = r"-[oIL].*|-isystem.*|--output-file.*|--include-path.*|-c|-ptx|-cubin|--ptx|--cubin|--?run|-v|--?keep|-t=?[0-9]+";
-    let more =
-        r"--threads.*|-code.*|--gpu-code.*|-lineinfo|--generate-line-info|-lcudart\w*|-lcudadevrt|-cudart.*|-dlink";
-    Regex::new(&format!("^(?:{flags}|{more}|-forward-unknown-to-host-compiler|-Xptxas=-v|--ptxas-options=-v)$"))
-        .unwrap()
-});
-/// What anybody may pass. None names a file or a program, and none holds a character that a shell reads.
-static HARMLESS: LazyLock<Regex> = LazyLock::new(|| {
-    let of_host = r"-std=(?:c|gnu)\+\+[0-9a-z]{2}|-O[0-3s]|-g[0-3]?|-w|-W[a-z][a-z0-9=+-]*|-pedantic(?:-errors)?|-pthread|-m64|-march=[\w-]+|-[DU]\w+(?:=[\w.+-]*)?|-f(?:no-)?(?:openmp|PIC|exceptions|rtti|strict-aliasing|permissive|fast-math|inline|unsigned-char|signed-char|char8_t|concepts|coroutines|visibility=\w+|template-depth=[0-9]+)";
-    let of_nvcc = r"-G|--device-debug|--?(?:expt-)?extended-lambda|--?expt-relaxed-constexpr|-rdc=(?:true|false)|--?use_fast_math|--?(?:fmad|ftz|prec-div|prec-sqrt)=\w+|--?maxrregcount=[0-9]+|--?default-stream=[\w-]+|--Werror=[\w,-]+|--?diag-suppress=[0-9,]+|-dlto|-x=(?:cu|c\+\+)|--?(?:restrict|extra-device-vectorization)|--?static-global-template-stub=\w+";
-    let of_ptxas = r"-v|-O[0-3]|-dl[cs]m=\w+|--?warn-[\w-]+|--?maxrregcount=[0-9]+";
-    let lists = format!("-Xcompiler=(?:{of_host})(?:,(?:{of_host}))*|-Xptxas=(?:{of_ptxas})(?:,(?:{of_ptxas}))*");
-    Regex::new(&format!("^(?:{of_host}|{of_nvcc}|{lists}|-l(?:m|dl|rt|pthread|gomp|atomic|stdc\\+\\+))$")).unwrap()
-});
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Driver {
@@ -104,53 +86,31 @@ impl BuildLine {
             _ if program == "nvc++" || program.starts_with("clang") && compiles_cuda => Driver::OtherCuda,
             _ => Driver::Host,
         };
-        let mut rest = words.iter();
-        while let Some(word) = rest.next() {
-            let takes_the_next =
-                WITH_A_VALUE.split_whitespace().any(|flag| flag == word) && (word != "-Werror" || program == "nvcc");
-            match takes_the_next.then(|| rest.next()).flatten() {
-                Some(value) if word.len() == 2 && word != "-x" => line.take(&format!("{word}{value}"), author),
-                Some(value) if word == "-include" && author == Author::User => {
-                    line.flags.extend([word.clone(), value.clone()])
-                }
-                Some(value) => line.take(&format!("{word}={value}"), author),
-                None if word.starts_with('-') => line.take(word, author),
-                None if is_a_unit(word) => line.sources.push(file_name(word).into()),
-                None if author == Author::User => line.link_flags.push(word.clone()),
-                None => {}
+        for flag in flags::parse(words) {
+            let word = &flag.words[0];
+            if flag.is_a_flag() {
+                line.take(&flag, author);
+            } else if is_a_unit(word) {
+                line.sources.push(file_name(word).into());
+            } else if author == Author::User {
+                line.link_flags.push(word.clone());
             }
         }
         line
     }
 
-    /// `flag` has its value after an `=`, or right after its one letter.
-    fn take(&mut self, flag: &str, author: Author) {
+    fn take(&mut self, flag: &Flag, author: Author) {
         static ARCH: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?:sm|compute)_([0-9]+[af]?)").unwrap());
-        let (name, value) = flag.split_once('=').unwrap_or((flag, ""));
-        let flag = match name {
-            "-arch" | "--gpu-architecture" | "-gencode" | "--generate-code" | "--cuda-gpu-arch" => {
-                return self.arches.extend(ARCH.captures(value).and_then(|found| found[1].parse::<Arch>().ok()));
+        let is_a_folder = matches!(flag.role(), Role::IncludeFolder | Role::LibraryFolder);
+        match flag.role() {
+            Role::Architecture => {
+                self.arches.extend(ARCH.captures(&flag.value).and_then(|it| it[1].parse::<Arch>().ok()))
             }
-            "-dc" | "--device-c" => "-rdc=true".into(),
-            "--relocatable-device-code" => format!("-rdc={value}"),
-            "--std" => format!("-std={value}"),
-            "-xcu" => "-x=cu".into(),
-            "--compiler-options" | "-Xcompiler" => {
-                format!("-Xcompiler={}", value.split_whitespace().collect::<Vec<_>>().join(","))
-            }
-            "--ptxas-options" => format!("-Xptxas={value}"),
-            _ => flag.to_owned(),
-        };
-        let is_a_path = ["-I", "-L", "-isystem"].iter().any(|start| flag.starts_with(start));
-        if let Some(library) = flag.strip_prefix("-l").and_then(|name| name.trim_end_matches("Lt").parse().ok()) {
-            self.libraries.push(library);
-        } else if NEEDLESS.is_match(&flag) && !(is_a_path && author == Author::User) {
-        } else if author == Author::Stranger && !HARMLESS.is_match(&flag) {
-            self.refused.push(flag);
-        } else if ["-l", "-L", "-Xlinker", "-Wl,"].iter().any(|start| flag.starts_with(start)) {
-            self.link_flags.push(flag);
-        } else {
-            self.flags.push(flag);
+            Role::Link if let Ok(library) = flag.value.trim_end_matches("Lt").parse() => self.libraries.push(library),
+            _ if flag.is_needless() && !(is_a_folder && author == Author::User) => {}
+            _ if author == Author::Stranger && !flag.is_harmless() => self.refused.push(flag.tidied().join(" ")),
+            Role::Link | Role::LibraryFolder => self.link_flags.extend(flag.tidied()),
+            _ => self.flags.extend(flag.tidied()),
         }
     }
 
@@ -175,10 +135,7 @@ impl BuildLine {
 
     /// Adds its flags to a case's. Its standard and its optimisation level replace the case's own.
     pub fn apply_to(&self, config: &mut Config) {
-        for start in ["-std", "-O"].into_iter().filter(|start| self.flags.iter().any(|flag| flag.starts_with(start))) {
-            config.flags.retain(|flag| !flag.starts_with(start));
-        }
-        config.flags.extend_from_slice(&self.flags);
+        config.flags = flags::words_of(flags::overridden(flags::parse(&config.flags), flags::parse(&self.flags)));
         config.link_flags.extend_from_slice(&self.link_flags);
         config.libraries.extend_from_slice(&self.libraries);
         config.libraries.sort();

@@ -53,8 +53,10 @@ pub fn error_in(line: &str) -> Option<Finding> {
     if ECHOES.iter().any(|echo| message.contains(echo)) {
         return None;
     }
+    // What the compiler guesses depends on which other names there are.
+    let without_the_guess = message.split("; did you mean").next().unwrap_or_default();
     let field = |name| found.name(name).map_or("", |field| field.as_str());
-    let finding = Finding::new(kind, &message, &without_numbers(&message));
+    let finding = Finding::new(kind, &message, &without_numbers(without_the_guess));
     Some(finding.at(field("file"), field("line").parse().unwrap_or(0)).quoting([&*abridged(line)]))
 }
 

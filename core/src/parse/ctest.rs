@@ -1,10 +1,11 @@
-//! Says whether a test has passed, as CTest would.
+//! Says whether a test has passed as CTest would, and reads what CTest itself says.
 
 use super::{
     junit,
     program::{failures, last_lines},
 };
 use crate::model::{Executed, Finding, Kind, PassRules, text::one_line};
+use quick_xml::{Reader, events::Event};
 use regex::Regex;
 
 /// `report` is its framework's JUnit XML, if it wrote any.
@@ -35,6 +36,58 @@ pub fn executed(rules: &PassRules, status: i32, output: &str, report: Option<&st
         (true, false) => Executed { findings, ..tests },
         (false, false) if !tests.went_well() => tests,
         (false, _) => Executed { findings, ..tests },
+    }
+}
+
+/// One test in the file of `ctest --output-junit`.
+pub struct TestResult {
+    pub name: String,
+    pub end: TestEnd,
+    pub output: String,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum TestEnd {
+    Passed,
+    Failed,
+    /// By its own `SKIP_` properties, or since it is disabled.
+    Skipped,
+    /// With CTest's reason. CTest counts that as a failure.
+    NotStarted(String),
+}
+
+pub fn results(xml: &str) -> Result<Vec<TestResult>, quick_xml::Error> {
+    let mut reader = Reader::from_str(xml);
+    let mut results: Vec<TestResult> = Vec::new();
+    loop {
+        let element = match reader.read_event()? {
+            Event::Start(element) if element.name().as_ref() == b"system-out" => {
+                let text = reader.read_text(element.name())?;
+                let output = quick_xml::escape::unescape(&text).map_or(text.to_string(), String::from);
+                results.last_mut().into_iter().for_each(|test| test.output.clone_from(&output));
+                continue;
+            }
+            Event::Start(element) | Event::Empty(element) => element,
+            Event::Eof => return Ok(results),
+            _ => continue,
+        };
+        match (element.name().as_ref(), results.last_mut()) {
+            (b"testcase", _) => {
+                let end = match junit::attribute(&element, "status").as_str() {
+                    "run" => TestEnd::Passed,
+                    "fail" => TestEnd::Failed,
+                    _ => TestEnd::Skipped,
+                };
+                results.push(TestResult { name: junit::attribute(&element, "name"), end, output: String::new() });
+            }
+            (b"skipped", Some(test)) => {
+                let reason = junit::attribute(&element, "message");
+                if !reason.starts_with("SKIP_") {
+                    test.end = TestEnd::NotStarted(reason);
+                }
+            }
+            _ => {}
+        }
     }
 }
 

@@ -44,9 +44,23 @@ pub fn missing_module<'a>(output: &'a str, script: &str) -> Option<&'a str> {
     words.any(|word| word == module).then_some(module)
 }
 
+/// The farm's runner prints this between a script's own error and what Python's exit hooks print.
+const AFTER_THE_ERROR: &str = "[The script has failed. Exit hooks follow.]";
+
+/// What a script printed up to its own end.
+pub fn before_exit_hooks(output: &str) -> &str {
+    output.rsplit_once(AFTER_THE_ERROR).map_or(output, |(own, _)| own)
+}
+
+/// The line in which a script's error is that it found no GPU. A warning on the way there is no such error.
+pub fn wants_gpu(output: &str) -> Option<String> {
+    let own = before_exit_hooks(output);
+    super::machine::wants_gpu(own.find("Traceback (most recent call last)").map_or(own, |start| &own[start..]))
+}
+
 /// The findings of a script that ended with `status`.
 pub fn failures_of_script(output: &str, status: i32) -> Vec<Finding> {
-    let output = uncolored(output);
+    let output = uncolored(before_exit_hooks(output));
     if status == 0 || output.lines().any(|line| line.starts_with("FAIL")) {
         return failures(&output, status);
     }

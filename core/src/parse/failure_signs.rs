@@ -27,6 +27,7 @@ pub struct FailureSigns {
     /// The first line that tells of trouble, and is none of these.
     pub unexplained: Option<String>,
     under_way: UnderWay,
+    has_a_traceback: bool,
 }
 
 /// A message of several lines.
@@ -39,6 +40,8 @@ enum UnderWay {
         file: String,
         line: u32,
     },
+    /// The traceback of what Python does at its exit, after a script's own error.
+    ExitHook,
     CMake(Vec<String>),
     Exception(String),
 }
@@ -49,7 +52,10 @@ impl FailureSigns {
         if self.go_on(line) || !ANY_TROUBLE.is_match(line) {
             return;
         }
-        if line.contains("Traceback (most recent call last)") {
+        if self.has_a_traceback && ["Exception ignored in", "Error in atexit."].iter().any(|it| line.contains(it)) {
+            self.under_way = UnderWay::ExitHook;
+        } else if line.contains("Traceback (most recent call last)") {
+            self.has_a_traceback = true;
             self.under_way = UnderWay::Traceback { file: String::new(), line: 0 };
         } else if let Some(start) = line.find("CMake Error") {
             self.under_way = UnderWay::CMake(vec![line[start..].trim_end().into()]);
@@ -73,6 +79,12 @@ impl FailureSigns {
             LazyLock::new(|| Regex::new(r#"File "(?<file>[^"]+)", line (?<line>[0-9]+)"#).unwrap());
         match &mut self.under_way {
             UnderWay::Nothing => return false,
+            UnderWay::ExitHook => {
+                if dsl::exception_in(line).is_some() {
+                    self.under_way = UnderWay::Nothing;
+                }
+                return true;
+            }
             UnderWay::Traceback { file, line: number } => {
                 if let Some(frame) = FRAME.captures(line) {
                     (*file, *number) = (frame["file"].into(), frame["line"].parse().unwrap_or(0));
@@ -99,7 +111,7 @@ impl FailureSigns {
                 return next.is_some_and(|line| line.contains("what():"));
             }
             UnderWay::Traceback { .. } => drop(self.unexplained.get_or_insert("a traceback that is cut off".into())),
-            UnderWay::Nothing => {}
+            UnderWay::ExitHook | UnderWay::Nothing => {}
         }
         false
     }

@@ -33,8 +33,7 @@ pub fn executed(xml: &str) -> Result<Executed, quick_xml::Error> {
             (b"skipped", Some(test)) => test.state = TestState::Skipped,
             (b"failure" | b"error", test) => {
                 let name = test.as_ref().map_or("", |test| &test.name);
-                let finding = Finding::new(Kind::Failure, &format!("The test {name} fails"), name);
-                failures.add(finding.quoting(attribute(&element, "message").lines()));
+                failures.add(Finding::of_test(name).quoting(attribute(&element, "message").lines()));
                 test.into_iter().for_each(|test| test.state = TestState::Failed);
             }
             _ => {}
@@ -61,7 +60,7 @@ fn test(element: &BytesStart) -> Test {
     Test { name, state: if is_skipped { TestState::Skipped } else { TestState::Passed } }
 }
 
-fn attribute(element: &BytesStart, key: &str) -> String {
+pub(super) fn attribute(element: &BytesStart, key: &str) -> String {
     let value = element.try_get_attribute(key).ok().flatten();
     value.and_then(|value| Some(value.unescape_value().ok()?.into_owned())).unwrap_or_default()
 }

@@ -49,6 +49,19 @@ pub fn killed_tool(output: &str) -> Option<&str> {
     output.lines().find(|line| is_the_shells(line.trim_end()) || SIGNS.iter().any(|sign| line.contains(sign)))
 }
 
+/// The line in which a test may have been refused by the sandbox, or missed a program or a package of the machine.
+pub fn wants_more_of_the_machine(output: &str) -> Option<&str> {
+    const SIGNS: [&str; 6] = [
+        "Permission denied",
+        "Operation not permitted",
+        ": not found",
+        ": command not found",
+        "No module named",
+        "Could not resolve host",
+    ];
+    output.lines().find(|line| SIGNS.iter().any(|sign| line.contains(sign)))
+}
+
 /// The line in which a program says that it found no GPU, or no driver.
 pub fn wants_gpu(output: &str) -> Option<String> {
     const SIGNS: [&str; 23] = [

@@ -15,6 +15,7 @@ pub mod issue;
 mod issue_blocks;
 pub mod junit;
 pub mod machine;
+pub mod missing_library;
 pub mod nvbench_axes;
 pub mod nvcc_steps;
 pub mod preprocessed;

@@ -10,7 +10,7 @@ use std::{
 };
 
 pub struct Preprocessed {
-    /// Equal for two texts that compile to the same, but for the line numbers in it.
+    /// Equal for two texts that compile to the same, but for their line tables.
     pub tokens: Digest,
     /// All that was read, as the preprocessor names it.
     pub files: Vec<String>,
@@ -45,6 +45,8 @@ struct Reader<'a> {
     on_this_line: Vec<u8>,
     lines: Vec<Line>,
     count: u32,
+    /// Something has been declared that may tell a caller where it stands.
+    knows_places: bool,
 }
 
 impl Preprocessed {
@@ -114,6 +116,7 @@ impl<'a> Reader<'a> {
             let (piece, next) = piece_at(text, end);
             if piece == Piece::Token {
                 self.add(&text[end..next]);
+                self.add_place(&text[end..next], end - start);
             }
             end = next;
         }
@@ -135,15 +138,25 @@ impl<'a> Reader<'a> {
         let after = if self.place.is_in_a_system_header { 0xfe } else { 0xff };
         self.all.extend(token);
         self.all.push(after);
-        // The compiler, and not the preprocessor, makes a number of it.
-        if token == b"__builtin_LINE" {
-            self.all.extend(self.place.number.to_le_bytes());
-        }
         if !str::from_utf8(token).is_ok_and(is_version) {
             self.on_this_line.extend(token);
         }
         self.on_this_line.push(after);
         self.count += 1;
+    }
+
+    /// As a default argument, these give the place of each later call. The compiler fills that in.
+    fn add_place(&mut self, token: &[u8], column: usize) {
+        const BUILTINS: [&[u8]; 4] = [b"source_location", b"LINE", b"COLUMN", b"FILE"];
+        self.knows_places |= token.strip_prefix(b"__builtin_").is_some_and(|name| BUILTINS.contains(&name));
+        if !self.knows_places {
+            return;
+        }
+        if self.on_this_line.len() <= token.len() + 1 {
+            self.all.extend(self.files.get(self.place.file).map_or(&[][..], String::as_bytes));
+            self.all.extend(self.place.number.to_le_bytes());
+        }
+        self.all.extend((column as u32).to_le_bytes());
     }
 
     /// False unless the line is like `# 12 "a.h" 1 3`.
@@ -190,6 +203,8 @@ mod tests {
             ("#pragma unroll\n4", "#pragma unroll 4"),
             ("int a;", "# 1 \"a.h\" 3\nint a;"),
             ("__builtin_LINE()", "\n__builtin_LINE()"),
+            ("int f(int = __builtin_LINE());\nf();", "int f(int = __builtin_LINE());\n\nf();"),
+            ("auto f(P = __builtin_source_location());\nf();", "auto f(P = __builtin_source_location());\n f();"),
         ] {
             assert_ne!(read(one).tokens, read(other).tokens, "{one:?}");
         }

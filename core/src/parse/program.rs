@@ -32,6 +32,33 @@ pub fn failures(output: &str, status: i32) -> Vec<Finding> {
     vec![Finding::new(Kind::Failure, &title, &title).quoting(last_lines(output))]
 }
 
+/// A line `FAIL: PROBE WHAT (SCENARIO)`.
+pub struct ProbeFailure<'a> {
+    pub probe: &'a str,
+    pub what: &'a str,
+    pub scenario: &'a str,
+}
+
+impl<'a> ProbeFailure<'a> {
+    pub fn in_line(line: &'a str) -> Option<Self> {
+        let (probe, rest) = line.strip_prefix("FAIL: ")?.split_once(' ')?;
+        // A title may have been cut short.
+        let (what, scenario) = rest.strip_suffix(')').and_then(|rest| rest.rsplit_once(" (")).unwrap_or((rest, ""));
+        Some(Self { probe, what, scenario })
+    }
+}
+
+/// As [`failures`], but the numbers in the names of probes and scenarios count. Empty if no probe has failed.
+pub fn failures_of_probes(output: &str) -> Vec<Finding> {
+    let mut distinct = Distinct::default();
+    for line in output.lines() {
+        if let Some(ProbeFailure { probe, what, scenario }) = ProbeFailure::in_line(line) {
+            distinct.add(Finding::new(Kind::Failure, line, &format!("{probe} ({scenario}) {}", without_numbers(what))));
+        }
+    }
+    distinct.into_findings()
+}
+
 /// The lines `RESULT PROBE SCENARIO HASH`, by probe.
 pub fn probe_results(output: &str) -> BTreeMap<String, Vec<ProbeResult>> {
     // They end up on a command line.

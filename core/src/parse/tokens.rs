@@ -4,7 +4,7 @@
 
 use memchr::{memchr, memmem};
 use regex::bytes::Regex;
-use std::sync::LazyLock;
+use std::{collections::BTreeMap, sync::LazyLock};
 
 /// Stands for a backslash at the end of a line. It is no ASCII, and no part of any UTF-8.
 const JOINT_MARK: u8 = 0xff;
@@ -99,6 +99,25 @@ fn end_of_raw(text: &[u8], quote: usize) -> usize {
 /// Whether two versions of a source file differ in nothing but comments, indentation and blank lines.
 pub fn differ_only_in_comments(base: &[u8], head: &[u8]) -> bool {
     without_comments(base) == without_comments(head)
+}
+
+/// The numbers of the lines that hold more than comments and white space, each with the column where that starts.
+pub fn lines_with_code(source: &[u8]) -> BTreeMap<u32, usize> {
+    let mut lines = BTreeMap::new();
+    let mut number = 1;
+    let mut line_start = 0;
+    let mut start = 0;
+    while start < source.len() {
+        let (piece, end) = piece_at(source, start);
+        let breaks = memchr::memchr_iter(b'\n', &source[start..end]).count() as u32;
+        for own in (number..=number + breaks).filter(|_| piece == Piece::Token) {
+            lines.entry(own).or_insert(start - line_start);
+        }
+        number += breaks;
+        line_start = memchr::memrchr(b'\n', &source[start..end]).map_or(line_start, |at| start + at + 1);
+        start = end;
+    }
+    lines
 }
 
 /// White space within a line stays as one space, since a macro can tell whether there is any.

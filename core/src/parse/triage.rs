@@ -132,6 +132,9 @@ impl Triage {
             findings.retain(|finding| finding.signature != "Crash:host");
         }
         findings.extend(explained);
+        if findings.iter().any(|finding| finding.kind == Kind::DeviceException) {
+            findings.retain(|finding| !finding.title.starts_with("cudaErrorAssert from "));
+        }
         let doubt = if let Some(error) = summary.tool_error {
             Some(format!("compute-sanitizer itself failed: {error}"))
         } else if summary.started > summary.ended || self.xml.begun > self.xml.ended {

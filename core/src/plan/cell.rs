@@ -7,6 +7,7 @@ use crate::{
         context::{Context, Side},
         coverage, harm,
         ledger::{Ledger, Missing},
+        on_host::{self, OnHost},
     },
     model::{
         Arch, Case, Cell, Check, Checked, Equipment, Evidence, Policy, Reason, Run, Source, Target,
@@ -123,14 +124,22 @@ impl PlannedCell {
             let base = Side { source: at_base, built: base };
             let head = Side { source: revisions.head, built: head };
             let context = context_of(run, run.target(&self.case, self.arch), Some(base), head, self.alarm_rate);
-            return Ok(self.examine_checks(&context, ledger));
+            return Ok(self.examine_checks(&context, OnHost::NeedsItsGpu, ledger));
         }
         let context = build(run, &self.case, self.arch, revisions, self.alarm_rate, ledger)?;
-        Ok(self.examine_checks(&context, ledger))
+        let on_host = match on_host::examine(&context, ledger) {
+            Ok(on_host) => on_host,
+            Err(missing) if let Some(gap) = without_outcome(Check::HostRun, missing) => OnHost::Also(gap),
+            Err(_) => return Ok(Examined::Waiting),
+        };
+        Ok(self.examine_checks(&context, on_host, ledger))
     }
 
-    fn examine_checks(&self, context: &Context, ledger: &mut Ledger) -> Examined {
-        let all: Vec<_> = [Check::Build].into_iter().chain(context.later_checks()).collect();
+    fn examine_checks(&self, context: &Context, on_host: OnHost, ledger: &mut Ledger) -> Examined {
+        let mut all: Vec<_> = [Check::Build].into_iter().chain(context.later_checks()).collect();
+        if let OnHost::Instead(_) = on_host {
+            all.truncate(1);
+        }
         // Every check asks for its jobs, whether or not an earlier one waits. The sanitizers take longest, and ask last.
         let mut in_turn = all.clone();
         in_turn.sort_by_key(|check| check.is_sanitizer());
@@ -150,6 +159,9 @@ impl PlannedCell {
             }
         }
         checks.sort_by_key(|checked| all.iter().position(|check| *check == checked.check));
+        if let OnHost::Instead(checked) | OnHost::Also(checked) = on_host {
+            checks.insert(1, checked);
+        }
         // The controller keeps this for every cell of every run that is under way.
         checks.shrink_to_fit();
         harm::weigh(&mut checks, &context.run.review.rules, harm::Kernels::InUse);
@@ -185,6 +197,8 @@ pub(super) fn build<'a>(
     let mut side = |source: &'a Source| Ok(Side { source, built: ledger.ask(run.build(&target, source))? });
     let base = revisions.base.map(&mut side).transpose();
     let head = side(revisions.head);
+    let seen = head.ok().and_then(|head| head.built.findings.first());
+    let base = base.map_err(|missing: Missing| missing.after_seeing(seen));
     Ok(context_of(run, target, base?, head?, alarm_rate))
 }
 
@@ -210,5 +224,6 @@ pub(super) fn reason_for(missing: Missing) -> Option<Reason> {
         Missing::Fault(reason) => Reason::FarmFault(reason.into()),
         Missing::NoToolchain(why) => Reason::NoToolchain(why.into()),
         Missing::OverBudget => Reason::OverBudget,
+        Missing::OverBudgetAfter(finding) => Reason::SeenAtHead(finding.title.clone()),
     })
 }

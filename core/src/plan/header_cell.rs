@@ -8,7 +8,10 @@ use crate::{
         coverage,
         ledger::{Ledger, Missing},
     },
-    model::{Arch, Case, Cell, Check, Checked, Finding, HeaderCheck, Kind, Note, Reason, Run, header::HEADER_CASE},
+    model::{
+        Arch, Built, Case, Cell, Check, Checked, Finding, HeaderCheck, Kind, Note, Reason, Run, Source, Status,
+        finding::difference_after, header::HEADER_CASE,
+    },
 };
 use std::sync::Arc;
 
@@ -38,6 +41,7 @@ fn try_routes<'a>(
     revisions: Revisions<'a>,
     ledger: &mut Ledger<'a>,
 ) -> Result<Cell, Missing<'a>> {
+    let at_base = revisions.base;
     let mut first_error = None;
     for (index, route) in header.routes.iter().enumerate() {
         let case = Arc::new(Case::for_header(&run.project.name, route, vec![arch], header.files.clone()));
@@ -50,7 +54,8 @@ fn try_routes<'a>(
             _ if context.head.code().is_some() => reach.iter().any(|own| own.file == header.path),
             Some(base) => base.code().is_some(),
             // A new header that no other includes is for users to include.
-            None => header.routes.len() == 1 && !errors.iter().any(|error| is_by_design(error, &context)),
+            None if header.routes.len() > 1 || errors.iter().any(|error| is_by_design(error, &context)) => false,
+            None => !failed_under_an_old_name(header, &context, at_base, ledger)?,
         };
         if decides {
             let mut checked = checks::examine(Check::Build, &context, ledger)?;
@@ -61,6 +66,25 @@ fn try_routes<'a>(
     }
     let why = first_error.unwrap_or_else(|| "the compiler did not list it among what it read".into());
     Ok(own_cell(header, arch, Checked::inconclusive(Check::Build, Reason::HeaderDoesNotBuild(why))))
+}
+
+fn failed_under_an_old_name<'a>(
+    header: &HeaderCheck,
+    cell: &Context,
+    base: Option<&Source>,
+    ledger: &mut Ledger<'a>,
+) -> Result<bool, Missing<'a>> {
+    let Some(base) = base else { return Ok(false) };
+    let Context { run, target, head, .. } = cell;
+    let job = |name: &String| {
+        let case = Case::for_header(&run.project.name, name, vec![target.arch], header.files.clone());
+        run.build(&run.target(&Arc::new(case), target.arch), base)
+    };
+    let has_the_same_errors = |old: &Built| {
+        let errors = difference_after(&run.review.renames, &old.findings, &head.built.findings);
+        errors.iter().all(|(status, _)| *status != Status::New)
+    };
+    Ok(ledger.ask_all(header.old_names.iter().map(job))?.into_iter().any(has_the_same_errors))
 }
 
 /// The header says that it needs something else, or includes a library that the farm lacks.

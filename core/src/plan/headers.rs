@@ -12,12 +12,14 @@ use std::{collections::BTreeSet, sync::LazyLock};
 const EXTENSIONS: [&str; 11] = ["cuh", "h", "h++", "hh", "hpp", "hxx", "inc", "inl", "ipp", "tcc", "tpp"];
 /// With more changed headers than this, one that another of them includes waits to see whether that reads it.
 const MANY: usize = 32;
+/// How many removed headers are tried for a new one that does not compile.
+const OLD_NAMES: usize = 3;
 
 /// What the choice is made from.
 pub struct Library<'a> {
     pub project: &'a Project,
     pub change: &'a [ChangedFile],
-    /// All its files at head.
+    /// All its files at head, and an empty one for each that the change removes.
     pub files: &'a Files,
     /// The content of every file of the run's cases.
     pub case_sources: Vec<&'a [u8]>,
@@ -28,8 +30,11 @@ pub fn choose(library: &Library, wanted: &[Arch], case_files: &Digest) -> Vec<He
     let graph = IncludeGraph::new(library.project, library.files);
     let name_of =
         |path| graph.name_of(path).filter(|name| is_plain_header_name(name) && is_header(path, &library.files[path]));
-    let at_head = library.change.iter().filter(|file| library.files.contains_key(&file.path));
-    let changed: Vec<_> = at_head.filter(|file| name_of(&file.path).is_some()).collect();
+    let known = library.change.iter().filter(|file| library.files.contains_key(&file.path));
+    let (removed, mut changed): (Vec<_>, Vec<_>) =
+        known.filter(|file| name_of(&file.path).is_some()).partition(|file| file.edit == Edit::Removed);
+    // What still includes a removed header is compiled in its place.
+    changed.extend(removed.iter().filter(|file| graph.is_included(&file.path)));
     let mut maybe_read =
         graph.reached_from(library.case_sources.iter().flat_map(|source| graph.included_by(source, None)));
     if changed.len() > MANY {
@@ -44,10 +49,9 @@ pub fn choose(library: &Library, wanted: &[Arch], case_files: &Digest) -> Vec<He
         let nearest_public = includers.iter().find(|includer| is_public(includer));
         let nearest_top = includers.iter().find(|includer| !graph.is_included(includer));
         let mut routes = Vec::new();
-        for name in [Some(&path), includers.first(), nearest_public, nearest_top]
-            .into_iter()
-            .flatten()
-            .filter_map(|it| name_of(it))
+        let itself = Some(&path).filter(|_| file.edit != Edit::Removed);
+        for name in
+            [itself, includers.first(), nearest_public, nearest_top].into_iter().flatten().filter_map(|it| name_of(it))
         {
             if !routes.iter().any(|route| route == name) {
                 routes.push(name.to_owned());
@@ -56,13 +60,24 @@ pub fn choose(library: &Library, wanted: &[Arch], case_files: &Digest) -> Vec<He
         HeaderCheck {
             path: file.path.clone(),
             is_added: file.edit == Edit::Added,
+            old_names: most_like(file, &removed).into_iter().filter_map(name_of).map(String::from).collect(),
             routes,
             arches: arches(&library.files[path], wanted),
             goes_first: !maybe_read.contains(path),
             files: case_files.clone(),
         }
     };
-    changed.into_iter().map(|file| check(file, file.path.as_str())).collect()
+    changed.into_iter().map(|file| check(file, file.path.as_str())).filter(|it| !it.routes.is_empty()).collect()
+}
+
+/// The paths of the removed files that an added one may have been: those of its name, or else a few of about its length.
+fn most_like<'a>(file: &ChangedFile, removed: &[&'a ChangedFile]) -> Vec<&'a str> {
+    let mut others: Vec<_> = removed.iter().filter(|_| file.edit == Edit::Added).collect();
+    others.sort_by_cached_key(|other| {
+        let has_another_name = file_name(&other.path) != file_name(&file.path);
+        (has_another_name, other.removed_lines().count().abs_diff(file.added_lines().count()))
+    });
+    others.into_iter().take(OLD_NAMES).map(|other| other.path.as_str()).collect()
 }
 
 /// The headers that are for users to include, by their names.
@@ -72,7 +87,7 @@ pub(super) fn public_headers<'a>(graph: &IncludeGraph<'a>, files: &'a Files) -> 
     names.filter(|name| is_plain_header_name(name) && is_public(name)).collect()
 }
 
-fn is_header(path: &str, content: &[u8]) -> bool {
+pub fn is_header(path: &str, content: &[u8]) -> bool {
     static DIRECTIVE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m-u)^[ \t]*#(include|ifndef|pragma|define)\b").unwrap());
     match file_name(path).rsplit_once('.') {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     model::{
-        Annotation, CheckRun, Enforcement, Report, Run, Status, Thread, Verdict,
+        Annotation, CheckRun, Enforcement, Place, Report, Run, Status, Verdict,
         survey::Turn,
         text::{counted, is_within},
     },
@@ -158,7 +158,7 @@ pub fn regression(report: &Report, branch: &str, link: Option<&str>) -> String {
 }
 
 /// The comment for the newest text of each slot. `sections` has slots and texts, the oldest first.
-pub fn comment(thread: Thread, sections: &[(String, String)]) -> String {
+pub fn comment(place: &Place, sections: &[(String, String)]) -> String {
     let (mut newest, mut room) = (std::collections::BTreeMap::new(), MAX_BYTES + 2000);
     for (slot, text) in sections {
         newest.remove(&(0, REPLY));
@@ -171,7 +171,7 @@ pub fn comment(thread: Thread, sections: &[(String, String)]) -> String {
         room = room.saturating_sub(fitting.len());
         fitting.trim_end()
     });
-    format!("{}\n{}\n", thread.marker(), texts.collect::<Vec<_>>().join("\n\n---\n\n"))
+    format!("{}\n{}\n", place.marker(), texts.collect::<Vec<_>>().join("\n\n---\n\n"))
 }
 
 pub(super) fn check_run(run: &Run, report: &Report, head: &str, how: Enforcement, link: Option<&str>) -> CheckRun {
@@ -206,7 +206,14 @@ mod tests {
     use super::*;
 
     fn compose(sections: &[(&str, &str)]) -> String {
-        comment(Thread::Report, &sections.iter().map(|&(slot, text)| (slot.into(), text.into())).collect::<Vec<_>>())
+        let place = Place {
+            number: 1,
+            thread: crate::model::Thread::Report,
+            comment_name: String::new(),
+            slot: String::new(),
+            head: None,
+        };
+        comment(&place, &sections.iter().map(|&(slot, text)| (slot.into(), text.into())).collect::<Vec<_>>())
     }
 
     #[test]

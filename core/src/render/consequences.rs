@@ -2,8 +2,7 @@
 
 use super::bot::{check_run, section, what_follows};
 use crate::model::{
-    Action, Answer, Arch, FollowUp, OnMain, OutboxEntry, Report, Run, Status, Suspect, Task, TaskKind, Verdict,
-    survey::Turn,
+    Action, Answer, Arch, FollowUp, OnMain, OutboxEntry, Report, Run, Status, Suspect, Task, TaskKind, survey::Turn,
 };
 
 /// How many cases of one report are bisected unasked.
@@ -31,7 +30,7 @@ pub fn consequences(id: i64, run: &Run, report: &Report, link: Option<&str>) -> 
                 let kind = TaskKind::BisectRepro { number: posting.place.number, survey: id };
                 all.tasks.push(task(format!("bisect survey {id}"), kind));
             }
-            let quiet = posting.quiet_when_clean && report.verdict == Verdict::Clean;
+            let quiet = posting.quiet_when_clean && report.has_nothing_to_tell();
             all.outbox.push(entry(Action::Comment { place: posting.place.clone(), body, quiet }));
             if let Some((enforcement, head)) = posting.check_run.zip(posting.place.head.as_ref()) {
                 all.outbox.push(entry(Action::CheckRun(check_run(run, report, head, enforcement, link))));

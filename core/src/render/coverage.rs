@@ -1,5 +1,6 @@
 //! Says how much of a change was looked at.
 
+use super::gaps::some_of;
 use crate::model::{
     Looked, Report,
     text::{counted, file_name, grouped, one_line},
@@ -33,11 +34,19 @@ impl Report {
         Some(format!("Looked at: {}.", parts.join(", ")))
     }
 
+    /// "Not covered by the project: c/sort.cu."
+    pub(super) fn not_covered(&self) -> Option<String> {
+        (!self.outside.is_empty()).then(|| format!("Not covered by the project: {}.", some_of(&self.outside)))
+    }
+
     /// For the headline of a run that found nothing: the largest limit to what that means.
     pub(super) fn coverage_caveat(&self) -> Option<String> {
         let unread = self.files(Looked::Unread).len();
         if unread > 0 {
             return Some(format!("{} unread", counted(unread, "changed file")));
+        }
+        if self.coverage.is_empty() && !self.outside.is_empty() {
+            return Some(format!("{} not covered", counted(self.outside.len(), "changed source")));
         }
         let is_only_read = !self.coverage.is_empty() && self.files(Looked::Exercised).is_empty();
         is_only_read.then(|| "no changed line exercised".into())

@@ -16,7 +16,11 @@ pub struct Announcement {
 
 /// `None` unless the cells have a fault that counts.
 pub fn report(run: &Run, failed: Vec<Cell>) -> Option<Report> {
-    let all = results::report(run, Results::Check(failed), Cost::default());
+    let all = results::report(
+        run,
+        Results::Check { cells: failed, read_outside: run.review.outside.iter().cloned().collect() },
+        Cost::default(),
+    );
     let Report { project, base, head, verdict, findings, timings, changes, .. } = all;
     let report = Report { project, base, head, verdict, findings, timings, changes, ..Report::default() };
     (!report.faults(Status::New).is_empty()).then_some(report)

@@ -15,6 +15,23 @@ pub(super) fn describe(reason: &Reason, check: Check, options: &Options) -> Stri
         Reason::NoTimeToConfirm(what) => {
             format!("seen in a batch of probes, too late in the budget to confirm: {what}")
         }
+        Reason::SeenAtHead(title) => format!("seen at head, too late in the budget to compare it with base: {title}"),
+        Reason::Unread(paths) => format!(
+            "no build that succeeded read {}. Add a case that does, or list what needs no check under `unchecked`",
+            some_of(paths)
+        ),
+        Reason::CutBeforeTheChange(places) => format!(
+            "the budget cut probes, and no program holds the change at {}. Raise it with --budget",
+            some_of(places)
+        ),
+        Reason::BuildsOnNeitherSide => {
+            "it builds on neither side. Mend it, or name it under the suite's `exclude`".into()
+        }
+        Reason::Lack(what) => format!("it may need more than the agent gives it: {what}"),
+        Reason::BuiltForOthers(arches) => format!(
+            "its CMake files built it for {arches} instead. Let CMAKE_CUDA_ARCHITECTURES decide, or pass them `{{arch}}` in \
+             `flags`"
+        ),
         Reason::Refused => "the change refuses the probes on purpose".into(),
         Reason::CutShort(title) => format!("cut short at both revisions: {title}"),
         Reason::CutLog => "the sanitizer stopped printing at its limit, which may hide a fault".into(),
@@ -27,7 +44,7 @@ pub(super) fn describe(reason: &Reason, check: Check, options: &Options) -> Stri
         }
         Reason::NotRunnable(why) => why.clone(),
         Reason::NoLongerUsesTheGpu => "it passes without using the GPU".into(),
-        Reason::LibraryDoesNotBuild(name) => format!("it links {name}, which does not build"),
+        Reason::LibraryDoesNotBuild(name) => format!("it needs {name}, which does not build"),
         // It may hold entries to copy.
         Reason::SetUp(why) => return one_line(why, 2000),
         Reason::LostRow => "head has no time for it".into(),
@@ -46,6 +63,16 @@ pub(super) fn describe(reason: &Reason, check: Check, options: &Options) -> Stri
         Reason::NothingToBuild => "a command is not built".into(),
     };
     one_line(&text, 400)
+}
+
+/// "a.h, b.h, c.h and 2 more".
+pub(super) fn some_of(paths: &[String]) -> String {
+    const NAMED: usize = 3;
+    let named: Vec<_> = paths.iter().take(NAMED).map(|path| one_line(path, 90)).collect();
+    match paths.len().saturating_sub(NAMED) {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
 }
 
 /// The entries of `not_run` that have one reason.
@@ -73,6 +100,7 @@ impl Report {
     /// How many checks were not done, or only in part.
     pub(super) fn checks_left_out(&self) -> usize {
         let gaps = self.not_run.iter().filter(|gap| !matches!(gap.cause, Cause::NotApplicable | Cause::Undecided));
+        let gaps = gaps.filter(|gap| gap.cause != Cause::Unreached || !gap.case.is_empty());
         gaps.map(|gap| (&gap.case, gap.arch, gap.check)).collect::<BTreeSet<_>>().len()
     }
 }

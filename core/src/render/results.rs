@@ -2,7 +2,7 @@
 
 use super::{bisection_report, expectations, gaps, notes, reproduce, shrunk, survey};
 use crate::{
-    checks::{attribution::attribute, coverage, excuses},
+    checks::{attribution::attribute, coverage, excuses, unreached},
     model::{
         Acceptance, Attribution, Case, Cause, Cell, Check, Checked, Commands, Cost, Covered, Evidence, Kind, NotRun,
         Note, Options, Reason, Report, Reported, RowVerdict, Run, Selected, Source, State, Status, Subject,
@@ -18,7 +18,10 @@ use std::{
 
 pub fn report(run: &Run, results: Results, cost: Cost) -> Report {
     let report = match (results, &run.subject) {
-        (Results::Check(cells), Subject::Check { base, head }) => of_check(run, base.as_ref(), head, cells),
+        (Results::Check { cells, read_outside }, Subject::Check { base, head }) => {
+            let outside = run.review.outside.iter().filter(|path| !read_outside.contains(*path)).cloned().collect();
+            Report { outside, ..of_check(run, base.as_ref(), head, cells) }
+        }
         (Results::Survey(revisions), Subject::Survey(sources)) => {
             let alone = |(source, cells)| of_check(run, None, source, cells);
             survey::report(&sources.iter().zip(revisions).map(alone).collect::<Vec<_>>())
@@ -109,8 +112,12 @@ fn of_check(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell
     report.notes.extend(notes::on_refusals(&cells));
     report.notes.extend(notes::on_corrections(&cells));
     expectations::apply(run, &cells, &mut report);
-    sort(&mut report);
     coverage::sum_up(&run.review.change, &cells, &mut report);
+    if let Some(cell) = unreached::cell(&run.review, &report) {
+        add_cell(&mut report, &cell, &run.options, None, |_| None);
+        cells.push(cell);
+    }
+    sort(&mut report);
     attribute(&mut report, &cells, &run.review.change);
     for (id, Acceptance { by, reason, .. }) in excuses::apply(run, &mut report, &mut cells) {
         report.notes.push(format!("Finding {id} is worse than when {by} accepted it ({reason}), so it counts again."));
@@ -195,6 +202,7 @@ fn add_cell(
                 reason: gaps::describe(&gap.reason, check, options),
                 cause: gap.reason.cause(),
                 worked_at_base: gap.worked_at_base,
+                thin_evidence: gap.is_thin_evidence(),
             });
         }
         report.changes.extend(checked.kernels.iter().cloned());
@@ -210,7 +218,9 @@ fn covered(cell: &Cell) -> Option<Covered> {
         Ok(Evidence::SameProgram(_) | Evidence::SameTree(_)) => State::Unchanged,
         Ok(_) | Err(Reason::NothingToBuild) => State::Checked,
         Err(_) if build.has_failed() && cell.checks.len() == 1 => State::Checked,
-        Err(Reason::DoesNotBuild | Reason::LibraryDoesNotBuild(_) | Reason::CutShort(_)) => State::Blocked,
+        Err(
+            Reason::DoesNotBuild | Reason::BuildsOnNeitherSide | Reason::LibraryDoesNotBuild(_) | Reason::CutShort(_),
+        ) => State::Blocked,
         Err(_) => State::Incomplete,
     };
     let carried_out: Vec<_> = cell.checks.iter().filter(|checked| was_carried_out(checked)).collect();

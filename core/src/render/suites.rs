@@ -30,7 +30,7 @@ impl Report {
             };
             let others = match suite.count.other_tests.len() {
                 0 => String::new(),
-                count => format!("; {} of no single program left out", counted(count, "test")),
+                count => format!("; {} of no single program left to CTest", counted(count, "test")),
             };
             sentences.push(format!("Suite {}{arch}: {counts}{others}.", suite.name));
         }

@@ -35,9 +35,13 @@ constexpr long long small_counts[] = {1, 4097};
 constexpr long long usual_small_items = 20'011;
 constexpr unsigned seconds_for_a_scenario = 20;
 
-// It outlives the process that runs the probes, so that a crash or a hang has a name.
+// It outlives the process that runs the probes, so that a crash or a hang has a name, and the next process goes on.
 struct Place {
   std::size_t probe;
+  // How many of the probe's scenarios have been started.
+  int started;
+  std::optional<Hash> usual_hash;
+  Habits habits;
   char scenario[64];
   bool has_failed;
 };
@@ -68,6 +72,8 @@ class Runner {
 
  private:
   void try_the_rest_in_a_child() {
+    const std::size_t probe_before = place->probe;
+    const int started_before = place->started;
     const pid_t child = fork();
     if (child < 0) skip("no process can be started");
     if (child == 0) {
@@ -79,26 +85,43 @@ class Runner {
     if (status == 0) return;
     // That is no doing of the probe, and the farm must see it.
     if (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL) raise(SIGKILL);
-    fail(!WIFSIGNALED(status) ? "ends the program" : WTERMSIG(status) == SIGALRM ? "hangs" : "crashes");
+    const bool hangs = WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM;
+    fail(hangs ? "hangs" : WIFSIGNALED(status) ? "crashes" : "ends the program");
+    // One scenario's crash must not hide what the others do. More hangs would take the whole program's time.
+    const bool is_stuck = place->probe == probe_before && place->started == started_before;
+    if (hangs || is_stuck) go_to_the_next_probe();
+  }
+
+  void go_to_the_next_probe() {
     ++place->probe;
+    place->started = 0;
+    place->usual_hash.reset();
   }
 
   // Stops early once the device is lost, since only a new process gets it back.
   void try_the_rest() {
-    for (; place->probe < probes.size() && !is_device_lost; ++place->probe) try_probe();
+    while (place->probe < probes.size()) {
+      try_probe();
+      if (is_device_lost) return;
+      go_to_the_next_probe();
+    }
   }
 
   void try_probe() {
     const long long items = is_small ? usual_small_items : usual_items;
-    const Ending usual = attempt({"usual", items});
-    if (!usual.hash) return;
-    const Habits& habits = usual.habits;
+    scenarios_passed_by = 0;
+    if (const Ending usual = attempt({"usual", items}); usual.hash) {
+      place->usual_hash = usual.hash;
+      place->habits = usual.habits;
+    }
+    if (!place->usual_hash) return;
+    const Habits& habits = place->habits;
     const auto with_count = [&](long long count) {
       if (habits.has_a_count && count <= habits.most_items) attempt({std::to_string(count) + "-items", count});
     };
     const auto twisted = [&](const char* name, Twist twist) {
       const std::optional<Hash> hash = attempt({name, items, twist}).hash;
-      if (hash && hash != usual.hash) fail("gives another result than usual");
+      if (hash && hash != place->usual_hash) fail("gives another result than usual");
     };
     if (habits.allows_unaligned) twisted("unaligned", Twist::unaligned);
     if (is_small) return void(std::for_each(std::begin(small_counts), std::end(small_counts), with_count));
@@ -109,7 +132,7 @@ class Runner {
       try_past(2, habits);
       try_past(4, habits);
     }
-    // Last, since it is the likeliest to crash on both sides and so hide the others.
+    // Last, since it is the likeliest to crash on both sides.
     with_count(0);
   }
 
@@ -127,7 +150,8 @@ class Runner {
 
   Ending attempt(const Scenario& scenario) {
     const bool is_wanted = only.empty() || scenario.name == "usual" || only.find("," + scenario.name + ",") != only.npos;
-    if (is_device_lost || !is_wanted) return {};
+    if (is_device_lost || !is_wanted || scenarios_passed_by++ < place->started) return {};
+    ++place->started;
     std::snprintf(place->scenario, sizeof place->scenario, "%s", scenario.name.c_str());
     if (!is_small && only.empty()) alarm(seconds_for_a_scenario);
     const Ending ending = Attempt(scenario, {is_on_host(), is_small}).run(current().run);
@@ -167,6 +191,7 @@ class Runner {
   std::string only;
   bool is_small;
   bool is_timing;
+  int scenarios_passed_by = 0;
   bool is_device_lost = false;
 };
 

@@ -37,7 +37,7 @@ struct Habits {
 
 struct Ending {
   Habits habits;
-  // Both are absent if memory was short.
+  // Both are absent if there was no room for the probe's own buffers.
   std::optional<Hash> hash;
   std::optional<std::string> failure;
 };
@@ -66,8 +66,10 @@ class Attempt final : public Probe {
       ending.hash = judge();
     } catch (const Failure& failure) {
       ending.failure = failure.what;
-    } catch (const std::bad_alloc&) {
+    } catch (const NoRoomForBuffers&) {
       // That is the machine's lack.
+    } catch (const std::bad_alloc&) {
+      ending.failure = "asks for more memory than there is";
     } catch (const std::exception& error) {
       ending.failure = std::string("throws ") + error.what();
     }
@@ -101,6 +103,8 @@ class Attempt final : public Probe {
     std::string what;
   };
 
+  struct NoRoomForBuffers {};
+
   static constexpr std::size_t guard_bytes = 4096;
   static constexpr float milliseconds_for_a_row = 20;
   // About 15 ms, which is far longer than a call takes to return.
@@ -120,7 +124,11 @@ class Attempt final : public Probe {
       habits.bytes_for_an_item += element.size * (count / scenario.items);
     }
     const Contents contents{nullptr, count, element, data, unsigned(buffers.size()), scenario.items};
-    buffers.emplace_back(contents, placement(element.alignment)).fill(nullptr);
+    try {
+      buffers.emplace_back(contents, placement(element.alignment)).fill(nullptr);
+    } catch (const std::bad_alloc&) {
+      throw NoRoomForBuffers{};
+    }
     stage();
     return buffers.back().start();
   }

@@ -1,6 +1,7 @@
 //! Configures a suite, and makes of that what its other jobs need.
 
 use super::{
+    choice::Choice,
     ctest, downloads,
     file_api::{self, CodeModel, TargetKind},
     files,
@@ -13,49 +14,43 @@ use crate::{
         places::{Places, allow_cmake},
     },
     toolkit::cmake::find_cmake,
-    workspace::Workspace,
+    workspace::{Trees, Workspace, folder_of_tree},
 };
 use farm_core::{
     model::{
         Built, Configured, ConfiguredFiles, Dialect, Digest, Files, Finding, Kind, Manifest, Reads, Suite,
         commands::{SuiteFolders, configure_command, words},
-        folders::{BUILD, TREE, dependency},
+        file_kinds::is_source,
+        folders::{BUILD, TREE},
     },
     parse::cmake,
 };
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::SystemTime,
+};
 
 /// The links of this generator are scripts that can be read, and CMake needs no further tool for it.
 const GENERATOR: &str = "-GUnix Makefiles";
-const SETTINGS: &str = "--no-warn-unused-cli -DCMAKE_EXPORT_COMPILE_COMMANDS=ON -DCMAKE_DISABLE_PRECOMPILE_HEADERS=ON \
+const SETTINGS: &str = "--no-warn-unused-cli -DCMAKE_EXPORT_COMPILE_COMMANDS=ON \
     -DFETCHCONTENT_FULLY_DISCONNECTED=ON -DCMAKE_POLICY_DEFAULT_CMP0170=OLD";
 
-/// `trees` has the archive of the revision, and of each dependency under its name.
+/// Among the configured files, the folder of the sources that CMake wrote into the tree.
+pub(super) const WRITTEN_INTO_THE_TREE: &str = ".sources";
+
 pub(in crate::build) async fn build(
     workspace: &mut Workspace<'_>,
     suite: &Suite,
-    trees: &BTreeMap<&str, Digest>,
+    trees: &Trees<'_>,
 ) -> anyhow::Result<Built> {
-    let folder_of = |name: &str| if name == TREE { TREE.into() } else { dependency(name) };
-    let mut dependencies = BTreeMap::new();
-    for (&name, archive) in trees {
-        workspace.copy(&folder_of(name), archive).await?;
-        dependencies.insert(name.to_owned(), workspace.path(&folder_of(name)).to_string_lossy().into_owned());
-    }
-    let tree = dependencies.remove(TREE).unwrap_or_default();
-    file_api::ask(workspace)?;
-    make_a_repository(workspace).await?;
-    let mut command =
-        configure_command(workspace.target, suite, &SuiteFolders { tree: &tree, dependencies: &dependencies });
-    command.extend([GENERATOR.into(), format!("-DCUDAToolkit_ROOT={}", workspace.toolkit.root.display())]);
-    command.extend(words(SETTINGS));
-    let mut findings = run_cmake(workspace, command).await?;
-
-    let folders: Vec<_> = trees.keys().map(|name| folder_of(name)).collect();
+    workspace.copy_trees(trees).await?;
+    let sources_before = sources_of_the_tree(workspace);
+    let mut findings = configure(workspace, suite, trees).await?;
+    let folders: Vec<_> = trees.keys().map(|name| folder_of_tree(name)).collect();
     let missing_dependencies = downloads::missing(workspace, &folders, !findings.is_empty());
     let mut configured = None;
     if findings.is_empty() && missing_dependencies.is_none() {
-        match describe(workspace, suite).await? {
+        match describe(workspace, suite, &sources_before).await? {
             Ok(described) => configured = Some(described.into()),
             Err(errors) => findings = errors,
         }
@@ -66,6 +61,34 @@ pub(in crate::build) async fn build(
         None => None,
     };
     Ok(Built { findings, reads, configured, missing_dependencies, ..Built::default() })
+}
+
+/// When each was last written, by its path.
+type WrittenAt = BTreeMap<String, Option<SystemTime>>;
+
+fn sources_of_the_tree(workspace: &Workspace) -> WrittenAt {
+    let written_at = |path: &str| workspace.path(path).metadata().and_then(|file| file.modified()).ok();
+    let sources = files::below(workspace, TREE).into_iter().filter(|path| is_source(path));
+    sources.map(|path| (path.clone(), written_at(&path))).collect()
+}
+
+/// The trees must have been copied. Gives CMake's errors.
+pub(super) async fn configure(
+    workspace: &mut Workspace<'_>,
+    suite: &Suite,
+    trees: &Trees<'_>,
+) -> anyhow::Result<Vec<Finding>> {
+    let place = |name: &str| workspace.path(&folder_of_tree(name)).to_string_lossy().into_owned();
+    let mut dependencies: BTreeMap<_, _> = trees.keys().map(|&name| (name.to_owned(), place(name))).collect();
+    let tree = dependencies.remove(TREE).unwrap_or_default();
+    file_api::ask(workspace)?;
+    make_a_repository(workspace).await?;
+    let mut command =
+        configure_command(workspace.target, suite, &SuiteFolders { tree: &tree, dependencies: &dependencies });
+    command.extend([GENERATOR.into(), format!("-DCUDAToolkit_ROOT={}", workspace.toolkit.root.display())]);
+    command.extend(words(SETTINGS));
+    let seconds = workspace.target.case.config.limits.build_seconds;
+    run_cmake(workspace, command, seconds).await
 }
 
 /// Projects ask git for their revision. The answer is always the same, so that a header made of it changes no program.
@@ -80,9 +103,13 @@ async fn make_a_repository(workspace: &mut Workspace<'_>) -> anyhow::Result<()> 
 }
 
 /// Gives its errors.
-async fn run_cmake(workspace: &mut Workspace<'_>, mut command: Vec<String>) -> anyhow::Result<Vec<Finding>> {
+pub(super) async fn run_cmake(
+    workspace: &mut Workspace<'_>,
+    mut command: Vec<String>,
+    seconds: u32,
+) -> anyhow::Result<Vec<Finding>> {
     command[0] = find_cmake()?.to_string_lossy().into_owned();
-    let mut spec = workspace.spec(command, workspace.target.case.config.limits.build_seconds);
+    let mut spec = workspace.spec(command, seconds);
     allow_cmake(&mut spec);
     if workspace.target.dialect() == Dialect::Clang {
         // clang includes this header of cuRAND and needs nothing in it. The farm's own toolkits lack it.
@@ -101,13 +128,18 @@ async fn run_cmake(workspace: &mut Workspace<'_>, mut command: Vec<String>) -> a
     Ok(if own.is_empty() { findings } else { own })
 }
 
-async fn describe(workspace: &mut Workspace<'_>, suite: &Suite) -> anyhow::Result<Result<Configured, Vec<Finding>>> {
+async fn describe(
+    workspace: &mut Workspace<'_>,
+    suite: &Suite,
+    sources_before: &WrittenAt,
+) -> anyhow::Result<Result<Configured, Vec<Finding>>> {
     let model = CodeModel::read(workspace)?;
     let places = Places::of(workspace);
-    let tests = ctest::list(workspace, &model, &places).await?;
-    let mut describer = Describer::new(workspace, suite, &model, &places, &tests)?;
-    for command in generating(&model, &describer.needed()) {
-        let errors = run_cmake(workspace, command).await?;
+    let listing = ctest::list_before_the_build(workspace, &model, &places).await?;
+    let choice = Choice::new(suite, &model, &listing);
+    let mut describer = Describer::new(workspace, &choice, &places)?;
+    for command in generating(&model, &choice.needed()) {
+        let errors = run_cmake(workspace, command, workspace.target.case.config.limits.build_seconds).await?;
         if !errors.is_empty() {
             return Ok(Err(errors));
         }
@@ -117,9 +149,13 @@ async fn describe(workspace: &mut Workspace<'_>, suite: &Suite) -> anyhow::Resul
         let content = files::content(workspace, &places, &path);
         configured_files.extend(content.map(|content| (path[BUILD.len() + 1..].to_owned(), content)));
     }
+    for (path, _) in sources_of_the_tree(workspace).iter().filter(|(path, at)| sources_before.get(*path) != Some(at)) {
+        let name = format!("{WRITTEN_INTO_THE_TREE}{}", &path[TREE.len()..]);
+        configured_files.extend(files::content(workspace, &places, path).map(|content| (name, content)));
+    }
     let targets = describer.targets(workspace, &mut configured_files).await?;
     let files = pack(workspace, &configured_files).await?;
-    Ok(Ok(Configured { files, targets, other_tests: describer.other_tests }))
+    Ok(Ok(Configured { files, targets, other_tests: choice.other_tests(), left_to_ctest: describer.left_to_ctest() }))
 }
 
 /// The commands that make the sources and headers which only the build would.

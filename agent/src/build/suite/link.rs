@@ -7,22 +7,16 @@ use crate::{
         commands::{self, LinkCommands},
         places::{Places, allow_cmake},
     },
-    workspace::Workspace,
+    workspace::{Trees, Workspace, folder_of_tree},
 };
 use anyhow::Context;
-use farm_core::model::{
-    Code, Digest, Files, Kind, LinkStep, Reads,
-    commands::words,
-    folders::{BUILD, TREE, dependency},
-    text::is_shared_library,
-};
+use farm_core::model::{Code, Files, Kind, LinkStep, Reads, commands::words, folders::BUILD, text::is_shared_library};
 use memchr::memmem;
-use std::collections::BTreeMap;
 
 pub(in crate::build) async fn build(
     workspace: &mut Workspace<'_>,
     step: &LinkStep,
-    trees: &BTreeMap<&str, Digest>,
+    trees: &Trees<'_>,
 ) -> anyhow::Result<Made> {
     let configured = workspace.link("configured", &step.files.archive).await?;
     let link: LinkCommands = commands::read(&configured, &step.commands)?;
@@ -47,7 +41,7 @@ pub(in crate::build) async fn build(
     }
     let folder = workspace.make_folder(&link.folder)?;
     for (&name, archive) in trees {
-        let name = if name == TREE { TREE.into() } else { dependency(name) };
+        let name = folder_of_tree(name);
         // It is there if a target is written into the sources.
         if !workspace.path(&name).exists() {
             workspace.link(&name, archive).await?;

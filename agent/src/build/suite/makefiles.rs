@@ -43,6 +43,13 @@ pub(super) fn compiles(workspace: &Workspace, places: &Places) -> anyhow::Result
         let object = in_the_job(&words[at + 1], &folder).unwrap_or_default();
         words.drain(at..at + 2);
         words.retain(|word| word != "-c");
+        // A precompiled header only saves time: each unit also includes the header that it is made of.
+        if object.ends_with(".gch") || object.ends_with(".pch") {
+            continue;
+        }
+        if let Some(at) = words.windows(4).position(|flags| flags[..2] == ["-Xclang", "-include-pch"]) {
+            words.drain(at..at + 4);
+        }
         let Some(end) = object[folder.len().min(object.len())..].find(".dir/") else { continue };
         let own_folder = object[..folder.len() + end + ".dir".len()].to_owned();
         let is_cuda =
@@ -79,6 +86,14 @@ pub(super) fn link_commands(
     }
     let outputs = outputs(target, compiles, lines.last().map_or(&[], Vec::as_slice));
     Ok(LinkCommands { folder, commands: lines, inputs, outputs, is_program: target.kind == TargetKind::Executable })
+}
+
+/// Whether `make` does more at its link than the link scripts do, as for `POST_BUILD` and `PRE_LINK`.
+pub(super) fn has_commands_at_its_link(workspace: &Workspace, target: &ModelTarget) -> bool {
+    const USUAL: [&str; 4] = ["cmake_echo_color", "cmake_link_script", "cmake_symlink_", "cmake_clean_target"];
+    let rules = workspace.read_text(format!("{}/build.make", target.own_folder())).unwrap_or_default();
+    let link = rules.split("\n\n").find(|rule| rule.contains("/link.txt --verbose")).unwrap_or_default();
+    link.lines().any(|line| line.starts_with('\t') && !USUAL.iter().any(|usual| line.contains(usual)))
 }
 
 /// Hardly any such file exists yet, but for those that a tool of the build needed.

@@ -1,11 +1,12 @@
-//! Chooses among a configured project's targets, and describes each: its units, its link and its tests.
+//! Describes each of a suite's targets: its units, its link, its tests, and which of those are left to CTest itself.
 
 use super::{
-    ctest::ListedTest,
-    data::{self, Packer, Wanted},
+    choice::{Choice, with_those_needed},
+    ctest::{ListedTest, usual_seconds},
+    data::{Packer, Wanted, names_in_strings},
     file_api::{CodeModel, ModelTarget, TargetKind},
     files,
-    makefiles::{Compile, compiles, link_commands},
+    makefiles::{Compile, compiles, has_commands_at_its_link, link_commands},
 };
 use crate::{
     suite::{
@@ -15,94 +16,96 @@ use crate::{
     workspace::Workspace,
 };
 use farm_core::model::{
-    CMakeTarget, Digest, Files, Framework, PassRules, Suite, Test, TestKind, Unit,
+    CMakeTarget, CtestMember, Digest, Files, Framework, Needs, PassRules, Test, TestKind, Unit,
     configured::JOB,
+    ctest::DISCOVERED,
     folders::{TREE, dependency},
     suite::downstream_name,
-    text::one_line,
+    text::file_name,
 };
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-const MAX_NAME: usize = 200;
-
+/// Targets are known by their places in the model.
 pub(super) struct Describer<'c> {
-    suite: &'c Suite,
+    choice: &'c Choice<'c>,
     model: &'c CodeModel,
     places: &'c Places,
     /// By the folder of their target.
     compiles: HashMap<String, Vec<Compile>>,
-    /// The chosen targets by their places in the model, each with its chosen tests.
-    chosen: BTreeMap<usize, Vec<&'c ListedTest>>,
-    /// The programs that CTest runs, whether or not those tests are chosen.
-    tested: HashSet<usize>,
-    pub other_tests: Vec<String>,
+    /// The targets whose links the farm does only in part.
+    with_more_commands: BTreeSet<usize>,
+    /// The tests of one program that are left to CTest.
+    left: Vec<&'c ListedTest>,
+    /// For each program, the others that its code names.
+    helpers: BTreeMap<usize, BTreeSet<usize>>,
     packer: Packer,
 }
 
+/// What the code of a program says of files.
+struct Mentions {
+    /// The definitions of macros that hold a path.
+    definitions: BTreeSet<String>,
+    strings: BTreeSet<String>,
+}
+
 impl<'c> Describer<'c> {
-    pub fn new(
-        workspace: &Workspace,
-        suite: &'c Suite,
-        model: &'c CodeModel,
-        places: &'c Places,
-        tests: &'c [ListedTest],
-    ) -> anyhow::Result<Self> {
-        let mut describer = Self {
-            suite,
+    pub fn new(workspace: &Workspace, choice: &'c Choice<'c>, places: &'c Places) -> anyhow::Result<Self> {
+        let model = choice.model;
+        let has_more = |index: &usize| has_commands_at_its_link(workspace, &model.targets[*index]);
+        Ok(Self {
+            choice,
             model,
             places,
             compiles: compiles(workspace, places)?,
-            chosen: BTreeMap::new(),
-            tested: HashSet::new(),
-            other_tests: Vec::new(),
-            packer: Packer::default(),
-        };
-        describer.choose(tests);
-        Ok(describer)
+            with_more_commands: choice.needed().into_iter().filter(has_more).collect(),
+            left: Vec::new(),
+            helpers: BTreeMap::new(),
+            packer: Packer::new(workspace),
+        })
     }
 
-    fn choose(&mut self, tests: &'c [ListedTest]) {
-        let (suite, targets) = (self.suite, &self.model.targets);
-        let programs = targets.iter().enumerate().filter(|(_, target)| target.kind == TargetKind::Executable);
-        let programs: HashMap<_, _> =
-            programs.filter_map(|(index, target)| Some((target.artifact()?, index))).collect();
-        let built_by_tests: HashSet<_> = tests.iter().filter_map(ListedTest::built_target).collect();
-        let is_taken = |target: &ModelTarget| {
-            target.is_own()
-                && target.kind != TargetKind::Utility
-                && suite.takes_target(&target.name)
-                && !built_by_tests.contains(&target.name)
-        };
-        for (index, target) in targets.iter().enumerate() {
-            if is_taken(target) && (!suite.chooses_by_test() || suite.names_benchmark(&target.name)) {
-                self.chosen.insert(index, Vec::new());
-            }
+    /// Once the targets have been described.
+    pub fn left_to_ctest(&self) -> Vec<CtestMember> {
+        let mut members: Vec<_> = self.left.iter().chain(&self.choice.others).map(|test| self.member(test)).collect();
+        let discovered = self.choice.listing.discovered.iter().filter(|index| self.choice.targets.contains_key(index));
+        // A command after a link may fail the build, although no test runs the target.
+        let untested =
+            self.with_more_commands.iter().filter(|it| self.choice.targets.get(it).is_some_and(Vec::is_empty));
+        for &index in BTreeSet::from_iter(discovered.chain(untested)) {
+            let name = self.model.targets[index].name.clone();
+            members.push(CtestMember { name, needs: self.needs([index].into()), reads_anything: false });
         }
-        for test in tests.iter().filter(|test| !test.is_a_stand_in()) {
-            let named = test.command.iter().flat_map(|word| named_in(word));
-            let run: BTreeSet<_> = named.filter_map(|path| programs.get(&path).copied()).collect();
-            self.tested.extend(&run);
-            if test.is_disabled() || !suite.takes_test(&test.name, &test.list("LABELS")) {
-                continue;
-            }
-            match Vec::from_iter(run)[..] {
-                [index] if is_taken(&targets[index]) => self.chosen.entry(index).or_default().push(test),
-                [_] => {}
-                _ if suite.takes_target(&test.name) => self.other_tests.push(one_line(&test.name, MAX_NAME)),
-                _ => {}
-            }
+        if self.choice.listing.may_grow {
+            members.push(CtestMember { name: DISCOVERED.into(), needs: Needs::Everything, reads_anything: true });
         }
+        members
     }
 
-    /// The chosen targets, and their libraries.
-    pub fn needed(&self) -> BTreeSet<usize> {
-        self.chosen.keys().flat_map(|&index| self.model.libraries(index).into_iter().chain([index])).collect()
+    fn member(&self, test: &ListedTest) -> CtestMember {
+        let mut member = CtestMember { name: test.title(), needs: Needs::nothing(), reads_anything: false };
+        for part in with_those_needed(vec![test], &self.choice.listing.tests) {
+            let programs = self.choice.programs_of(part);
+            let is_a_build = part.built_targets().next().is_some();
+            member.reads_anything |= programs.is_empty() || !programs.iter().all(|&it| self.choice.takes_target(it));
+            member.needs = member.needs.and(if programs.is_empty() && !is_a_build {
+                Needs::Everything
+            } else {
+                self.needs(programs)
+            });
+        }
+        member
+    }
+
+    fn needs(&self, programs: BTreeSet<usize>) -> Needs {
+        let helpers = programs.iter().filter_map(|program| self.helpers.get(program)).flatten();
+        let built = programs.iter().chain(helpers).filter(|&&index| self.choice.takes_target(index));
+        Needs::Targets(built.map(|&index| self.model.targets[index].name.clone()).collect())
     }
 
     /// Their commands are added to `files`.
     pub async fn targets(&mut self, workspace: &Workspace<'_>, files: &mut Files) -> anyhow::Result<Vec<CMakeTarget>> {
         let model = self.model;
-        let mut order = Vec::from_iter(self.needed());
+        let mut order = Vec::from_iter(self.choice.needed());
         // A library needs fewer than whatever needs it.
         order.sort_by_cached_key(|&index| model.libraries(index).len());
         let mut targets = Vec::new();
@@ -117,7 +120,7 @@ impl<'c> Describer<'c> {
             targets.push(CMakeTarget {
                 name: target.name.clone(),
                 is_program: target.kind == TargetKind::Executable,
-                is_chosen: self.chosen.contains_key(&index),
+                is_chosen: self.choice.targets.contains_key(&index),
                 units,
                 link: commands::keep(&link_commands(workspace, self.places, target, self.compiles_of(target))?, files)?,
                 needs: model.libraries(index).into_iter().map(|it| model.targets[it].name.clone()).collect(),
@@ -131,11 +134,41 @@ impl<'c> Describer<'c> {
         self.compiles.get(&target.own_folder()).map_or(&[], Vec::as_slice)
     }
 
+    fn mentions(&self, workspace: &Workspace, index: usize) -> Mentions {
+        let parts = self.model.libraries(index).into_iter().chain([index]).map(|it| &self.model.targets[it]);
+        let compiles: Vec<_> = parts.filter(|it| it.is_own()).flat_map(|it| self.compiles_of(it)).collect();
+        let words = compiles.iter().flat_map(|compile| &compile.command.words);
+        let sources = compiles.iter().filter_map(|compile| workspace.read_text(&compile.source));
+        Mentions {
+            definitions: words.filter(|word| word.starts_with("-D") && word.contains(JOB)).cloned().collect(),
+            strings: sources.flat_map(|source| names_in_strings(&source)).collect(),
+        }
+    }
+
+    /// The other programs that a program may start.
+    fn helpers_of(&self, index: usize, mentions: &Mentions) -> BTreeSet<usize> {
+        let defined: BTreeSet<_> = mentions.definitions.iter().flat_map(|word| named_in(word)).collect();
+        let in_strings: BTreeSet<_> =
+            mentions.strings.iter().filter(|it| it.contains('/')).map(|it| file_name(it)).collect();
+        let named = self
+            .choice
+            .programs
+            .iter()
+            .filter(|(path, _)| defined.contains(*path) || in_strings.contains(file_name(path)));
+        named.map(|(_, &other)| other).filter(|&other| other != index).collect()
+    }
+
     async fn tests(&mut self, workspace: &Workspace<'_>, index: usize) -> anyhow::Result<Vec<Test>> {
-        let target = &self.model.targets[index];
-        let Some(listed) = self.chosen.get(&index).filter(|_| target.kind == TargetKind::Executable) else {
+        let (choice, target) = (self.choice, &self.model.targets[index]);
+        let Some(listed) = choice.targets.get(&index).filter(|_| target.kind == TargetKind::Executable) else {
             return Ok(Vec::new());
         };
+        let mentions = self.mentions(workspace, index);
+        let helpers = self.helpers_of(index, &mentions);
+        let mut parts = self.model.libraries(index).into_iter().chain([index]);
+        let stands_alone = helpers.is_empty() && !parts.any(|part| self.with_more_commands.contains(&part));
+        self.helpers.insert(index, helpers);
+
         let program = format!("{JOB}/{}", target.artifact().unwrap_or_default());
         let frameworks = [("Catch2", Framework::Catch2), ("gtest", Framework::Gtest)];
         let framework = frameworks.into_iter().find(|(name, _)| target.links(name)).map(|(_, framework)| framework);
@@ -150,67 +183,67 @@ impl<'c> Describer<'c> {
             data: Digest::of(b""),
             seconds: None,
             rules: PassRules::default(),
-            lacks_fixture: false,
-            obstacle: None,
+            is_left_to_ctest: kind == TestKind::WholeProgram && choice.listing.discovered.contains(&index),
         };
         let mut tests = Vec::new();
-        for test in listed {
+        for &test in listed {
+            let is_direct = test.command.first() == Some(&program);
             let own = Test {
-                name: one_line(&test.name, MAX_NAME),
+                name: test.title(),
                 command: test.command.clone(),
-                is_direct: test.command.first() == Some(&program),
+                is_direct,
                 framework,
                 folder: test.folder(),
                 env: test.env(),
-                seconds: test.seconds(),
+                seconds: test.seconds().or(Some(usual_seconds(workspace))),
                 rules: test.rules(),
-                lacks_fixture: !test.list("FIXTURES_REQUIRED").is_empty(),
+                is_left_to_ctest: !(is_direct && stands_alone && test.has_only_modelled_properties()),
                 ..bare(TestKind::Ctest)
             };
-            tests.push((own, test.list("REQUIRED_FILES")));
+            let own = self.add_data(workspace, own, &mentions, &test.list("REQUIRED_FILES")).await?;
+            self.left.extend(own.is_left_to_ctest.then_some(test));
+            tests.push(own);
         }
+        let is_discovered = choice.listing.discovered.contains(&index);
         let kind = match () {
             () if target.links("nvbench") => Some(TestKind::Nvbench),
-            () if self.suite.names_benchmark(&target.name) => Some(TestKind::Benchmark),
-            () if framework.is_some() && !self.tested.contains(&index) => Some(TestKind::WholeProgram),
+            () if choice.suite.names_benchmark(&target.name) => Some(TestKind::Benchmark),
+            // All of its tests at once would be more than the suite has chosen.
+            () if choice.suite.chooses_by_test() || choice.tested.contains(&index) => None,
+            () if framework.is_some() || is_discovered => Some(TestKind::WholeProgram),
             () => None,
         };
         if let Some(mut own) = kind.map(bare) {
-            if tests.iter().any(|(test, _)| test.name == own.name) {
+            if tests.iter().any(|test| test.name == own.name) {
                 own.name += ".time";
             }
-            tests.push((own, Vec::new()));
+            let is_left_to_ctest = own.is_left_to_ctest;
+            tests.push(Test { is_left_to_ctest, ..self.add_data(workspace, own, &mentions, &[]).await? });
         }
-        let mut with_data = Vec::new();
-        for (test, required) in tests {
-            with_data.push(self.add_data(workspace, index, test, &required).await?);
-        }
-        Ok(with_data)
+        Ok(tests)
     }
 
+    /// A test with more data than can be packed is left to CTest.
     async fn add_data(
         &mut self,
         workspace: &Workspace<'_>,
-        index: usize,
         test: Test,
+        mentions: &Mentions,
         required: &[String],
     ) -> anyhow::Result<Test> {
-        let downstream =
-            self.suite.repo.as_ref().map(|_| dependency(&downstream_name(workspace.target.case.suite_name())));
+        let suite = self.choice.suite;
+        let downstream = suite.repo.as_ref().map(|_| dependency(&downstream_name(workspace.target.case.suite_name())));
         let declared: Vec<_> =
-            self.suite.data.iter().map(|it| format!("{}/{it}", downstream.as_deref().unwrap_or(TREE))).collect();
+            suite.data.iter().map(|it| format!("{}/{it}", downstream.as_deref().unwrap_or(TREE))).collect();
         let mut wanted = Wanted::new(&declared, &test.folder);
-        let parts = self.model.libraries(index).into_iter().chain([index]).map(|it| &self.model.targets[it]);
-        let flags = parts.filter(|it| it.is_own()).flat_map(|it| self.compiles_of(it)).flat_map(|it| &it.command.words);
-        let definitions: BTreeSet<_> = flags.filter(|word| word.starts_with("-D") && word.contains(JOB)).collect();
-        for word in test.command.iter().chain(test.env.values()).chain(required).chain(definitions) {
+        for word in test.command.iter().chain(test.env.values()).chain(required).chain(&mentions.definitions) {
             wanted.add_named(workspace, word, &test.folder);
         }
+        self.packer.add_files_like(&mentions.strings, &mut wanted);
         Ok(match self.packer.pack(workspace, self.places, wanted).await? {
             Some(data) => Test { data, ..test },
             None => {
-                let obstacle = Some(format!("its folders hold more than {} MiB of data", data::MAX_MIB));
-                Test { obstacle, data: workspace.put(&farm_archive::pack(&Files::new())?).await?, ..test }
+                Test { is_left_to_ctest: true, data: workspace.put(&farm_archive::pack(&Files::new())?).await?, ..test }
             }
         })
     }

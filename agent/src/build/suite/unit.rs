@@ -1,5 +1,6 @@
 //! Compiles one unit of a suite, or only asks the compiler what it reads.
 
+use super::configure::WRITTEN_INTO_THE_TREE;
 use crate::{
     build::{
         compile::{Compiled, Made, compile},
@@ -11,7 +12,7 @@ use crate::{
         commands::{self, CompileCommand},
         places::Places,
     },
-    workspace::Workspace,
+    workspace::{Trees, Workspace},
 };
 use anyhow::Context;
 use farm_core::model::{
@@ -36,16 +37,48 @@ struct Prepared {
     invocation: Invocation,
 }
 
-async fn prepare(
-    workspace: &mut Workspace<'_>,
-    step: &UnitStep,
-    trees: &BTreeMap<&str, Digest>,
-) -> anyhow::Result<Prepared> {
-    let tree = workspace.link(TREE, trees.get(TREE).context("the build came without its tree")?).await?;
+pub(in crate::build) fn is_of_a_dependency(workspace: &Workspace, step: &UnitStep) -> bool {
+    let downstream = dependency(&downstream_name(workspace.target.case.suite_name()));
+    step.source.starts_with(&dependency("")) && !step.source.starts_with(&downstream)
+}
+
+/// The sources that configuring wrote into the tree, by their paths there.
+fn written_into_the_tree(configured: &Path) -> Vec<String> {
+    let top = configured.join(WRITTEN_INTO_THE_TREE);
+    let files = WalkDir::new(&top).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+    files.filter_map(|entry| Some(entry.path().strip_prefix(&top).ok()?.to_str()?.to_owned())).collect()
+}
+
+/// As configuring left it. Gives where it really is.
+async fn bring_the_tree(workspace: &mut Workspace<'_>, archive: &Digest, configured: &Path) -> anyhow::Result<PathBuf> {
+    let written = written_into_the_tree(configured);
+    if written.is_empty() {
+        return workspace.link(TREE, archive).await;
+    }
+    workspace.copy(TREE, archive).await?;
+    for path in written {
+        let in_the_job = format!("{TREE}/{path}");
+        // Most are new.
+        workspace.remove(&in_the_job).ok();
+        workspace.write(&in_the_job, &std::fs::read(configured.join(WRITTEN_INTO_THE_TREE).join(path))?)?;
+    }
+    Ok(workspace.path(TREE).canonicalize()?)
+}
+
+/// What a unit has read in the tree may have come from configuring.
+fn with_configured_sources(mut reads: Reads, configured: &Path) -> Reads {
+    let read = written_into_the_tree(configured).into_iter().filter(|path| reads.files.contains(path));
+    reads.configured.extend(read.map(|path| format!("{WRITTEN_INTO_THE_TREE}/{path}")));
+    reads
+}
+
+async fn prepare(workspace: &mut Workspace<'_>, step: &UnitStep, trees: &Trees<'_>) -> anyhow::Result<Prepared> {
     for (name, archive) in trees.iter().filter(|(name, _)| **name != TREE) {
         workspace.link(&dependency(name), archive).await?;
     }
     let configured = workspace.link(BUILD, &step.files.archive).await?;
+    let tree =
+        bring_the_tree(workspace, trees.get(TREE).context("the build came without its tree")?, &configured).await?;
     let CompileCommand { words, is_cuda } = commands::read(&configured, &step.command)?;
     let places = Places::of(workspace);
     let mut command: Vec<_> = words.iter().map(|word| places.show_relative(word)).collect::<Result<_, _>>()?;
@@ -54,23 +87,23 @@ async fn prepare(
     if is_cuda && !command.iter().any(|word| word == "-G") {
         command.extend(line_flags(workspace.target));
     }
-    let downstream = dependency(&downstream_name(workspace.target.case.suite_name()));
-    let is_of_a_dependency = step.source.starts_with(&dependency("")) && !step.source.starts_with(&downstream);
     let seed = Digest::of(step.source.as_bytes()).as_str()[..16].to_owned();
-    let invocation = Invocation { command, is_cuda, seed, may_read_foreign_headers: is_of_a_dependency };
+    let invocation =
+        Invocation { command, is_cuda, seed, may_read_foreign_headers: is_of_a_dependency(workspace, step) };
     Ok(Prepared { tree, configured, invocation })
 }
 
 pub(in crate::build) async fn build(
     workspace: &mut Workspace<'_>,
     step: &UnitStep,
-    trees: &BTreeMap<&str, Digest>,
+    trees: &Trees<'_>,
 ) -> anyhow::Result<Made> {
-    let Prepared { tree, invocation, .. } = prepare(workspace, step, trees).await?;
+    let Prepared { tree, configured, invocation } = prepare(workspace, step, trees).await?;
     let unit = unit::build(workspace, &tree, invocation, FOLDER).await?;
+    let reads = with_configured_sources(unit.reads, &configured);
     let object = match unit.object {
         Ok(object) => object,
-        Err(findings) => return Ok(Made { reads: unit.reads, ..Made::failed(findings) }),
+        Err(findings) => return Ok(Made { reads, ..Made::failed(findings) }),
     };
     let mut archive = farm_archive::Writer::new()?;
     archive.add(OBJECT, &workspace.read(&object.path).context("the object file has gone")?, false)?;
@@ -81,13 +114,13 @@ pub(in crate::build) async fn build(
         kernels: object.kernels,
         ..Code::with_only(object.fingerprint)
     };
-    Ok(Made { findings: object.warnings, code: Some(code), reads: unit.reads, lines: object.lines })
+    Ok(Made { findings: object.warnings, code: Some(code), reads, lines: object.lines })
 }
 
 pub(in crate::build) async fn scan(
     workspace: &mut Workspace<'_>,
     step: &UnitStep,
-    trees: &BTreeMap<&str, Digest>,
+    trees: &Trees<'_>,
 ) -> anyhow::Result<Made> {
     let Prepared { tree, configured, invocation } = prepare(workspace, step, trees).await?;
     let mut reads = Reads::default();
@@ -99,7 +132,7 @@ pub(in crate::build) async fn scan(
             return Ok(Made::failed(findings));
         }
         let (more, foreign_header) = dependencies::examine(workspace, &tree, workspace.read_text(rule).as_deref());
-        reads.merge(more);
+        reads.merge(with_configured_sources(more, &configured));
         if let Some(finding) = foreign_header.filter(|_| !invocation.may_read_foreign_headers) {
             return Ok(Made { reads, ..Made::failed(vec![finding]) });
         }

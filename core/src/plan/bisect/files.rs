@@ -65,7 +65,7 @@ pub(super) fn narrow<'a>(
 /// The modified files that either side of the step may have read.
 fn files_read(builds: &Builds, ledger: &Ledger, step: usize, commit: &Commit) -> Vec<String> {
     let read_sets = [step - 1, step].map(|side| reads_of(ledger, builds.built(side)?));
-    let is_read = |path: &&String| read_sets.iter().any(|reads| reads.is_none_or(|reads| reads.reads(path)));
+    let is_read = |path: &&String| read_sets.iter().any(|reads| reads.is_none_or(|reads| reads.reads_within(path)));
     commit.modified.iter().filter(is_read).cloned().collect()
 }
 

@@ -174,7 +174,7 @@ impl From<Missing<'_>> for Stop {
         match missing {
             Missing::Pending => Self::Waiting,
             Missing::Fault(reason) | Missing::NoToolchain(reason) => Self::FarmFault(reason.into()),
-            Missing::OverBudget => Self::OverBudget,
+            Missing::OverBudget | Missing::OverBudgetAfter(_) => Self::OverBudget,
         }
     }
 }

@@ -34,7 +34,11 @@ const JOBS_OF_A_TARGET: usize = 6;
 
 /// What a run came to.
 pub enum Results {
-    Check(Vec<Cell>),
+    Check {
+        cells: Vec<Cell>,
+        /// The changed sources outside the library that a build has read all the same, such as a suite's.
+        read_outside: BTreeSet<String>,
+    },
     /// The cells of each revision.
     Survey(Vec<Vec<Cell>>),
     Bisection(Box<BisectionResult>),
@@ -104,6 +108,7 @@ pub struct Planner {
     /// By job key.
     withdrawn: Vec<Digest>,
     shrinker: Shrinker,
+    read_outside: BTreeSet<String>,
     progress: String,
     cost: Cost,
 }
@@ -134,6 +139,7 @@ impl Planner {
             bisected: None,
             withdrawn: Vec::new(),
             shrinker: Shrinker::default(),
+            read_outside: BTreeSet::new(),
             progress: String::new(),
             cost: Cost::default(),
         };
@@ -222,7 +228,7 @@ impl Planner {
 
     /// Whether builds must come with [`Self::record_reads`].
     pub fn needs_reads(&self) -> bool {
-        matches!(self.run.subject, Subject::Bisect(_)) || self.needs_lines()
+        matches!(self.run.subject, Subject::Bisect(_)) || self.needs_lines() || !self.run.review.outside.is_empty()
     }
 
     /// Whether builds must come with [`Self::record_lines`].
@@ -233,7 +239,9 @@ impl Planner {
     pub fn record_reads(&mut self, blob: Digest, reads: Arc<Reads>) {
         let change = &self.run.review.change;
         self.known.reads.entry(blob).or_insert_with(|| {
-            if change.is_empty() {
+            self.read_outside
+                .extend(self.run.review.outside.iter().filter(|path| reads.files.contains(*path)).cloned());
+            if let Subject::Bisect(_) = self.run.subject {
                 return reads;
             }
             let files = reads.files.iter().filter(|path| file_in(change, path).is_some()).cloned().collect();

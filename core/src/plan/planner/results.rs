@@ -22,7 +22,9 @@ impl Planner {
             own.map(|(_, cell)| cell.clone()).collect()
         };
         Some(match &self.run.subject {
-            Subject::Check { .. } => Results::Check(self.cells_of_check()),
+            Subject::Check { .. } => {
+                Results::Check { cells: self.cells_of_check(), read_outside: self.read_outside.clone() }
+            }
             Subject::Survey(sources) => Results::Survey((0..sources.len()).map(cells_at).collect()),
             Subject::Bisect(_) => Results::Bisection(Box::new(self.bisected.clone()?)),
             Subject::Shrink(_) => Results::Shrunk(Box::new(self.shrinker.result.clone()?)),
@@ -49,7 +51,9 @@ impl Planner {
         if cells.is_empty() {
             let revisions = revisions_of(&self.run, 0);
             let is_same = revisions.are_the_same(&self.run);
-            let proof = if is_same {
+            let proof = if let Some(why) = &self.run.review.obstacle {
+                Err(Reason::SetUp(why.clone()).into())
+            } else if is_same {
                 Ok(Evidence::SameTree(revisions.head.tree.clone()))
             } else {
                 Err(Reason::NothingToCheck.into())

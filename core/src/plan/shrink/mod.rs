@@ -34,8 +34,34 @@ pub type ShrinkResult = Result<Smallest, NoSymptom>;
 /// It goes on from where it was. The same outcomes always lead to the same tries, so a new one catches up.
 #[derive(Default)]
 pub(super) struct Shrinker {
+    /// It is kept while the first tries are awaited, since parsing is slow.
+    uncommented: Option<Uncommented>,
     under_way: Option<UnderWay>,
     pub result: Option<ShrinkResult>,
+}
+
+/// The sources without their comments.
+struct Uncommented {
+    joined: String,
+    texts: Texts,
+}
+
+fn without_comments(texts: &Texts) -> Texts {
+    let pieces = Pieces::of(texts);
+    pieces.without(&pieces.comments())
+}
+
+impl Uncommented {
+    fn of(shrinking: &Shrinking) -> Self {
+        let texts = without_comments(&shrinking.texts);
+        let is_joined = shrinking.texts.values().eq([&shrinking.joined]);
+        let joined = if is_joined {
+            texts.clone()
+        } else {
+            without_comments(&[(String::new(), shrinking.joined.clone())].into())
+        };
+        Self { joined: joined.into_values().collect(), texts }
+    }
 }
 
 struct UnderWay {
@@ -55,7 +81,7 @@ impl Shrinker {
             return;
         }
         if self.under_way.is_none() {
-            match UnderWay::begin(run, shrinking, ledger) {
+            match UnderWay::begin(run, shrinking, &mut self.uncommented, ledger) {
                 Ok(begun) => self.under_way = Some(begun),
                 Err(NoSymptom::Waiting) => return,
                 Err(none) => return self.result = Some(Err(none)),
@@ -77,7 +103,12 @@ fn drafted(case: &Case, mut files: Texts, depth: Depth, target: &Target) -> Arc<
 }
 
 impl UnderWay {
-    fn begin(run: &Run, shrinking: &Shrinking, ledger: &mut Ledger) -> Result<Self, NoSymptom> {
+    fn begin(
+        run: &Run,
+        shrinking: &Shrinking,
+        uncommented: &mut Option<Uncommented>,
+        ledger: &mut Ledger,
+    ) -> Result<Self, NoSymptom> {
         let mut symptom = Symptom::find(run, shrinking, ledger)?;
         let original = (*symptom.target.case).clone();
         let is_cuda = original.config.units().any(|unit| unit.ends_with(".cu"));
@@ -87,26 +118,21 @@ impl UnderWay {
             config: Config { source: source.into(), more_sources: Vec::new(), ..original.config.clone() },
             ..original.clone()
         };
-        let joined = Texts::from([(source.into(), shrinking.joined.clone())]);
+        let uncommented = uncommented.get_or_insert_with(|| Uncommented::of(shrinking));
+        let joined = Texts::from([(source.into(), uncommented.joined.clone())]);
 
         // One file is better than several, and less of the compiler is quicker.
         let can_stop_early = symptom.check == Check::Build && is_cuda && symptom.target.dialect() == Dialect::Nvcc;
         let early = [Depth::FrontEnd, Depth::DeviceCode].into_iter().filter(|_| can_stop_early);
         let mut starts: Vec<_> = early.chain([Depth::Whole]).map(|depth| (&as_one, &joined, depth)).collect();
-        starts.push((&original, &shrinking.texts, Depth::Whole));
-        let pieces: Vec<_> = starts.iter().map(|(_, texts, _)| Pieces::of(texts)).collect();
-        let cases: Vec<_> = starts
-            .iter()
-            .zip(&pieces)
-            .map(|((case, _, depth), pieces)| {
-                drafted(case, pieces.without(&pieces.comments()), *depth, &symptom.target)
-            })
-            .collect();
+        starts.push((&original, &uncommented.texts, Depth::Whole));
+        let cases: Vec<_> =
+            starts.iter().map(|&(case, texts, depth)| drafted(case, texts.clone(), depth, &symptom.target)).collect();
         let shown: Vec<_> = cases.iter().map(|case| symptom.shown_by(case, run, shrinking, ledger)).collect();
-        for (((shown, best), pieces), (start, _, depth)) in shown.into_iter().zip(cases).zip(pieces).zip(starts) {
+        for ((shown, best), (start, texts, depth)) in shown.into_iter().zip(cases).zip(starts) {
             let Some(finding) = shown? else { continue };
             symptom.depth = depth;
-            let search = Search::new(pieces, symptom.width(run, shrinking));
+            let search = Search::new(Pieces::of(texts), symptom.width(run, shrinking));
             return Ok(Self { symptom, search, start: start.clone(), round: Vec::new(), best, finding, tries: 0 });
         }
         Err(NoSymptom::DependsOnItsLayout(symptom.finding.title))

@@ -20,7 +20,7 @@ pub(super) struct Pieces {
     files: Vec<File>,
     /// Each stands before those within it.
     all: Vec<Piece>,
-    /// For each name, the smallest piece around each place where it stands.
+    /// For each name, the smallest piece around each place where it stands, sorted.
     mentions: HashMap<String, Vec<usize>>,
 }
 
@@ -35,6 +35,8 @@ struct Piece {
     /// Its node's place in the file's tree.
     node: usize,
     parent: Option<usize>,
+    /// The first piece after it that is not within it.
+    end: usize,
     bytes: usize,
     is_comment: bool,
     declares: Vec<String>,
@@ -51,6 +53,12 @@ impl Pieces {
             pieces.add(&tree, &text, &TYPES);
             pieces.files.push(File { name: name.clone(), text, tree });
         }
+        pieces.mentions.values_mut().for_each(|mentions| mentions.sort_unstable());
+        for piece in (0..pieces.all.len()).rev() {
+            if let Some(parent) = pieces.all[piece].parent {
+                pieces.all[parent].end = pieces.all[parent].end.max(pieces.all[piece].end);
+            }
+        }
         pieces
     }
 
@@ -66,18 +74,21 @@ impl Pieces {
             let parent = around.last().map(|(piece, _)| *piece);
             let is_comment = node.kind() == "comment";
             // Such as a function's body or the type of a declaration.
-            let is_named_part = cursor.field_name().is_some_and(|field| field != "alternative")
-                || node.parent().is_some_and(|it| it.kind() == "template_declaration");
+            let is_named_part = || {
+                cursor.field_name().is_some_and(|field| field != "alternative")
+                    || node.parent().is_some_and(|it| it.kind() == "template_declaration")
+            };
             let is_of_a_kind = KINDS.iter().any(|kind| node.kind().contains(kind))
                 && !node.kind().contains("parameter")
                 && (node.byte_range().len() > 16 || !node.kind().ends_with("_specifier"));
-            if is_comment || is_of_a_kind && !is_named_part && types.optional_node(&node) {
+            if is_comment || is_of_a_kind && !is_named_part() && types.optional_node(&node) {
                 let declares = declared_by(node).into_iter().map(|name| text[name.byte_range()].to_owned()).collect();
                 around.push((self.all.len(), cursor.depth()));
                 self.all.push(Piece {
                     file: self.files.len(),
                     node: index,
                     parent,
+                    end: self.all.len() + 1,
                     bytes: node.byte_range().len(),
                     is_comment,
                     declares,
@@ -119,14 +130,15 @@ impl Pieces {
     /// The pieces in its scope that name what it declares.
     fn users(&self, piece: usize) -> impl Iterator<Item = usize> {
         let own = &self.all[piece];
-        let mentions = own.declares.iter().flat_map(|name| &self.mentions[name]).copied();
         // What is in a function is not known outside it, and a member or a namespace's function is.
         let scope =
             own.parent.filter(|&parent| !self.all[parent].declares.is_empty() || self.all[parent].parent.is_some());
-        mentions.filter(move |&user| {
-            !self.lineage(user).any(|it| it == piece)
-                && scope.is_none_or(|scope| self.lineage(user).any(|it| it == scope))
-        })
+        let scope = scope.map_or(0..self.all.len(), |scope| scope..self.all[scope].end);
+        let mentions = own.declares.iter().flat_map(move |name| {
+            let all = &self.mentions[name];
+            &all[all.partition_point(|&it| it < scope.start)..all.partition_point(|&it| it < scope.end)]
+        });
+        mentions.copied().filter(move |user| !(piece..own.end).contains(user))
     }
 
     /// Takes out some pieces, with all that cannot do without them and all that only they used.

@@ -58,7 +58,7 @@ impl From<Missing<'_>> for NoSymptom {
     fn from(missing: Missing) -> Self {
         match missing {
             Missing::Pending => Self::Waiting,
-            Missing::OverBudget => Self::OverBudget,
+            Missing::OverBudget | Missing::OverBudgetAfter(_) => Self::OverBudget,
             Missing::Fault(why) | Missing::NoToolchain(why) => Self::CutShort(why.into()),
         }
     }

@@ -31,7 +31,9 @@ pub(super) fn configure<'a>(
     };
     let base = revisions.base.map(&mut attempt).transpose();
     let head = attempt(revisions.head);
-    let (base, head) = (base?, head?);
+    let seen = head.as_ref().ok().and_then(|head| head.built.findings.first());
+    let base = base.map_err(|missing: Missing| missing.after_seeing(seen))?;
+    let head = head?;
 
     let not_set_up =
         |why: String| Ok(Configuration::Failed(Checked::inconclusive(Check::Build, Reason::SetUp(why)).into()));

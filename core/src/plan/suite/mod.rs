@@ -3,6 +3,7 @@
 
 mod affected;
 mod configure;
+mod ctest;
 pub(super) mod progress;
 mod steps;
 mod target;

@@ -3,18 +3,22 @@
 use super::{
     affected,
     configure::{Configuration, configure},
+    ctest::{CtestPlan, Tested},
     steps::{Sides, Steps},
-    target::{Libraries, TargetPlan},
+    target::{Doubt, Libraries, TargetPlan},
 };
 use crate::{
-    checks::{coverage, ledger::Ledger},
+    checks::{coverage, ledger::Ledger, suite_test::ONLY_UNDER_CTEST},
     model::{
-        CMakeTarget, Cell, Check, Checked, Evidence, Note, Policy, Reason, Run, SuiteCount, Target, text::suggestion,
-        timing::FALSE_ALARM_RATE,
+        Build, CMakeTarget, Case, Cell, Check, Checked, Config, CtestMember, Evidence, Needs, Note, Policy, Reason,
+        Run, SuiteCount, Target, configured::ctest_command, text::suggestion, timing::FALSE_ALARM_RATE,
     },
     plan::cell::{Revisions, reason_for},
 };
-use std::collections::{BTreeSet, HashSet};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    sync::Arc,
+};
 
 /// What is planned at a time. The numbers are those of targets.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -22,6 +26,8 @@ pub(in crate::plan) enum Piece {
     Configure,
     Scan(usize),
     Build(usize),
+    /// What is left to CTest itself, once every target has ended.
+    Ctest,
 }
 
 /// What planning a piece has led to.
@@ -47,6 +53,11 @@ pub(in crate::plan) struct Progress {
     alarm_rate: f64,
     /// Why the suite as a whole came to nothing.
     failure: Option<Checked>,
+    removed_units: Vec<Build>,
+    /// The targets that the change may affect.
+    affected: HashSet<String>,
+    /// What CTest has shown, by member. `None` until that is known.
+    tested: Option<BTreeMap<String, Checked>>,
 }
 
 struct Entry {
@@ -54,6 +65,7 @@ struct Entry {
     /// By object file.
     affected_units: BTreeSet<String>,
     cells: Option<Vec<Cell>>,
+    doubts: Vec<Doubt>,
 }
 
 impl Progress {
@@ -68,24 +80,35 @@ impl Progress {
             begun: BTreeSet::new(),
             alarm_rate: FALSE_ALARM_RATE,
             failure: None,
+            removed_units: Vec::new(),
+            affected: HashSet::new(),
+            tested: None,
         }
     }
 
     pub fn is_finished(&self) -> bool {
-        self.unfinished == Some(0)
+        self.tested.is_some()
     }
 
     pub fn plan(&mut self, piece: Piece, run: &Run, revisions: Revisions, ledger: &mut Ledger) -> Next {
-        match piece {
+        let mut next = match piece {
             Piece::Configure => self.configure(run, revisions, ledger),
             Piece::Scan(index) => self.scan(index, revisions, ledger),
             Piece::Build(index) => self.build(index, run, revisions, ledger),
+            Piece::Ctest => {
+                self.tested = self.test(run, ledger);
+                return Next::default();
+            }
+        };
+        if self.unfinished == Some(0) && self.tested.is_none() {
+            next.now.push(Piece::Ctest);
         }
+        next
     }
 
     fn end_with(&mut self, checked: Checked) -> Next {
         self.failure = Some(checked);
-        self.unfinished = Some(0);
+        self.tested = Some(BTreeMap::new());
         Next::default()
     }
 
@@ -97,10 +120,11 @@ impl Progress {
             Err(None) => return Next::default(),
         };
         self.targets = self.entries();
-        if self.targets.is_empty() {
+        self.removed_units = self.sides.removed_units();
+        if self.targets.is_empty() && self.left_to_ctest().next().is_none() {
             return self.end_with(Checked::inconclusive(Check::Build, Reason::SetUp(self.why_it_is_empty())));
         }
-        if revisions.base.is_none() || run.options.no_skip {
+        if revisions.base.is_none() || run.options.no_skip || self.targets.is_empty() {
             return self.begin_building(revisions, |_| true);
         }
         self.unscanned = self.targets.len();
@@ -125,7 +149,12 @@ impl Progress {
         let entry = |target: &CMakeTarget| {
             let at_head = self.sides.target(&target.name).head;
             let affected_units = at_head.iter().flat_map(|it| &it.target.units).map(|unit| unit.object.clone());
-            Entry { name: target.name.clone(), affected_units: affected_units.collect(), cells: None }
+            Entry {
+                name: target.name.clone(),
+                affected_units: affected_units.collect(),
+                cells: None,
+                doubts: Vec::new(),
+            }
         };
         all.into_iter().filter(|target| names.remove(&target.name)).map(entry).collect()
     }
@@ -191,14 +220,24 @@ impl Progress {
             }
         }
         self.unfinished = Some(next.in_turn.len());
+        self.affected = built;
         next
     }
 
     fn build(&mut self, index: usize, run: &Run, revisions: Revisions, ledger: &mut Ledger) -> Next {
-        let Entry { name, affected_units, cells: None } = &self.targets[index] else { return Next::default() };
+        let Entry { name, affected_units, cells: None, .. } = &self.targets[index] else { return Next::default() };
         let sides = self.sides.target(name);
         let policy = Policy { threshold: run.options.threshold, alarm_rate: self.alarm_rate };
-        let plan = TargetPlan { run, revisions, suite: &self.suite, name, sides, affected_units, policy };
+        let plan = TargetPlan {
+            run,
+            revisions,
+            suite: &self.suite,
+            name,
+            sides,
+            affected_units,
+            removed_units: &self.removed_units,
+            policy,
+        };
         let examined = plan.examine(&self.libraries, ledger);
 
         let mut has_news = false;
@@ -214,8 +253,111 @@ impl Progress {
             self.begun.insert(index);
         }
         self.targets[index].cells = examined.cells;
+        self.targets[index].doubts = examined.doubts;
         let woken = self.begun.iter().filter(|&&other| has_news && other != index);
         Next { now: woken.map(|&other| Piece::Build(other)).collect(), ..Next::default() }
+    }
+
+    /// Those that the run wants.
+    fn left_to_ctest(&self) -> impl Iterator<Item = &CtestMember> {
+        let case = &self.suite.case;
+        let runs_tests = case.checks(Some(true)).iter().any(|check| *check != Check::Time);
+        let is_wanted = move |member: &&CtestMember| {
+            let programs = if let Needs::Targets(names) = &member.needs { Some(names) } else { None };
+            runs_tests && programs.into_iter().flatten().chain([&member.name]).any(|name| case.has_member(name))
+        };
+        self.sides.head.iter().flat_map(|head| &head.configured.left_to_ctest).filter(is_wanted)
+    }
+
+    /// Those that the change affects, and the tests whose failures are in doubt.
+    fn members_to_test(&self, run: &Run) -> Vec<CtestMember> {
+        let runs_all = self.sides.base.is_none() || run.options.no_skip || run.review.changes_other_files;
+        let is_affected = |member: &&CtestMember| match &member.needs {
+            Needs::Targets(names) if !member.reads_anything && !runs_all => {
+                names.iter().any(|name| self.affected.contains(name))
+            }
+            _ => true,
+        };
+        let mut members: Vec<_> = self.left_to_ctest().filter(is_affected).cloned().collect();
+        for entry in &self.targets {
+            let needs = Needs::Targets([entry.name.clone()].into());
+            let member =
+                |doubt: &Doubt| CtestMember { name: doubt.test.clone(), needs: needs.clone(), reads_anything: false };
+            members.extend(entry.doubts.iter().map(member));
+        }
+        members
+    }
+
+    /// A target that the change has broken, and so would fail every test that needs it.
+    fn broken_target(&self, needs: &Needs) -> Option<&String> {
+        let needed = match needs {
+            Needs::Targets(names) => Some(self.with_libraries(names.iter().map(String::as_str))),
+            Needs::Everything => None,
+        };
+        let is_broken = |entry: &&Entry| {
+            let build = entry.cells.iter().flatten().next().and_then(|cell| cell.checks.first());
+            build.is_some_and(|build| build.has_failed() && build.proof.is_err())
+        };
+        let mut broken = self.targets.iter().filter(is_broken).map(|entry| &entry.name);
+        broken.find(|name| needed.as_ref().is_none_or(|needed| needed.contains(*name)))
+    }
+
+    /// `None` while it waits.
+    fn test(&self, run: &Run, ledger: &mut Ledger) -> Option<BTreeMap<String, Checked>> {
+        let mut tested = BTreeMap::new();
+        let mut members = self.members_to_test(run);
+        members.retain(|member| {
+            let Some(broken) = self.broken_target(&member.needs) else { return true };
+            let gap = Checked::inconclusive(Check::HostRun, Reason::LibraryDoesNotBuild(broken.clone()));
+            tested.insert(member.name.clone(), gap);
+            false
+        });
+        if members.is_empty() {
+            return Some(tested);
+        }
+        let plan = CtestPlan { run, suite: &self.suite, sides: &self.sides };
+        match plan.examine(&members, ledger) {
+            Ok(Tested::Members(checks)) => tested.extend(checks),
+            Ok(Tested::BrokenBuild(checked)) => drop(tested.insert(members[0].name.clone(), *checked)),
+            Err(missing) => {
+                let gap = Checked::inconclusive(Check::HostRun, reason_for(missing)?);
+                tested.extend(members.into_iter().map(|member| (member.name, gap.clone())));
+            }
+        }
+        Some(tested)
+    }
+
+    /// What CTest has shown takes the place of what is in doubt, unless both have found the test to fail anew.
+    fn add_tested(&self, cells: &mut Vec<Cell>) {
+        let doubts: Vec<_> = self.targets.iter().flat_map(|entry| &entry.doubts).collect();
+        let Some(tested) = &self.tested else {
+            return cells.retain(|cell| !doubts.iter().any(|doubt| doubt.cell == cell.case));
+        };
+        for (name, checked) in tested {
+            let checked = self.sides.target(name).with_removed_tests_noted(checked.clone());
+            let doubt = doubts.iter().find(|doubt| doubt.test == *name);
+            let case = doubt.map_or_else(|| self.suite.case.member(name).name, |doubt| doubt.cell.clone());
+            let Some(cell) = cells.iter_mut().find(|cell| cell.case == case) else {
+                cells.push(self.cell_of_member(name, checked));
+                continue;
+            };
+            if doubt.is_some() {
+                if checked.has_failed() && cell.checks[1].has_failed() {
+                    continue;
+                }
+                let sanitizers = cell.checks.split_off(1).into_iter().map(|it| it.check).filter(|it| it.is_sanitizer());
+                let unwatched = |check| Checked::inconclusive(check, Reason::NotRunnable(ONLY_UNDER_CTEST.into()));
+                cell.checks.extend(sanitizers.filter(|_| checked.proof.is_ok()).map(unwatched));
+            }
+            cell.checks.insert(1, checked);
+        }
+    }
+
+    fn cell_of_member(&self, name: &str, checked: Checked) -> Cell {
+        let case = self.suite.case.member(name);
+        let config = Config { command: ctest_command(name), ..case.config.clone() };
+        let cell = Cell::new(&case.name, Some(self.suite.arch), vec![checked]);
+        Cell { member: Some(Arc::new(Case { config, algorithm: Some(name.into()), ..case })), ..cell }
     }
 
     /// A dependency's library is left out unless something happened to it. The last cell sums the suite up.
@@ -238,6 +380,7 @@ impl Progress {
                 cells.extend(own.iter().map(|cell| self.with_reach_of(&head.target.needs, cell.clone())));
             }
         }
+        self.add_tested(&mut cells);
         self.count_tests(&cells, &mut count);
         let summary =
             Cell::new(self.suite.case.suite_name(), Some(self.suite.arch), Vec::from_iter(self.failure.clone()));
@@ -259,7 +402,13 @@ impl Progress {
     fn count_tests(&self, cells: &[Cell], count: &mut SuiteCount) {
         let names = |steps: &Steps| {
             let wanted = steps.configured.targets.iter().filter(|target| self.wants(target));
-            wanted.flat_map(|target| &target.tests).map(|test| test.name.clone()).collect::<BTreeSet<_>>()
+            let others = steps.configured.other_tests.iter().filter(|name| self.suite.case.has_member(name));
+            wanted
+                .flat_map(|target| &target.tests)
+                .map(|test| &test.name)
+                .chain(others)
+                .cloned()
+                .collect::<BTreeSet<_>>()
         };
         let Some(head) = &self.sides.head else { return };
         let (mut added, mut removed) = (BTreeSet::new(), BTreeSet::new());

@@ -1,7 +1,10 @@
 //! The jobs that build a suite at one revision.
 
-use crate::model::{Build, Built, CMakeTarget, Case, Code, Configured, Digest, LinkStep, Step, Unit, UnitStep};
-use std::sync::Arc;
+use crate::model::{
+    Build, Built, CMakeTarget, Case, Checked, Code, Configured, Ctest, CtestWork, Digest, LinkStep, Note, Objects,
+    Reason, Step, Unit, UnitStep,
+};
+use std::{collections::HashSet, sync::Arc};
 
 /// Something of base and of head. Either may lack it.
 #[derive(Clone, Copy)]
@@ -37,6 +40,18 @@ impl<T> Sides<T> {
 }
 
 impl Sides<Steps> {
+    /// The compiles at base of the units that head no longer has. A new unit may be one of them under another name.
+    pub fn removed_units(&self) -> Vec<Build> {
+        let (Some(base), Some(head)) = (&self.base, &self.head) else { return Vec::new() };
+        let kept: HashSet<_> = head.configured.targets.iter().flat_map(|it| &it.units).map(|it| &it.object).collect();
+        let mut jobs = Vec::new();
+        for target in &base.configured.targets {
+            let removed = target.units.iter().filter(|unit| !kept.contains(&unit.object));
+            jobs.extend(removed.map(|unit| TargetSteps { steps: base, target }.compile(unit)));
+        }
+        jobs
+    }
+
     pub fn target(&self, name: &str) -> Sides<TargetSteps<'_>> {
         Sides {
             base: self.base.as_ref().and_then(|steps| steps.target(name)),
@@ -63,8 +78,33 @@ impl Steps {
         targets.iter().enumerate().all(is_in_order).then(|| Self { job: whole.clone(), configured: configured.clone() })
     }
 
+    pub fn ctest(&self, work: CtestWork, objects: Objects) -> Ctest {
+        let Build { target, source, dependencies, .. } = configure_job(&self.job);
+        Ctest { target, source, dependencies, work, objects }
+    }
+
     pub fn target(&self, name: &str) -> Option<TargetSteps<'_>> {
         Some(TargetSteps { steps: self, target: self.configured.target(name)? })
+    }
+}
+
+impl Sides<TargetSteps<'_>> {
+    pub fn have_other_sources(&self) -> bool {
+        let sources: Vec<Vec<_>> =
+            self.iter().map(|it| it.target.units.iter().map(|unit| &unit.content).collect()).collect();
+        sources.first() != sources.last()
+    }
+
+    /// A test that vanishes with an edit of the program's own sources was removed. Any other was lost.
+    pub fn with_removed_tests_noted(&self, mut checked: Checked) -> Checked {
+        if self.have_other_sources() {
+            for gap in checked.left_out.extract_if(.., |gap| matches!(gap.reason, Reason::LostTests(_))) {
+                if let Reason::LostTests(names) = gap.reason {
+                    checked.notes.push(Note::RemovedTests(names));
+                }
+            }
+        }
+        checked
     }
 }
 

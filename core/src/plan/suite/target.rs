@@ -10,8 +10,8 @@ use crate::{
         suite_test,
     },
     model::{
-        Built, Case, Cell, Check, Checked, Code, Config, Evidence, Gap, LinkStep, Note, Policy, Reason, Run, Step,
-        Target, Test, finding::difference, folders::TREE, text::is_within,
+        Build, Built, Case, Cell, Check, Checked, Code, Config, Evidence, Gap, Job, LinkStep, Policy, Reason, Run,
+        Status, Step, Target, Test, TestKind, finding::difference_after, folders::TREE, text::is_within,
     },
     plan::cell::{Revisions, reason_for},
 };
@@ -41,6 +41,7 @@ pub(super) struct TargetPlan<'p> {
     pub sides: Sides<TargetSteps<'p>>,
     /// The object files of the units that may differ at head.
     pub affected_units: &'p BTreeSet<String>,
+    pub removed_units: &'p [Build],
     pub policy: Policy,
 }
 
@@ -49,6 +50,13 @@ pub(super) struct Examined {
     pub library: Sides<Library>,
     /// `None` while it waits for a job or a library.
     pub cells: Option<Vec<Cell>>,
+    pub doubts: Vec<Doubt>,
+}
+
+/// A test that has failed, perhaps only because the farm ran it with less than CTest would.
+pub(super) struct Doubt {
+    pub test: String,
+    pub cell: String,
 }
 
 /// Why one side has not come further.
@@ -93,9 +101,10 @@ impl TargetPlan<'_> {
         let linked = self.link(&assemblies, ledger);
         let library =
             Sides { base: linked.base.as_ref().and_then(library), head: linked.head.as_ref().and_then(library) };
-        let cells = self.cells(&assemblies, &linked, ledger).ok();
+        let mut doubts = Vec::new();
+        let cells = self.cells(&assemblies, &linked, &mut doubts, ledger).ok();
         // A check does not wait for a job that only explains.
-        Examined { library, cells: cells.filter(|_| !ledger.wants_more()) }
+        Examined { library, cells: cells.filter(|_| !ledger.wants_more()), doubts }
     }
 
     fn is_program(&self) -> bool {
@@ -151,6 +160,7 @@ impl TargetPlan<'_> {
         &self,
         assemblies: &Sides<Assembly>,
         linked: &Sides<Linked>,
+        doubts: &mut Vec<Doubt>,
         ledger: &mut Ledger,
     ) -> Result<Vec<Cell>, Stop> {
         let (Some(head), Some(assembly)) = (self.sides.head, &assemblies.head) else {
@@ -162,7 +172,11 @@ impl TargetPlan<'_> {
             match stop {
                 Stop::Waits => return Err(Stop::Waits),
                 Stop::Unfinished(reason) => {
-                    return Ok(vec![Cell { checks: vec![Checked::inconclusive(Check::Build, reason.clone())], ..own }]);
+                    let reason = match self.error_at_head(ledger) {
+                        Some(title) if *reason == Reason::OverBudget => Reason::SeenAtHead(title),
+                        _ => reason.clone(),
+                    };
+                    return Ok(vec![Cell { checks: vec![Checked::inconclusive(Check::Build, reason)], ..own }]);
                 }
                 Stop::UnitFailed | Stop::LibraryFailed(_) => {}
             }
@@ -171,12 +185,16 @@ impl TargetPlan<'_> {
         for (unit, built) in head.target.units.iter().zip(&assembly.units) {
             let olds = self.sides.base.into_iter().flat_map(|base| &base.target.units);
             let mut olds = olds.zip(assemblies.base.iter().flat_map(|base| &base.units));
-            let old = olds.find(|(old, _)| old.object == unit.object).map(|(_, built)| *built);
+            let old = match olds.find(|(old, _)| old.object == unit.object) {
+                Some((_, old)) => Some(*old),
+                None => self.failed_under_an_old_name(built, ledger)?,
+            };
             let context = self.context(self.name, old, built);
             let checked = checks::examine(Check::Build, &context, ledger)?;
             build.findings.extend(checked.findings);
             build.kernels.extend(checked.kernels);
             build.notes.extend(checked.notes);
+            build.left_out.extend(checked.left_out);
             // A unit that the change adds has no base, and what it reads is still looked at.
             coverage::merge(
                 &mut own.reach,
@@ -185,17 +203,47 @@ impl TargetPlan<'_> {
         }
         let [at_base, at_head] = [&linked.base, &linked.head].map(|linked| linked.clone().and_then(Result::ok));
         if let Some(at_head) = at_head {
-            build.findings.extend(difference(at_base.map_or(&[], |built| &built.findings), &at_head.findings));
+            build.findings.extend(difference_after(
+                &self.run.review.renames,
+                at_base.map_or(&[], |built| &built.findings),
+                &at_head.findings,
+            ));
         }
         own.checks.push(build);
         let mut cells = vec![own];
         if let Some(at_head) = at_head.filter(|built| built.code.is_some()) {
-            self.add_tests(at_base, at_head, &mut cells, ledger)?;
+            self.add_tests(at_base, at_head, &mut cells, doubts, ledger)?;
         }
         for cell in &mut cells {
             harm::weigh(&mut cell.checks, &self.run.review.rules, self.kernels());
         }
         Ok(cells)
+    }
+
+    /// The title of an error in a unit that head has compiled.
+    fn error_at_head(&self, ledger: &Ledger) -> Option<String> {
+        let head = self.sides.head?;
+        let mut outcomes = head.target.units.iter().filter_map(|unit| ledger.outcome(&Job::Build(head.compile(unit))));
+        outcomes.find_map(|outcome| Some(outcome.findings().next()?.title.clone()))
+    }
+
+    /// The unit of base that has all the errors of a new one.
+    fn failed_under_an_old_name<'a>(&self, new: &Built, ledger: &mut Ledger<'a>) -> Result<Option<&'a Built>, Stop> {
+        let removed = self.removed_units.iter().filter(|_| new.code.is_none()).cloned();
+        let has_the_same_errors = |old: &&Built| {
+            let errors = difference_after(&self.run.review.renames, &old.findings, &new.findings);
+            errors.iter().all(|(status, _)| *status != Status::New)
+        };
+        Ok(ledger.ask_all(removed)?.into_iter().find(has_the_same_errors))
+    }
+
+    /// A failure is beyond doubt if the very same test passed at base, and so has all that it needs.
+    fn is_in_doubt(&self, test: &Arc<Test>, run: &Checked, at_base: Option<&Built>) -> bool {
+        let fails = run.findings.iter().any(|(status, _)| *status != Status::Fixed);
+        let passed_at_base = at_base.is_some_and(|base| base.code.is_some())
+            && run.findings.iter().all(|(status, _)| *status == Status::New);
+        let is_the_same = self.test_at_base(test) == Some(test) && !self.sides.have_other_sources();
+        test.kind == TestKind::Ctest && !run.check.is_sanitizer() && fails && !(passed_at_base && is_the_same)
     }
 
     fn proof(&self, assemblies: &Sides<Assembly>, linked: &Sides<Linked>) -> Result<Evidence, Gap> {
@@ -209,7 +257,13 @@ impl TargetPlan<'_> {
             Err(Stop::LibraryFailed(name)) => Err(Reason::LibraryDoesNotBuild(name.clone()).into()),
             _ => match head.units.iter().flat_map(|built| &built.findings).find(|it| it.kind.cuts_short()) {
                 Some(finding) => Err(Reason::CutShort(finding.title.clone()).into()),
-                None => Err(Gap { reason: Reason::DoesNotBuild, worked_at_base: linked.base.iter().any(is_built) }),
+                None if linked.base.iter().any(is_built) => {
+                    Err(Gap { reason: Reason::DoesNotBuild, worked_at_base: true })
+                }
+                None if self.revisions.base.is_none() || self.run.review.is_narrowed => {
+                    Err(Reason::DoesNotBuild.into())
+                }
+                None => Err(Reason::BuildsOnNeitherSide.into()),
             },
         }
     }
@@ -220,6 +274,7 @@ impl TargetPlan<'_> {
         base: Option<&Built>,
         head: &Built,
         cells: &mut Vec<Cell>,
+        doubts: &mut Vec<Doubt>,
         ledger: &mut Ledger,
     ) -> Result<(), Stop> {
         let has_one_test = self.sides.head.is_some_and(|head| head.target.tests.len() == 1);
@@ -235,12 +290,15 @@ impl TargetPlan<'_> {
             let mut checks = Vec::new();
             for (check, result) in suite_test::examine(test, &context, ledger) {
                 match result.map_err(reason_for) {
-                    Ok(checked) => checks.push(self.with_removed_tests_noted(checked)),
+                    Ok(checked) => checks.push(self.sides.with_removed_tests_noted(checked)),
                     Err(Some(reason)) => checks.push(Checked::inconclusive(check, reason)),
                     Err(None) => waits = true,
                 }
             }
             let cell = self.cell(name, Some(test));
+            if checks.first().is_some_and(|run| self.is_in_doubt(test, run, old.as_ref())) {
+                doubts.push(Doubt { test: test.name.clone(), cell: cell.case.clone() });
+            }
             if shares_the_cell {
                 cells[0].checks.extend(checks);
                 cells[0].member = cell.member;
@@ -250,20 +308,6 @@ impl TargetPlan<'_> {
             }
         }
         if waits { Err(Stop::Waits) } else { Ok(()) }
-    }
-
-    /// A test that vanishes with an edit of the program's own sources was removed. Any other was lost.
-    fn with_removed_tests_noted(&self, mut checked: Checked) -> Checked {
-        let sources: Vec<Vec<_>> =
-            self.sides.iter().map(|it| it.target.units.iter().map(|unit| &unit.content).collect()).collect();
-        if sources.first() != sources.last() {
-            for gap in checked.left_out.extract_if(.., |gap| matches!(gap.reason, Reason::LostTests(_))) {
-                if let Reason::LostTests(names) = gap.reason {
-                    checked.notes.push(Note::RemovedTests(names));
-                }
-            }
-        }
-        checked
     }
 
     fn cell(&self, name: &str, test: Option<&Arc<Test>>) -> Cell {

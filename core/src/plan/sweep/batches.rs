@@ -54,7 +54,7 @@ struct Member {
 struct Shared<'a> {
     stage: Stage,
     include: &'a [String],
-    flags: Vec<&'a String>,
+    flags: Vec<String>,
     before: Vec<&'a String>,
     toolchain: Option<&'a OtherToolchain>,
     arch: &'a [Arch],

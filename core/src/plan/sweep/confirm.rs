@@ -1,14 +1,17 @@
 //! Examines a suspect by itself, at base and head, as any case is examined.
 
-use super::{screen::Failure, summary::Swept};
+use super::{
+    screen::{Failure, Screen},
+    summary::Swept,
+};
 use crate::{
-    checks::{coverage::file_in, ledger::Ledger},
-    model::{Case, Cell, ChangedFile, Check, Checked, Finding, Kind, Note, Probe, Reason, Run, Status},
+    checks::ledger::{Ledger, Missing},
+    model::{Case, Cell, Check, Checked, Gap, Kind, Note, Probe, Reason, Run, Status},
     plan::cell::{PlannedCell, Revisions},
 };
-use std::{collections::BTreeSet, sync::Arc};
+use std::{collections::BTreeMap, sync::Arc};
 
-/// How many suspects of one batch are examined. The others are only counted.
+/// Once so many suspects of one batch stand, the others are only counted.
 pub(super) const EXAMINED: usize = 3;
 
 pub(super) struct Suspect<'a> {
@@ -24,10 +27,22 @@ pub(super) struct Suspect<'a> {
 pub(super) enum Answer {
     Pending,
     Confirmed,
-    /// By itself it fails at base too.
+    /// By itself it does not build at base either, or fails there in the same way.
     Unsupported,
     NotShown,
     OverBudget,
+}
+
+/// Probes that go wrong in the same way are taken to have one cause, and the first that stands is there for them all.
+#[derive(Default)]
+pub(super) struct Answers(pub BTreeMap<String, Answer>);
+
+impl Answers {
+    /// Whether a probe that goes wrong in this way is to be examined.
+    pub fn is_open(&self, way: &str) -> bool {
+        let stands = |answer: &&Answer| **answer != Answer::Unsupported;
+        self.0.get(way).filter(stands).is_none() && self.0.values().filter(stands).count() < EXAMINED
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -37,23 +52,46 @@ pub(super) struct Confirmer<'a> {
 }
 
 impl<'a> Confirmer<'a> {
+    /// For probes that do not compile at head. Base compiles only those.
+    pub fn compare_failures(
+        self,
+        head: Screen<'a>,
+        failed: Vec<Vec<Failure<'a>>>,
+        ledger: &mut Ledger<'a>,
+        swept: &mut Swept,
+    ) {
+        ledger.go_on_to_confirm();
+        let mut regressions = Vec::new();
+        for mut failures in failed {
+            let Some(source) = self.revisions.base else {
+                swept.count.unsupported += failures.len();
+                continue;
+            };
+            let probes: Vec<_> = failures.iter().map(|failure| failure.probe.clone()).collect();
+            let at_base = Screen { source, ..head }.compile(&probes, ledger);
+            for &(missing, count) in &at_base.open {
+                swept.leave_open(missing, count);
+            }
+            if at_base.open.iter().any(|(missing, _)| matches!(missing, Missing::OverBudget)) {
+                swept.gaps.push(Reason::SeenAtHead(failures[0].error.title.clone()).into());
+            }
+            swept.count.unsupported += at_base.failed.iter().map(Vec::len).sum::<usize>();
+            failures.retain(|failure| at_base.has_passed(&failure.probe));
+            regressions.extend(failures);
+        }
+        self.build_failures(regressions, ledger, swept);
+    }
+
     /// For probes that compile at base and not at head. One is examined for each distinct error.
     pub fn build_failures(self, failures: Vec<Failure<'a>>, ledger: &mut Ledger<'a>, swept: &mut Swept) {
-        let mut seen = BTreeSet::new();
-        let mut examined = 0;
+        let mut answers = Answers::default();
         for Failure { probe, error } in failures {
             swept.count.failed += 1;
-            if !seen.insert(error.signature.clone()) {
-                continue;
-            } else if is_deliberate(&error, &self.run.review.change) {
+            if self.run.review.refusals.explain(&error) {
                 swept.notes.push(Note::Refused { probe: probe.name(), error });
-            } else if examined < EXAMINED {
-                examined += 1;
-                self.insist_on(
-                    &Suspect { probe, check: Check::Build, title: error.title, expected: None },
-                    ledger,
-                    swept,
-                );
+            } else if answers.is_open(&error.signature) {
+                let suspect = Suspect { probe, check: Check::Build, title: error.title, expected: None };
+                answers.0.insert(error.signature, self.insist_on(&suspect, ledger, swept));
             }
         }
     }
@@ -80,14 +118,17 @@ impl<'a> Confirmer<'a> {
             swept.awaits_a_confirmation = true;
             return Answer::Pending;
         };
-        let failed_at_base = findings(&cell).any(|(status, _)| *status == Status::Existing);
+        let is_unsupported = fails_alike_at_base(&cell, suspect);
         keep_what_is_new(&mut cell);
-        if cell.checks.iter().any(|checked| checked.has_failed()) {
+        let is_cut = |gap: &Gap| matches!(gap.reason, Reason::OverBudget | Reason::SeenAtHead(_));
+        if is_unsupported && suspect.check == Check::Build {
+            Answer::Unsupported
+        } else if cell.checks.iter().any(|checked| checked.has_failed()) {
             swept.cells.push(cell);
             Answer::Confirmed
-        } else if cell.checks.iter().flat_map(Checked::gaps).any(|gap| gap.reason == Reason::OverBudget) {
+        } else if cell.checks.iter().flat_map(Checked::gaps).any(is_cut) {
             Answer::OverBudget
-        } else if failed_at_base {
+        } else if is_unsupported {
             Answer::Unsupported
         } else {
             Answer::NotShown
@@ -95,8 +136,10 @@ impl<'a> Confirmer<'a> {
     }
 }
 
-fn findings(cell: &Cell) -> impl Iterator<Item = &(Status, Finding)> {
-    cell.checks.iter().flat_map(|checked| &checked.findings)
+fn fails_alike_at_base(cell: &Cell, suspect: &Suspect) -> bool {
+    let builds_on_neither_side = cell.checks[0].proof == Err(Reason::DoesNotBuild.into());
+    let mut findings = cell.checks.iter().flat_map(|checked| &checked.findings);
+    builds_on_neither_side || findings.any(|(status, it)| *status == Status::Existing && it.title == suspect.title)
 }
 
 /// Nobody tunes a kernel for a probe's odd types, so its resources say nothing.
@@ -104,27 +147,7 @@ fn keep_what_is_new(cell: &mut Cell) {
     for checked in &mut cell.checks {
         checked.findings.retain(|(status, finding)| *status == Status::New && finding.kind != Kind::Resources);
         checked.notes.clear();
-        if checked.check == Check::Build {
-            // A probe is one use, so its later errors follow from the first.
-            checked.findings.truncate(1);
-        }
+        // A probe is one use, so its later errors and scenarios follow from the first.
+        checked.findings.truncate(1);
     }
-}
-
-/// The change itself adds the `static_assert`, `#error` or deprecation that stops the build, and did not just move it.
-fn is_deliberate(error: &Finding, change: &[ChangedFile]) -> bool {
-    let is_a_refusal = ["static assertion failed", "static_assert failed", "#error"];
-    if error.title.contains("deprecated") {
-        return true;
-    } else if !is_a_refusal.iter().any(|start| error.title.starts_with(start)) {
-        return false;
-    }
-    let hunks = file_in(change, &error.file).into_iter().flat_map(|file| &file.hunks);
-    let Some(hunk) = hunks.into_iter().find(|hunk| hunk.head.contains(&error.line)) else { return false };
-    let Some(line) = hunk.text.as_ref().and_then(|text| text.added.get((error.line - hunk.head.start) as usize)) else {
-        return false;
-    };
-    let message = error.title.split('"').nth(1).filter(|message| !message.is_empty()).unwrap_or(line.trim());
-    let mut removed = change.iter().flat_map(|file| &file.hunks).flat_map(|hunk| &hunk.text).flat_map(|it| &it.removed);
-    !removed.any(|old| old.contains(message))
 }

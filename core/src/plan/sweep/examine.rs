@@ -107,19 +107,5 @@ fn compile<'a>(
     for built in &at_head.builds {
         swept.reach.extend(coverage::read_by(built, &head.run.review.change, ledger));
     }
-    ledger.go_on_to_confirm();
-    let mut regressions = Vec::new();
-    for mut failures in at_head.failed {
-        let Some(source) = confirmer.revisions.base else {
-            swept.count.unsupported += failures.len();
-            continue;
-        };
-        let probes: Vec<_> = failures.iter().map(|failure| failure.probe.clone()).collect();
-        let at_base = Screen { source, ..head }.compile(&probes, ledger);
-        at_base.open.iter().for_each(|&(missing, count)| swept.leave_open(missing, count));
-        swept.count.unsupported += at_base.failed.iter().map(Vec::len).sum::<usize>();
-        failures.retain(|failure| at_base.has_passed(&failure.probe));
-        regressions.extend(failures);
-    }
-    confirmer.build_failures(regressions, ledger, swept);
+    confirmer.compare_failures(head, at_head.failed, ledger, swept);
 }

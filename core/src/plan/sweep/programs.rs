@@ -1,7 +1,7 @@
 //! Builds a batch into a program at base and head, and runs or times each once to find suspects.
 
 use super::{
-    confirm::{Answer, Confirmer, EXAMINED, Suspect},
+    confirm::{Answer, Answers, Confirmer, EXAMINED, Suspect},
     reference::{self, Judgement},
     screen::Screen,
     summary::Swept,
@@ -11,15 +11,18 @@ use crate::{
         context::{Context, Programs, Start},
         coverage,
         ledger::{Ledger, Missing},
+        repeats::Tries,
     },
     model::{
-        Case, Check, Depth, Execute, Executed, Finding, Note, Probe, Program, Row, Status, Time, finding::difference,
-        sweep::Trial, timing::FALSE_ALARM_RATE,
+        Case, CellReach, Check, Depth, Executed, Finding, Note, Probe, Program, Reason, Row, Status, Time,
+        finding::difference_after, sweep::Trial, timing::FALSE_ALARM_RATE,
     },
-    plan::cell::build,
+    parse::program::ProbeFailure,
+    plan::cell::{Revisions, build},
 };
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
+const OTHER_RESULT: &str = "gives another result than at base";
 const PROCESSES_FOR_A_SIDE: u32 = 2;
 /// So few processes differ by up to one threshold by chance.
 const THRESHOLDS_OF_A_SUSPECT: f64 = 1.5;
@@ -31,18 +34,41 @@ pub(super) fn examine<'a>(
     ledger: &mut Ledger<'a>,
     swept: &mut Swept,
 ) {
-    let Some(mut probes) = those_that_build(head, confirmer, probes, ledger, swept) else { return };
+    let Some(Building { on_both_sides, at_head_alone }) = those_that_build(head, confirmer, probes, ledger, swept)
+    else {
+        return;
+    };
+    try_together(head, confirmer, confirmer.revisions, on_both_sides, ledger, swept);
+    // What the change adds has no result or time to compare, and must still not fail.
+    if swept.check != Check::Time {
+        try_together(head, confirmer, Revisions { base: None, ..confirmer.revisions }, at_head_alone, ledger, swept);
+    }
+}
+
+fn try_together<'a>(
+    head: Screen<'a>,
+    confirmer: Confirmer<'a>,
+    revisions: Revisions<'a>,
+    mut probes: Vec<Probe<'a>>,
+    ledger: &mut Ledger<'a>,
+    swept: &mut Swept,
+) {
+    if probes.is_empty() {
+        return;
+    }
     let run = head.run;
     let case = Arc::new(Case::for_batch(&run.project.name, &probes, Depth::Whole));
     probes.retain(|probe| swept.check != Check::Time || probe.trial() == Trial::Time);
     if probes.is_empty() {
         return;
     }
-    let tried = build(run, &case, head.arch, confirmer.revisions, FALSE_ALARM_RATE, ledger).and_then(|cell| {
+    let tried = build(run, &case, head.arch, revisions, FALSE_ALARM_RATE, ledger).and_then(|cell| {
         let Start::With(programs) = cell.start(swept.check) else {
-            let is_same = cell.same_program().is_some();
-            *(if is_same { &mut swept.count.unaffected } else { &mut swept.count.unsupported }) += probes.len();
-            swept.reach = coverage::reach_of(&cell, ledger);
+            match cell.head.built.findings.first().filter(|_| cell.head.code().is_none()) {
+                Some(error) => swept.gaps.push(Reason::OnlyInABatch(error.title.clone()).into()),
+                None => swept.count.unaffected += probes.len(),
+            }
+            swept.reach.extend(reach_of(&cell, ledger));
             return Ok(());
         };
         let trier = Trier { cell: &cell, programs: &programs, probes: &probes, confirmer };
@@ -51,7 +77,7 @@ pub(super) fn examine<'a>(
         } else {
             trier.execute(ledger, swept)?
         };
-        swept.reach = coverage::reach_of(&cell, ledger);
+        swept.reach.extend(reach_of(&cell, ledger));
         swept.gpu = programs.gpu;
         Ok(())
     });
@@ -60,27 +86,44 @@ pub(super) fn examine<'a>(
     }
 }
 
-/// On both sides. `None` if there are none, or if that is not known yet.
+/// A program that base cannot build reaches the change like any other.
+fn reach_of(cell: &Context, ledger: &Ledger) -> Vec<CellReach> {
+    let with_a_base = Context { base: cell.base.or(Some(cell.head)), target: cell.target.clone(), ..*cell };
+    let mut reach = coverage::reach_of(&with_a_base, ledger);
+    reach.iter_mut().filter(|_| cell.base.is_none()).for_each(|file| file.removed.clear());
+    reach
+}
+
+struct Building<'a> {
+    /// Or at head, if there is no base.
+    on_both_sides: Vec<Probe<'a>>,
+    at_head_alone: Vec<Probe<'a>>,
+}
+
+/// `None` if that is not known.
 fn those_that_build<'a>(
     head: Screen<'a>,
     confirmer: Confirmer<'a>,
     probes: &[Probe<'a>],
     ledger: &mut Ledger<'a>,
     swept: &mut Swept,
-) -> Option<Vec<Probe<'a>>> {
+) -> Option<Building<'a>> {
     let at_head = head.compile(probes, ledger);
     let at_base = confirmer.revisions.base.map(|source| Screen { source, ..head }.compile(probes, ledger));
     if let Some(&(missing, _)) = at_head.open.iter().chain(at_base.iter().flat_map(|base| &base.open)).next() {
-        swept.leave_open(missing, probes.len());
+        let is_cut = matches!(missing, Missing::OverBudget);
+        let failed = if is_cut { at_head.failed } else { Vec::new() };
+        swept.leave_open(missing, probes.len() - failed.iter().map(Vec::len).sum::<usize>());
+        confirmer.compare_failures(head, failed, ledger, swept);
         return None;
     }
     let mut regressions = at_head.failed.concat();
     regressions.retain(|failure| at_base.as_ref().is_some_and(|base| base.has_passed(&failure.probe)));
-    let mut both = at_head.passed;
-    both.retain(|probe| at_base.as_ref().is_none_or(|base| base.has_passed(probe)));
-    swept.count.unsupported += probes.len() - both.len() - regressions.len();
+    swept.count.unsupported += probes.len() - at_head.passed.len() - regressions.len();
     confirmer.build_failures(regressions, ledger, swept);
-    (!both.is_empty()).then_some(both)
+    let builds_at_base = |probe: &Probe| at_base.as_ref().is_none_or(|base| base.has_passed(probe));
+    let (on_both_sides, at_head_alone) = at_head.passed.into_iter().partition(builds_at_base);
+    Some(Building { on_both_sides, at_head_alone })
 }
 
 struct Trier<'a, 'b> {
@@ -93,24 +136,22 @@ struct Trier<'a, 'b> {
 impl<'a> Trier<'a, '_> {
     fn execute(&self, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Result<(), Missing<'a>> {
         let check = swept.check;
-        let job = |program: &Program| Execute {
-            target: self.cell.target.clone(),
-            program: program.clone(),
-            check,
-            gpu: self.programs.gpu.clone(),
-            round: 0,
+        let tries = match Tries::once(check, self.cell, self.programs, ledger) {
+            Err(Missing::OverBudgetAfter(_)) => {
+                ledger.go_on_to_confirm();
+                Tries::once(check, self.cell, self.programs, ledger)?
+            }
+            tries => tries?,
         };
-        let sides = ledger.ask_all(self.programs.base.iter().chain([&self.programs.head]).map(job))?;
         let nothing = Executed::default();
-        let head = sides[sides.len() - 1];
-        let base = if sides.len() > 1 { sides[0] } else { &nothing };
-        let new = difference(&base.findings, &head.findings).into_iter().filter(|(status, _)| *status == Status::New);
-        let new: Vec<_> = new.map(|(_, finding)| finding).collect();
-        // Probes that go wrong in the same way are taken to have one cause, and the first stands for them.
-        let mut answers: BTreeMap<String, Answer> = BTreeMap::new();
+        let head = tries.head[0];
+        let base = tries.base.first().copied().unwrap_or(&nothing);
+        let sorted = difference_after(tries.renames, &base.findings, &head.findings);
+        let new: Vec<_> = sorted.iter().filter(|(status, _)| *status == Status::New).map(|(_, it)| it).collect();
+        let mut answers = Answers::default();
         for probe in self.probes {
             let name = probe.name();
-            let failure = new.iter().find_map(|finding| what_went_wrong(finding, &name));
+            let failure = new.iter().find(|finding| probe_of(finding) == Some(&name));
             let changes = if failure.is_none() { reference::changes(base, head, &name) } else { Vec::new() };
             let expected = match reference::judge(self.confirmer, probe, &changes, swept.arch, ledger) {
                 Judgement::Unchanged => None,
@@ -121,21 +162,27 @@ impl<'a> Trier<'a, '_> {
                 }
                 Judgement::Unexplained(change) => Some(format!("{}:{}", change.scenario, change.at_base)),
             };
-            let Some(title) = failure.or(expected.is_some().then_some("gives another result than at base")) else {
-                let has_run = head.results.contains_key(&name);
-                *(if has_run { &mut swept.count.run } else { &mut swept.count.unsupported }) += 1;
+            let Some(title) = failure.map(|it| it.title.as_str()).or(expected.is_some().then_some(OTHER_RESULT)) else {
+                if head.results.contains_key(&name) {
+                    swept.count.run += 1;
+                } else if head.findings.iter().any(|finding| probe_of(finding) == Some(&name)) {
+                    swept.count.unsupported += 1;
+                } else {
+                    // The program ended before its turn, or the machine had no room for its inputs.
+                    swept.count.cut += 1;
+                }
                 continue;
             };
-            if answers.get(title).is_none_or(|&answer| answer == Answer::Unsupported) && answers.len() < EXAMINED {
+            let way = ProbeFailure::in_line(title).map_or(title.into(), |it| format!("{} {}", it.what, it.scenario));
+            if answers.is_open(&way) {
                 let suspect = Suspect { probe: probe.clone(), check, title: title.into(), expected };
-                answers.insert(title.into(), self.confirmer.insist_on(&suspect, ledger, swept));
+                answers.0.insert(way.clone(), self.confirmer.insist_on(&suspect, ledger, swept));
             }
-            let is_unsupported = answers.get(title) == Some(&Answer::Unsupported);
+            let is_unsupported = answers.0.get(&way) == Some(&Answer::Unsupported);
             *(if is_unsupported { &mut swept.count.unsupported } else { &mut swept.count.failed }) += 1;
         }
-        let is_nameless =
-            |finding: &&Finding| self.probes.iter().all(|probe| what_went_wrong(finding, &probe.name()).is_none());
-        if let Some(finding) = new.iter().find(is_nameless).filter(|_| answers.is_empty()) {
+        let is_explained = answers.0.values().any(|answer| *answer != Answer::Unsupported);
+        if let Some(finding) = new.iter().find(|finding| probe_of(finding).is_none()).filter(|_| !is_explained) {
             self.find_the_probe_of(finding, ledger, swept);
         }
         Ok(())
@@ -181,31 +228,40 @@ impl<'a> Trier<'a, '_> {
         let mut slower = Vec::new();
         for probe in self.probes {
             let name = probe.name();
-            let own = head.rows.iter().filter(|row| row.name.split('/').next() == Some(&name));
+            let is_own = |row: &Row| row.name.split('/').next() == Some(&name);
+            let own = head.rows.iter().filter(|row| is_own(row));
             let excess = |new: &Row| {
                 let old = base.rows.iter().find(|old| old.name == new.name)?;
                 Some((new.head_us - old.head_us) / self.cell.policy.threshold.at(old.head_us))
             };
             match own.filter_map(excess).reduce(f64::max) {
+                // Running it tells why.
+                None if base.rows.iter().any(is_own) => swept.count.cut += 1,
                 None => swept.count.unsupported += 1,
                 Some(thresholds) if thresholds > THRESHOLDS_OF_A_SUSPECT => slower.push((thresholds, probe)),
                 Some(_) => swept.count.timed += 1,
             }
         }
-        // A slowdown that a full timing of the probe does not show was chance.
-        let worst = slower.iter().max_by(|(one, _), (other, _)| one.total_cmp(other));
-        if let Some(&(_, probe)) = worst {
+        slower.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+        for (index, &(_, probe)) in slower.iter().enumerate() {
             let suspect = Suspect { probe: probe.clone(), check: Check::Time, title: "slower".into(), expected: None };
-            match self.confirmer.examine(&suspect, ledger, swept) {
-                Answer::Confirmed => swept.count.failed += slower.len(),
-                _ => swept.count.cut += slower.len(),
+            let answer =
+                if index < EXAMINED { self.confirmer.examine(&suspect, ledger, swept) } else { Answer::OverBudget };
+            match answer {
+                // Only a full timing of that very probe shows that it was chance.
+                Answer::NotShown | Answer::Unsupported => {
+                    swept.count.timed += 1;
+                    continue;
+                }
+                Answer::Confirmed => swept.count.failed += slower.len() - index,
+                Answer::Pending | Answer::OverBudget => swept.count.cut += slower.len() - index,
             }
+            break;
         }
         Ok(())
     }
 }
 
-/// A probe's own lines start with `FAIL: NAME`.
-fn what_went_wrong<'a>(finding: &'a Finding, probe: &str) -> Option<&'a str> {
-    finding.title.strip_prefix("FAIL: ")?.strip_prefix(probe)?.strip_prefix(' ')
+fn probe_of(finding: &Finding) -> Option<&str> {
+    ProbeFailure::in_line(&finding.title).map(|failure| failure.probe)
 }

@@ -43,6 +43,10 @@ impl Swept {
         match missing {
             Missing::Pending => {}
             Missing::OverBudget => self.count.cut += probes,
+            Missing::OverBudgetAfter(finding) => {
+                self.count.cut += probes;
+                self.gaps.push(Reason::SeenAtHead(finding.title.clone()).into());
+            }
             Missing::NoToolchain(why) => {
                 self.count.without_toolchain += probes;
                 self.gaps.push(Reason::NoToolchain(why.into()).into());

@@ -50,7 +50,7 @@ async fn agent(address: String) {
     let offer_json = to_json(&Offer { build_slots: CORES, toolchains, sandboxed: true, ..Offer::default() });
     let (sender, outgoing) = mpsc::unbounded_channel();
     let say = |message| sender.send(WorkRequest { message: Some(message) }).unwrap();
-    say(Say::Hello(Hello { offer_json, ..Hello::default() }));
+    say(Say::Hello(Hello { offer_json, protocol: farm_proto::PROTOCOL, ..Hello::default() }));
     let mut incoming = client.agents().work(UnboundedReceiverStream::new(outgoing)).await.unwrap().into_inner();
     let mut beats = tokio::time::interval(Duration::from_secs(4));
     loop {

@@ -31,7 +31,7 @@ async fn agent(address: String, mut open: watch::Receiver<bool>, starts: mpsc::U
     let outcome = to_json(&Outcome::undone(Product::Built(Built { code: Some(code), ..Built::default() })));
     let (sender, outgoing) = mpsc::unbounded_channel();
     let say = |message| drop(sender.send(WorkRequest { message: Some(message) }));
-    say(Say::Hello(Hello { offer_json, ..Hello::default() }));
+    say(Say::Hello(Hello { offer_json, protocol: farm_proto::PROTOCOL, ..Hello::default() }));
     let incoming = client.agents().work(tokio_stream::wrappers::UnboundedReceiverStream::new(outgoing)).await;
     let (mut incoming, mut beats, mut held) =
         (incoming.unwrap().into_inner(), tokio::time::interval(Duration::from_secs(4)), None);

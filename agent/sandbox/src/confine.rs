@@ -1,6 +1,7 @@
 //! What a program may touch: Landlock for files, seccomp for what Landlock does not cover.
 
 use crate::{
+    filter::filter_with,
     modes::{self, Modes},
     spec::Spec,
 };
@@ -19,9 +20,7 @@ use nix::{
     },
     unistd::{geteuid, setsid},
 };
-use seccompiler::{
-    BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
-};
+use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 use std::{
     ffi::OsString,
     fs, io,
@@ -265,14 +264,6 @@ fn against_reserving() -> io::Result<BpfProgram> {
 
 fn filter(rules: Vec<(i64, Vec<SeccompRule>)>, errno: i32) -> io::Result<BpfProgram> {
     filter_with(rules, SeccompAction::Errno(errno as u32))
-}
-
-pub(crate) fn filter_with(rules: Vec<(i64, Vec<SeccompRule>)>, action: SeccompAction) -> io::Result<BpfProgram> {
-    // The x32 calls are the same ones under other numbers.
-    let both = rules.into_iter().flat_map(|(call, rules)| [(call | 0x4000_0000, rules.clone()), (call, rules)]);
-    let arch = std::env::consts::ARCH.try_into().map_err(io::Error::other)?;
-    let filter = SeccompFilter::new(both.collect(), SeccompAction::Allow, action, arch);
-    filter.and_then(BpfProgram::try_from).map_err(io::Error::other)
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@
 
 mod confine;
 mod disk;
+mod filter;
 mod modes;
 mod processes;
 mod spec;

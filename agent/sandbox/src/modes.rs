@@ -1,7 +1,7 @@
 //! Lets a program make its own files executable. Landlock does not cover `chmod`, and seccomp cannot read a path. So
 //! the kernel hands each call to the supervisor, which makes it itself if the file lies in the program's folder.
 
-use crate::confine::filter_with;
+use crate::filter::filter_with;
 use nix::{
     errno::Errno,
     poll::{PollFd, PollFlags, PollTimeout, poll},

@@ -2,8 +2,9 @@
 
 use crate::{
     error::{Error, Result},
+    gitlinks,
     repo::Repo,
-    submodules, tree,
+    tree_id,
 };
 use farm_core::model::{Authored, Commit, Point, Tier, bisection::MAX_POINTS, text::one_line};
 use std::collections::{BTreeMap, HashMap};
@@ -52,7 +53,7 @@ impl Repo {
         let range = format!("{fork}..{newest}");
         let mut watched = folders.to_vec();
         for folder in folders {
-            watched.extend(submodules::around(&self.git, newest, folder)?.map(|link| link.path));
+            watched.extend(gitlinks::around(&self.git, newest, folder)?.map(|link| link.path));
         }
         let mut changes = self.changes(&range, &watched)?;
         let listing = self.git.text(&[&LOG[..], &["--reverse", "--format=%H%n%P%n%an%n%s", &range]].concat())?;
@@ -69,7 +70,7 @@ impl Repo {
             ids.push(id);
             commits.push(Commit { subject: subject.into(), author: author.into(), ..changed });
         }
-        let trees = tree::ids(&self.git, &ids, folders)?;
+        let trees = tree_id::ids(&self.git, &ids, folders)?;
         if trees.last().is_some_and(Option::is_none) {
             return Err(self.lacks_folders(newest, folders));
         }

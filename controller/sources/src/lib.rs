@@ -2,6 +2,7 @@
 
 mod error;
 mod git;
+mod gitlinks;
 mod history;
 mod location;
 mod merge;
@@ -11,6 +12,7 @@ mod repo;
 mod sources;
 mod submodules;
 mod tree;
+mod tree_id;
 mod wheel;
 
 pub use error::{Error, Result};

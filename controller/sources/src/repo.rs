@@ -3,9 +3,9 @@
 use crate::{
     error::{Error, Result},
     git::{Git, RemoteError},
+    gitlinks::{self, GITLINK, gitlinks_in},
     location::Location,
-    submodules::{self, GITLINK, gitlinks_in},
-    tree::{self, TreeId},
+    tree_id::{self, TreeId},
 };
 use farm_core::model::{
     Manifest, Origin, Source, Tier,
@@ -182,7 +182,7 @@ impl Repo {
     }
 
     pub(crate) fn tree_id(&self, git: &Git, commit: &str, folders: &[String]) -> Result<TreeId> {
-        tree::ids(git, &[commit], folders)?.pop().flatten().ok_or_else(|| self.lacks_folders(commit, folders))
+        tree_id::ids(git, &[commit], folders)?.pop().flatten().ok_or_else(|| self.lacks_folders(commit, folders))
     }
 
     pub(crate) fn lacks_folders(&self, commit: &str, folders: &[String]) -> Error {
@@ -212,6 +212,20 @@ impl Repo {
         Ok(Source { origin, tree: tree.digest, tier, overlay: None })
     }
 
+    /// The submodule's checkout within this one.
+    pub(crate) fn checkout_of(&self, path: &str) -> Option<Repo> {
+        let folder = self.git.folder.join(path);
+        (!self.is_bare && folder.join(".git").exists()).then(|| self.neighbour(&folder, false))
+    }
+
+    pub(crate) fn neighbour(&self, folder: &Path, is_bare: bool) -> Repo {
+        let location = Location::Local(folder.to_string_lossy().into_owned());
+        let git = Git::new(folder.into()).with("GIT_ALTERNATE_OBJECT_DIRECTORIES", &self.snapshots);
+        // The folder in which git keeps a submodule may name a checkout that has gone.
+        let git = if is_bare { git.with("GIT_WORK_TREE", folder) } else { git };
+        Repo { git, location, is_bare, snapshots: self.snapshots.clone() }
+    }
+
     /// Gives the id of HEAD's tree with the folders as they are now. A submodule with edits stands there as such a tree.
     fn write_tree(&self, folders: &[String]) -> Result<String> {
         let scratch = tempfile::tempdir()?;
@@ -220,7 +234,7 @@ impl Repo {
         git.text(&["read-tree", "HEAD"])?;
         let mut paths = Vec::new();
         for folder in folders.iter().filter(|folder| self.git.folder.join(folder).exists()) {
-            paths.push(submodules::around(&git, "HEAD", folder)?.map_or(folder.clone(), |link| link.path));
+            paths.push(gitlinks::around(&git, "HEAD", folder)?.map_or(folder.clone(), |link| link.path));
         }
         if !paths.is_empty() {
             git.answer(&["add", "--all", "--pathspec-from-file=-"], &paths.join("\n"))?;

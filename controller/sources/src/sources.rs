@@ -6,6 +6,7 @@ use crate::{
     location::Location,
     merge::Merged,
     repo::{Repo, lock_mirror},
+    submodules::Repos,
     tree::{MAX_TREE_BYTES, Tree},
     wheel::{self, Wheel},
 };
@@ -44,6 +45,12 @@ pub struct ChangedPath {
 enum Files<'a> {
     Tree(Tree<'a>),
     Wheel(Wheel<'a>),
+}
+
+impl Repos for Sources {
+    fn repo_at(&self, location: Location) -> Result<Repo> {
+        self.open(location)
+    }
 }
 
 impl Sources {
@@ -209,7 +216,7 @@ impl Sources {
                 repo.update(&[merge.onto, merge.head])?;
                 let Merged { git, tree } = repo.merge(merge)?;
                 Ok(Files::Tree(Tree {
-                    sources: self,
+                    repos: self,
                     repo: Repo { git, ..repo },
                     commit: tree,
                     folders,
@@ -223,7 +230,7 @@ impl Sources {
                     repo.git = repo.git.with("GIT_ALTERNATE_OBJECT_DIRECTORIES", self.snapshots());
                 }
                 let overlay = source.overlay.as_ref();
-                Ok(Files::Tree(Tree { sources: self, repo, commit: commit.clone(), folders, overlay, is_merged }))
+                Ok(Files::Tree(Tree { repos: self, repo, commit: commit.clone(), folders, overlay, is_merged }))
             }
         }
     }

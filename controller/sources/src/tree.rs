@@ -4,12 +4,12 @@
 use crate::{
     error::{Error, Result},
     git::Git,
+    gitlinks::{self, Gitlink, gitlinks_in},
     objects::{self, Blobs, Wanted},
     repo::Repo,
-    sources::Sources,
-    submodules::{self, Gitlink, gitlinks_in},
+    submodules::Repos,
 };
-use farm_core::model::{Digest, Manifest, Overlay, source::DELETED_FILES, text::is_within};
+use farm_core::model::{Manifest, Overlay, source::DELETED_FILES, text::is_within};
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::Read,
@@ -22,33 +22,9 @@ const MAX_LINKED_FILES: usize = 1_000_000;
 /// Linux allows no longer target.
 const MAX_LINK_BYTES: u64 = 4096;
 
-/// Names the content of a commit's folders.
-pub(crate) struct TreeId {
-    pub digest: Digest,
-    /// Those that the commit has.
-    pub folders: Vec<String>,
-}
-
-/// `None` for a commit that has none of the folders.
-pub(crate) fn ids(git: &Git, commits: &[&str], folders: &[String]) -> Result<Vec<Option<TreeId>>> {
-    let asked = [folders, &[".gitmodules".into()]].concat();
-    let mut trees = Vec::new();
-    for (commit, ids) in commits.iter().zip(objects::folder_ids(git, commits, &asked)?.chunks(asked.len())) {
-        let has_submodules = ids[folders.len()].is_some();
-        let mut present = Vec::new();
-        for (folder, id) in folders.iter().zip(ids) {
-            let link = if id.is_none() && has_submodules { submodules::around(git, commit, folder)? } else { None };
-            present.extend(id.clone().or(link.map(|link| link.commit)).map(|id| (folder, id)));
-        }
-        let folders = present.iter().map(|(folder, _)| (*folder).clone()).collect();
-        trees.push((!present.is_empty()).then(|| TreeId { digest: Digest::of_value(&present), folders }));
-    }
-    Ok(trees)
-}
-
 /// Some folders of a commit, with what its submodules hold.
 pub(crate) struct Tree<'a> {
-    pub sources: &'a Sources,
+    pub repos: &'a dyn Repos,
     pub repo: Repo,
     /// Or the tree of a merge.
     pub commit: String,
@@ -161,7 +137,7 @@ impl Tree<'_> {
             _ => is_within(&link.path, folder).then(|| ".".into()),
         };
         let folders: Vec<_> = self.folders.iter().filter_map(inside).collect();
-        let repo = self.repo.submodule(self.sources, commit, link, self.is_merged)?;
+        let repo = self.repo.submodule(self.repos, commit, link, self.is_merged)?;
         let tree = Tree { repo, commit: link.commit.clone(), folders: &folders, overlay: None, ..*self };
         Ok(tree.files()?.into_iter().map(|(path, file)| (format!("{}/{path}", link.path), file)).collect())
     }
@@ -189,7 +165,7 @@ impl Tree<'_> {
         }
         let mut gitlinks = gitlinks_in(&listing);
         for folder in self.folders.iter().filter(|folder| !files.keys().any(|path| is_within(path, folder))) {
-            let link = submodules::around(git, commit, folder)?;
+            let link = gitlinks::around(git, commit, folder)?;
             gitlinks.extend(link.filter(|link| gitlinks.iter().all(|known| known.path != link.path)));
         }
         for link in &gitlinks {

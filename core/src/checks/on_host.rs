@@ -43,7 +43,8 @@ pub(crate) fn examine<'a>(cell: &Context, ledger: &mut Ledger<'a>) -> Result<OnH
 fn is_in_doubt(cell: &Context, ledger: &mut Ledger) -> bool {
     let case = &cell.target.case;
     let checks = cell.later_checks();
-    let is_for_a_gpu = !checks.contains(&Check::HostRun) && checks.iter().any(|check| check.needs_gpu());
+    let is_for_a_gpu =
+        !checks.contains(&Check::HostRun) && checks.iter().any(|&check| check.needs_gpu() && check != Check::Time);
     if !is_for_a_gpu || case.config.form() != Form::Source || case.generated.is_some() || cell.same_program().is_some()
     {
         return false;

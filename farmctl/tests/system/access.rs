@@ -27,7 +27,12 @@ impl Impostor {
             (client(controller, AGENT_TOKEN).as_agent(AgentKey::new("host")), mpsc::unbounded_channel());
         outgoing
             .send(WorkRequest {
-                message: Some(Say::Hello(Hello { offer_json: offer_json.into(), held, ..Hello::default() })),
+                message: Some(Say::Hello(Hello {
+                    offer_json: offer_json.into(),
+                    held,
+                    protocol: farm_proto::PROTOCOL,
+                    ..Hello::default()
+                })),
             })
             .unwrap();
         let incoming = client
@@ -160,4 +165,17 @@ async fn a_path_that_climbs_out_of_an_archive_is_refused() {
     assert!(
         farm_archive::unpack(&archive, &world.path("home/unpacked")).is_err() && !world.path("home/escaped").exists()
     );
+}
+
+#[tokio::test]
+async fn an_agent_of_another_release_is_told_to_upgrade() {
+    let mut world = World::new();
+    let controller = world.controller();
+    let hello = Hello { offer_json: to_json(&farm_core::model::Offer::default()), protocol: 2, ..Hello::default() };
+    let said = tokio_stream::once(WorkRequest { message: Some(Say::Hello(hello)) });
+    let refusal = match client(&controller, TOKEN).as_agent(AgentKey::new("host")).agents().work(said).await {
+        Ok(heard) => heard.into_inner().message().await.unwrap_err(),
+        Err(refusal) => refusal,
+    };
+    assert_eq!(refusal.code(), Code::FailedPrecondition, "{refusal}");
 }

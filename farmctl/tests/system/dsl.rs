@@ -38,3 +38,19 @@ fn a_script_can_be_run_like_any_program() {
     assert_eq!(listed(&report, "findings", "check title"), ["host-run FAIL: bits 64"]);
     assert_eq!(listed(&report, "not_run", "check cause"), ["run hardware"]);
 }
+
+#[test]
+fn a_file_that_a_commit_deletes_is_not_taken_from_the_wheel() {
+    let world = World::new();
+    let [requirements, root, module] =
+        ["requirements.txt", "cutlass/__init__.py", "cutlass/torch.py"].map(|file| format!("python/CuTeDSL/{file}"));
+    world.commit(&[(&requirements, "nvidia-cutlass-dsl==4.9.0\n"), (&root, "\n"), (&module, "\n")]);
+    world.git(&format!("-C toy rm -q {module}"));
+    world.commit(&[]);
+    world.write(
+        "finds.py",
+        "import cutlass, importlib.util\nassert importlib.util.find_spec('cutlass.torch')\nimport cutlass.torch\n",
+    );
+    let report = world.json("check --project cute-dsl --repo toy --base HEAD~1 --head HEAD --case finds.py", 1);
+    assert_eq!(listed(&report, "findings", "status title"), ["new AssertionError"]);
+}

@@ -111,3 +111,34 @@ fn a_case_reaches_no_token_no_listener_and_no_other_file() {
     tcp.set_nonblocking(true).unwrap();
     assert!(tcp.accept().is_err());
 }
+
+#[test]
+fn a_job_changes_the_modes_of_its_own_files_alone() {
+    require_sandbox();
+    let world = World::new();
+    world.write("outside.txt", "Kept");
+    let outside = world.path("outside.txt");
+    std::fs::set_permissions(&outside, PermissionsExt::from_mode(0o644)).unwrap();
+    let path = outside.display();
+    let script = format!("chmod 700 {path}; ln -s {path} link; chmod 700 link; echo true >own; chmod +x own; ./own");
+    world.write(
+        "modes/case.toml",
+        &format!("project = 'toy'\ncommand = ['sh', '-c', '{script}']\narch = ['sm_90']\nchecks = ['host-run']"),
+    );
+    world.json("run --project toy --rev HEAD --case modes", 0);
+    assert_eq!(outside.metadata().unwrap().permissions().mode() & 0o777, 0o644);
+}
+
+#[test]
+fn the_sum_of_a_jobs_files_is_bounded_even_if_it_deletes_them() {
+    let world = World::new();
+    for (name, then) in [("keeps", ""), ("deletes", "unlink(name);")] {
+        let body = format!(
+            "static char block[1 << 20] = {{1}};\nfor (int n = 0; n < 40; ++n) {{ char name[9]; std::sprintf(name, \"%d\", n);\n\
+             std::fwrite(block, 1, sizeof block, std::fopen(name, \"w\")); {then} }}\nsleep(30);"
+        );
+        world.case(name, &format!("{HEADERS}int main() {{ {body} }}"), "[limits]\ndisk_mib = 20");
+    }
+    let report = world.json("run --project toy --rev HEAD --case keeps --case deletes", 1);
+    assert_eq!(listed(&report, "findings", "title"), ["Wrote more than 20 MiB of files"; 2]);
+}

@@ -31,9 +31,7 @@ fn run_action(stage: &Stage, event_name: &str, event: &Value) -> (Output, String
 #[test]
 #[ignore = "needs cmake; .ci/run installs it and runs this"]
 fn a_second_run_comes_from_the_cache_and_a_fork_gets_the_summary_alone() {
-    let stage = Stage::new();
-    let cmake = format!("{HOST_ONLY}add_executable(asks asks.cpp)\nadd_test(asks asks)");
-    stage.world.commit(&[("CMakeLists.txt", &cmake), ("asks.cpp", ASKS), ("kernelfarm.toml", PROJECT)]);
+    let stage = stage_with_a_suite();
     let event = |number: u64, from: &str| json!({ "pull_request": { "number": number, "head": { "repo": { "full_name": from } } } });
     stage.push(1, OUTSIDER, WRONG);
     let (first, _) = run_action(&stage, "pull_request", &event(1, "acme/toy"));
@@ -41,7 +39,8 @@ fn a_second_run_comes_from_the_cache_and_a_fork_gets_the_summary_alone() {
     assert_has(&first.stdout, "Cost: 2 compiles");
     let (second, _) = run_action(&stage, "pull_request", &event(1, "acme/toy"));
     assert_has(&second.stdout, "Cost: 0 compiles");
-    assert_eq!(stage.world.jobs_done(""), [""; 0]);
+    let kept = finish(stage.world.command("sh", "-c 'ls home | grep -v ^farm.db'")).stdout;
+    assert_eq!((kept.as_str(), stage.world.json("runs", 0)), ("blobs\n", json!([])));
     assert_has(&stage.comment(1), "the answer is 41");
     assert_eq!(
         finish(stage.world.command("grep", &format!("{} cache.tar", crate::fake_github::GITHUB_TOKEN))).status,
@@ -53,6 +52,48 @@ fn a_second_run_comes_from_the_cache_and_a_fork_gets_the_summary_alone() {
     assert_eq!((forked.status, stage.github.comments_on(2).len()), (1, 0));
     assert_has(&summary, "the answer is 41");
     assert_eq!(run_action(&stage, "pull_request_target", &event(2, "outsider/toy")).0.status, 2);
+}
+
+fn stage_with_a_suite() -> Stage {
+    let stage = Stage::new();
+    let cmake = format!("{HOST_ONLY}add_executable(asks asks.cpp)\nadd_test(asks asks)");
+    stage.world.commit(&[("CMakeLists.txt", &cmake), ("asks.cpp", ASKS), ("kernelfarm.toml", PROJECT)]);
+    stage
+}
+
+#[test]
+#[ignore = "needs cmake; .ci/run installs it and runs this"]
+fn each_job_of_a_matrix_keeps_its_comment_and_checks_the_events_own_commit() {
+    let mut stage = stage_with_a_suite();
+    let wrong = stage.push(1, OUTSIDER, WRONG);
+    let event =
+        json!({ "pull_request": { "number": 1, "head": { "sha": wrong, "repo": { "full_name": "acme/toy" } } } });
+    for matrix in ["gcc", "clang", "gcc"] {
+        stage.world.env.push(("MATRIX", matrix.into()));
+        assert_eq!(run_action(&stage, "pull_request", &event).0.status, 1);
+    }
+    assert_eq!(stage.github.comments_on(1).len(), 2);
+
+    // GitHub keeps the commits that a pull request has had.
+    stage.world.git(&format!("-C toy branch earlier {wrong}"));
+    stage.push(1, OUTSIDER, &format!("{GOOD}\n"));
+    let (late, _) = run_action(&stage, "pull_request", &event);
+    assert_eq!(late.status, 1, "{}{}", late.stdout, late.stderr);
+    assert_has(&late.stdout, "has moved on");
+}
+
+#[test]
+#[ignore = "needs cmake; .ci/run installs it and runs this"]
+fn a_push_whose_run_was_dropped_is_checked_with_the_next() {
+    let mut stage = stage_with_a_suite();
+    let commits = [("README.md", "One"), ("include/toy/toy.h", WRONG), ("README.md", "Three")];
+    let commits = commits.map(|file| stage.world.commit(&[file]));
+    for (commit, status) in [(&commits[0], 0), (&commits[2], 1)] {
+        let event = json!({ "before": stage.world.git(&format!("-C toy rev-parse {commit}~1")) });
+        stage.world.env.extend([("GITHUB_SHA", commit.clone()), ("GITHUB_REF", "refs/heads/main".into())]);
+        let (output, _) = run_action(&stage, "push", &event);
+        assert_eq!(output.status, status, "{}{}", output.stdout, output.stderr);
+    }
 }
 
 #[test]
@@ -74,7 +115,8 @@ fn the_action_and_its_workflow_pass_actionlint() {
         ["actionlint", "shellcheck"].map(|name| format!("{TOP}/target/tools/conda/bin/{name}"));
     let mut lint = world.command(actionlint, &format!("-shellcheck {shellcheck}"));
     lint.current_dir(world.path("toy"));
-    for output in [finish(lint), finish(world.command(shellcheck, &format!("{TOP}/action/check")))] {
+    for output in [finish(lint), finish(world.command(shellcheck, &format!("{TOP}/action/check {TOP}/action/install")))]
+    {
         assert_eq!(output.status, 0, "{}{}", output.stdout, output.stderr);
     }
 }

@@ -2,8 +2,10 @@
 
 mod action;
 mod adopting;
+mod against_ctest;
 mod ctest;
 mod gpu;
+mod real_ctest;
 mod set_up;
 mod skipping;
 

@@ -46,14 +46,13 @@ impl Checkout {
             let project = Project::from_file(text.as_bytes(), "").map_err(anyhow::Error::msg).context(PROJECT_FILE)?;
             return Ok(project.name);
         }
-        let is_here = |project: &&Project| {
-            let is_a_library = project.python.is_none() && !project.folders().is_empty();
-            is_a_library && project.folders().iter().all(|folder| self.top.join(folder).is_dir())
-        };
-        // Many libraries have only `include`, so one that names more folders says more.
+        let present = |project: &Project| project.folders().iter().filter(|it| self.top.join(it).is_dir()).count();
+        // An older revision may lack a few.
+        let is_here = |project: &&Project| project.python.is_none() && 2 * present(project) > project.folders().len();
+        // Many libraries have only `include`, so one with more folders says more.
         let mut found: Vec<_> = config.projects().filter(is_here).collect();
-        let most = found.iter().map(|project| project.folders().len()).max();
-        found.retain(|project| Some(project.folders().len()) == most);
+        let most = found.iter().map(|project| present(project)).max();
+        found.retain(|project| Some(present(project)) == most);
         let is_its_repo = |project: &&&Project| {
             project.repo.as_ref().is_some_and(|it| Path::new(it).canonicalize().is_ok_and(|it| it == self.top))
         };

@@ -1,6 +1,7 @@
 //! Builds a CMake target of the tree under test. What it would download has been fetched for it.
 
 use super::{
+    architectures,
     compile::{Compiled, Made, compile},
     dependencies::in_tree,
     libraries::{Libraries, has_device_code},
@@ -44,6 +45,7 @@ pub(super) async fn build(
 
     let name = target.case.config.target.as_deref().unwrap_or_default();
     let mut program = None;
+    let mut program_path = PathBuf::new();
     let mut libraries = Libraries::default();
     // CMake can read any file. The compiler's lists tell which sources were really built.
     let mut reads = Reads::everything();
@@ -57,6 +59,7 @@ pub(super) async fn build(
             reads.files.extend(listed.iter().filter_map(|named| in_tree(workspace, &tree, named)));
         } else if file == name && program.is_none() {
             program = elf();
+            program_path = entry.path().into();
         } else if is_shared_library(&file)
             && let Some(content) = elf()
         {
@@ -67,6 +70,8 @@ pub(super) async fn build(
         let title = format!("The target {name} built no program of that name");
         return Ok(Made::failed(vec![Finding::new(Kind::NothingRan, &title, "program")]));
     }
+    let has_kernels = program.as_deref().is_some_and(has_device_code);
+    let built_for_others = if has_kernels { architectures::others_in(workspace, &program_path).await? } else { None };
     let archive = libraries.pack_with(program.as_deref(), workspace).await?;
     let code = Code {
         // CMake can read any file, and puts the job's folder into the program, so nothing here is ever the same.
@@ -78,5 +83,5 @@ pub(super) async fn build(
         test: None,
         beside_kernels: None,
     };
-    Ok(Made { code: Some(code), reads, ..Made::failed(Vec::new()) })
+    Ok(Made { code: Some(code), reads, built_for_others, ..Made::failed(Vec::new()) })
 }

@@ -24,12 +24,14 @@ pub(super) struct Made {
     pub reads: Reads,
     /// Empty where the build does not tell.
     pub lines: LineTable,
+    /// As in `Built`.
+    pub built_for_others: Option<String>,
 }
 
 impl Made {
     /// For a build that failed before it could tell what it read.
     pub fn failed(findings: Vec<Finding>) -> Self {
-        Self { findings, code: None, reads: Reads::everything(), lines: LineTable::new() }
+        Self { findings, code: None, reads: Reads::everything(), lines: LineTable::new(), built_for_others: None }
     }
 }
 

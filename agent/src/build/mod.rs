@@ -46,7 +46,7 @@ pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Tr
     }
     let mut stages = None;
     let mut failed_within = Depth::Whole;
-    let Made { mut findings, code, reads, lines } = match config.form() {
+    let Made { mut findings, code, reads, lines, built_for_others } = match config.form() {
         _ if let Some(Step::Scan(step)) = &job.step => suite::unit::scan(workspace, step, trees).await?,
         _ if let Some(Step::Compile(step)) = &job.step => suite::unit::build(workspace, step, trees).await?,
         _ if let Some(Step::Link(step)) = &job.step => suite::link::build(workspace, step, trees).await?,
@@ -95,15 +95,6 @@ pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Tr
             let code = Code { program: Some(archive.clone()), ..Code::with_only(archive.clone()) };
             Made { code: Some(code), ..Made::failed(Vec::new()) }
         }
-    };
-    let has_cmakes_architectures = match &job.step {
-        Some(Step::Compile(step)) => !suite::unit::is_of_a_dependency(workspace, step),
-        Some(_) => false,
-        None => config.form() == Form::CMake,
-    };
-    let built_for_others = match code.as_ref().filter(|code| has_cmakes_architectures && code.uses_gpu) {
-        Some(Code { program: Some(archive), .. }) => architectures::others_in(workspace, archive).await?,
-        _ => None,
     };
     let is_a_failed_batch = job.target.case.generated.is_some() && code.is_none();
     let mut blamed_probes = if is_a_failed_batch { blamed_probes(workspace.log()) } else { BTreeMap::new() };

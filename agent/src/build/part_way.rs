@@ -53,5 +53,11 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Dep
     let output = workspace.read(if depth == Depth::Preprocessor { RULE } else { OUTPUT });
     let fingerprint = Digest::of(&output.context("the compiler succeeded and wrote nothing")?);
     let code = Code::with_only(fingerprint);
-    Ok(Made { findings: ptxas::performance_warnings(&log), code: Some(code), reads, lines: LineTable::new() })
+    Ok(Made {
+        findings: ptxas::performance_warnings(&log),
+        code: Some(code),
+        reads,
+        lines: LineTable::new(),
+        built_for_others: None,
+    })
 }

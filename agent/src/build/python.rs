@@ -94,5 +94,5 @@ pub(super) async fn build(
         cubins: None,
         kernels: Vec::new(),
     };
-    Ok(Made { findings, code: Some(code), reads, lines: Default::default() })
+    Ok(Made { findings, code: Some(code), reads, lines: Default::default(), built_for_others: None })
 }

@@ -79,7 +79,7 @@ pub(super) async fn finish(
     for (path, own) in objects.into_iter().flat_map(|object| object.lines) {
         lines.entry(path).or_default().extend(own);
     }
-    Ok(Made { findings, code: Some(code), reads, lines })
+    Ok(Made { findings, code: Some(code), reads, lines, built_for_others: None })
 }
 
 async fn link(workspace: &mut Workspace<'_>, objects: &[ObjectFile]) -> anyhow::Result<Compiled> {

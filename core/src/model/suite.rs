@@ -142,3 +142,14 @@ impl Suite {
         matches_any(&self.benchmarks, name)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_test_has_ctests_own_time_unless_the_suite_says_otherwise() {
+        let seconds = |keys: &str| toml::from_str::<Suite>(keys).unwrap().limits.run_seconds;
+        assert_eq!(["", "limits.memory_mib = 9", "limits.run_seconds = 9"].map(seconds), [1500, 1500, 9]);
+    }
+}

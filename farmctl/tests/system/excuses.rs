@@ -71,5 +71,8 @@ fn a_program_that_fails_on_the_host_is_not_excused_by_a_kernel_that_it_never_lau
 
     world
         .write("launches.cu", "#include <toy/toy.h>\nint main() { idle<<<1, 1>>>(); return cudaDeviceSynchronize(); }");
-    assert_has(&world.check("--case launches.cu --arch sm_90", 0)["not_run"].to_string(), "hardware");
+    assert_has(
+        &world.json("run --project toy --rev HEAD --case launches.cu --arch sm_90", 0)["not_run"].to_string(),
+        "hardware",
+    );
 }

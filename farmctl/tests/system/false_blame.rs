@@ -17,7 +17,7 @@ fn a_rename_does_not_make_an_old_assertion_or_error_new() {
     );
     world.case("asserts", "#include <toy/toy.h>\nint main() { return half(3); }", "host_only = true");
     world.case("errs", "#include <toy/toy.h>\nint main() { return size(3); }", "host_only = true");
-    let report = world.check("--case asserts --case errs --case asks", 0);
+    let report = world.check("--case asserts --case errs --case asks", 3);
     assert_eq!(listed(&report, "findings", "status case"), ["existing asserts", "existing errs"]);
 }
 

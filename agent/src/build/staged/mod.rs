@@ -140,7 +140,10 @@ impl<'s, 'w> Compile<'s, 'w> {
             skipped: Skipped::AllButThePreprocessor,
         };
         let lines = self.text.lines_of(&record.tokens_in_code);
-        Staged::new(Made { findings: record.warnings, code: Some(record.code), reads, lines }, Some(stages))
+        Staged::new(
+            Made { findings: record.warnings, code: Some(record.code), reads, lines, built_for_others: None },
+            Some(stages),
+        )
     }
 
     async fn make_ptx(&mut self) -> Result<Ptx, Stop> {
@@ -177,6 +180,6 @@ impl<'s, 'w> Compile<'s, 'w> {
         let cubins =
             object_file::pack(self.workspace, &Vec::from_iter(device.cubins.iter().map(Vec::as_slice))).await?;
         let code = Code { cubins: Some(cubins), kernels: device.kernels, ..Code::with_only(fingerprint) };
-        Ok(Made { findings: device.warnings, code: Some(code), reads, lines: device.lines })
+        Ok(Made { findings: device.warnings, code: Some(code), reads, lines: device.lines, built_for_others: None })
     }
 }

@@ -3,6 +3,7 @@
 use super::configure::WRITTEN_INTO_THE_TREE;
 use crate::{
     build::{
+        architectures,
         compile::{Compiled, Made, compile},
         dependencies,
         object_file::pack_cubins,
@@ -37,7 +38,7 @@ struct Prepared {
     invocation: Invocation,
 }
 
-pub(in crate::build) fn is_of_a_dependency(workspace: &Workspace, step: &UnitStep) -> bool {
+fn is_of_a_dependency(workspace: &Workspace, step: &UnitStep) -> bool {
     let downstream = dependency(&downstream_name(workspace.target.case.suite_name()));
     step.source.starts_with(&dependency("")) && !step.source.starts_with(&downstream)
 }
@@ -105,6 +106,9 @@ pub(in crate::build) async fn build(
         Ok(object) => object,
         Err(findings) => return Ok(Made { reads, ..Made::failed(findings) }),
     };
+    let is_own_cuda = object.calls_cuda && !is_of_a_dependency(workspace, step);
+    let built_for_others =
+        if is_own_cuda { architectures::others_in(workspace, object.path.as_ref()).await? } else { None };
     let mut archive = farm_archive::Writer::new()?;
     archive.add(OBJECT, &workspace.read(&object.path).context("the object file has gone")?, false)?;
     let code = Code {
@@ -114,7 +118,7 @@ pub(in crate::build) async fn build(
         kernels: object.kernels,
         ..Code::with_only(object.fingerprint)
     };
-    Ok(Made { findings: object.warnings, code: Some(code), reads, lines: object.lines })
+    Ok(Made { findings: object.warnings, code: Some(code), reads, lines: object.lines, built_for_others })
 }
 
 pub(in crate::build) async fn scan(

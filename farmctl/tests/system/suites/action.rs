@@ -86,6 +86,11 @@ fn each_job_of_a_matrix_keeps_its_comment_and_checks_the_events_own_commit() {
 #[ignore = "needs cmake; .ci/run installs it and runs this"]
 fn a_push_whose_run_was_dropped_is_checked_with_the_next() {
     let mut stage = stage_with_a_suite();
+    let address = format!("{}/acme/toy.git", stage.github.url);
+    stage
+        .world
+        .write("gitconfig", &format!("[url \"{}\"]\ninsteadOf = {address}\n", stage.world.path("toy").display()));
+    stage.world.env.push(("GIT_CONFIG_GLOBAL", stage.world.path("gitconfig").display().to_string()));
     let commits = [("README.md", "One"), ("include/toy/toy.h", WRONG), ("README.md", "Three")];
     let commits = commits.map(|file| stage.world.commit(&[file]));
     for (commit, status) in [(&commits[0], 0), (&commits[2], 1)] {

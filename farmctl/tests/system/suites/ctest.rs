@@ -27,7 +27,7 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
         set_tests_properties(skips PROPERTIES SKIP_RETURN_CODE 1)
         set_tests_properties(surroundings PROPERTIES ENVIRONMENT SAID=said WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/folder
                              PASS_REGULAR_EXPRESSION "a b.said4.here")
-        set_tests_properties(inverted PROPERTIES WILL_FAIL ON)
+        set_tests_properties(inverted refused PROPERTIES WILL_FAIL ON)
         set_tests_properties(off PROPERTIES DISABLED ON)
         set_tests_properties(fixed needy PROPERTIES FIXTURES_REQUIRED database)
         set_tests_properties(needy PROPERTIES PASS_REGULAR_EXPRESSION database)
@@ -38,18 +38,15 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
     world.write("toy/include/toy/toy.h", WRONG);
     let report = world.check_in("toy", "", 1);
     let expected = [
-        "new tests:fixed Exited with status 1",
+        "new tests:fixed The test fixed fails",
         "new tests:plain Exited with status 1",
-        "new tests:wrapped Exited with status 1",
+        "new tests:wrapped The test wrapped fails",
         "fixed tests:inverted It passes, and is meant to fail",
+        "existing tests:needy The test needy fails",
     ];
     assert_eq!(findings(&report), expected);
-    assert_eq!(
-        listed(&report, "not_run", "case cause worked_at_base"),
-        ["tests:needy skipped false", "tests:skips skipped true"]
-    );
+    assert_eq!(listed(&report, "not_run", "case cause worked_at_base"), ["tests:skips skipped true"]);
     assert_eq!(listed(&report, "suites", "other_tests"), [r#"["script","refused"]"#]);
-    assert_has(&world.farmctl("show").stdout, "; 2 tests of no single program left out.");
 
     assert_eq!(findings(&world.check_in("toy", "--case tests:wrap* --case tests:PLAIN", 1)), expected[1..3]);
     assert_has(&world.check_in("toy", "--case tests:ecko", 3)["not_run"].to_string(), "Did you mean `echo`?");

@@ -6,14 +6,14 @@ use super::*;
 #[ignore = "needs cmake and GoogleTest; .ci/run installs them and runs this"]
 fn tests_that_are_discovered_after_the_build_keep_their_properties() {
     let cmake = "find_package(GTest REQUIRED)\ninclude(GoogleTest)\nforeach(mode POST_BUILD PRE_TEST)
-        add_executable(${mode} google.cpp)\ntarget_link_libraries(${mode} GTest::gtest_main)
-        gtest_discover_tests(${mode} DISCOVERY_MODE ${mode} TEST_PREFIX ${mode}. PROPERTIES ENVIRONMENT ASK=1)
+        add_executable(at_${mode} google.cpp)\ntarget_link_libraries(at_${mode} GTest::gtest_main)
+        gtest_discover_tests(at_${mode} DISCOVERY_MODE ${mode} TEST_PREFIX ${mode}. PROPERTIES ENVIRONMENT ASK=1)
         endforeach()";
     let google = "#include <gtest/gtest.h>\n#include <toy/toy.h>
         TEST(Toy, Answers) { if (getenv(\"ASK\")) EXPECT_EQ(answer(), 42); }";
     let world = World::with_suite(cmake, &[("google.cpp", google)], "flags = ['-DCMAKE_BUILD_TYPE=']");
     world.write("toy/include/toy/toy.h", WRONG);
-    let expected = ["POST_BUILD", "PRE_TEST"].map(|it| format!("new tests:{it} The test {it}.Toy.Answers fails"));
+    let expected = ["POST_BUILD", "PRE_TEST"].map(|it| format!("new tests:at_{it} The test {it}.Toy.Answers fails"));
     assert_eq!(findings(&world.check_in("toy", "", 1)), expected);
 }
 
@@ -24,7 +24,6 @@ fn a_test_has_the_time_that_ctest_gives_it() {
     let world = World::with_suite(cmake, &[("slow.cpp", "int main() {}")], "");
     world.write("toy/slow.cpp", "#include <unistd.h>\nint main() { sleep(2); }");
     world.check_in("toy", "", 0);
-    assert_has(&world.farmctl("config").stdout, "1500");
 
     world.edit(
         "toy/CMakeLists.txt",

@@ -26,7 +26,7 @@ impl Acceptance {
             findings: fault.findings.iter().map(|found| (finding_key(found), size(found))).collect(),
             rows: fault.slower.iter().map(|timing| (row_key(timing), timing.row.change)).collect(),
             pull_request: run.review.pull_request,
-            lines: line_hashes(&run.review.change).all(),
+            lines: line_hashes(&run.review.change),
         })
     }
 

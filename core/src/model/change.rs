@@ -141,28 +141,15 @@ pub fn abridge(change: &mut [ChangedFile]) {
 }
 
 /// A hash of each line that a change adds or removes. A rebase or a squash leaves these as they are.
-#[derive(Default)]
-pub struct LineHashes {
-    pub added: BTreeSet<String>,
-    pub removed: BTreeSet<String>,
-}
-
-impl LineHashes {
-    pub fn all(&self) -> BTreeSet<String> {
-        &self.added | &self.removed
-    }
-}
-
-pub fn line_hashes(change: &[ChangedFile]) -> LineHashes {
-    let mut hashes = LineHashes::default();
+pub fn line_hashes(change: &[ChangedFile]) -> BTreeSet<String> {
+    let mut hashes = BTreeSet::new();
     for file in change {
         for text in file.hunks.iter().flat_map(|hunk| &hunk.text) {
             let removed = text.removed.iter().map(|line| ('-', line.trim()));
             let lines = removed.chain(text.added.iter().map(|line| ('+', line.trim())));
             // Braces and blank lines are in every change.
             for (sign, line) in lines.filter(|(_, line)| line.contains(char::is_alphanumeric)) {
-                let side = if sign == '+' { &mut hashes.added } else { &mut hashes.removed };
-                side.insert(Digest::of_value(&(&file.path, sign, line)).as_str()[..12].to_owned());
+                hashes.insert(Digest::of_value(&(&file.path, sign, line)).as_str()[..12].to_owned());
             }
         }
     }

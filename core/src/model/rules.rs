@@ -1,6 +1,5 @@
 //! What a project, and the people who look after it, have said about what counts.
 
-use super::change::LineHashes;
 use serde::{Deserialize, Deserializer, Serialize, de::Error};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -69,13 +68,11 @@ pub struct Acceptance {
 impl Acceptance {
     /// On a pull request it holds for that one alone. Elsewhere, as on the main branch, it holds for any change that
     /// has at least half the lines of the one that it was given for: after a push, a rebase, a merge or a squash.
-    pub fn is_for(&self, pull_request: Option<u64>, change: &LineHashes) -> bool {
+    pub fn is_for(&self, pull_request: Option<u64>, line_hashes: &BTreeSet<String>) -> bool {
         if pull_request.is_some() && self.pull_request.is_some() {
             return pull_request == self.pull_request;
         }
-        // Another change may replace the same lines with something else.
-        let adds_the_same = change.added.is_empty() || !self.lines.is_disjoint(&change.added);
-        let shared = self.lines.intersection(&change.all()).count();
-        adds_the_same && shared > 0 && 2 * shared >= self.lines.len()
+        let shared = self.lines.intersection(line_hashes).count();
+        shared > 0 && 2 * shared >= self.lines.len()
     }
 }

@@ -124,7 +124,12 @@ impl PlannedCell {
             let base = Side { source: at_base, built: base };
             let head = Side { source: revisions.head, built: head };
             let context = context_of(run, run.target(&self.case, self.arch), Some(base), head, self.alarm_rate);
-            return Ok(self.examine_checks(&context, OnHost::NeedsItsGpu, ledger));
+            match on_host::examine(&context, ledger) {
+                Ok(OnHost::NeedsItsGpu) => return Ok(self.examine_checks(&context, OnHost::NeedsItsGpu, ledger)),
+                Err(Missing::Pending) => return Ok(Examined::Waiting),
+                // The lead's program does without a GPU, so this architecture's own must run.
+                _ => {}
+            }
         }
         let context = build(run, &self.case, self.arch, revisions, self.alarm_rate, ledger)?;
         let on_host = match on_host::examine(&context, ledger) {

@@ -80,7 +80,7 @@ fn has_unseen_host_code(hosts: [Half; 2], devices: [Half; 2]) -> bool {
     base.reusable.tokens != head.reusable.tokens && (differs_from_the_leads || is_hidden_from_the_device)
 }
 
-/// Its program is never run, since the architecture has no GPU. It only says that there would be one.
+/// Its program is the lead's, which is run only to see that it asks for a GPU.
 fn join(host: Half, device: Half) -> Built {
     let of_host = host.code.beside_kernels.as_ref().map_or(&host.code.fingerprint, |rest| &rest.fingerprint);
     let code = Code {

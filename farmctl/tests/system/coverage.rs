@@ -108,9 +108,9 @@ fn a_header_that_needs_what_the_farm_lacks_is_unread_and_no_finding() {
         ("include/toy/old.h", "#include <windows.h>\nint more;\n"),
         ("include/toy/new.h", "#include <absent_library.h>\n"),
     ]);
-    let report = world.check("", 0);
+    let report = world.check("", 3);
     assert_eq!(listed(&report, "coverage", "state"), ["unread"; 2]);
-    assert_eq!(listed(&report, "not_run", "case"), ["header:toy/new.h", "header:toy/old.h"]);
+    assert_eq!(listed(&report, "not_run", "case"), ["", "header:toy/new.h", "header:toy/old.h"]);
     world.commit(&[("include/toy/added.h", "int broken(\n")]);
     assert_eq!(listed(&world.check("", 1), "findings", "case")[0], "header:toy/added.h");
 }

@@ -129,9 +129,11 @@ fn whatever_is_skipped_the_verdict_and_the_new_findings_are_those_of_no_skip() {
 #[test]
 fn a_build_stops_at_the_first_step_that_gives_the_same() {
     let (world, _farm) = library_world("'run'");
-    let base = world.git("-C toy rev-parse HEAD");
+    // Where a program can read a line number, a moved line makes another program.
+    let library = edited(LIBRARY, ("__builtin_LINE()", "0"));
+    let base = world.header(&library);
     let steps_after = |edit: Edit| {
-        let head = world.header(&edited(LIBRARY, edit));
+        let head = world.header(&edited(&library, edit));
         check(&world, &base, "");
         ["build use sm_90", "build the device code of use sm_120"]
             .map(|job| steps(&world, &format!("{job} at {head:.8}"))[2..].join(", "))

@@ -82,11 +82,16 @@ pub fn restore(stage: &mut Stage, release: Release, server: Option<&Postgres>) {
     stage.world.write("home/config.toml", &(fs::read_to_string(release.data("config.toml")).unwrap() + WATCH));
     shell(&stage.world, r#"cp -r "$DATA/blobs" home/blobs"#);
     let read = |name| fs::read_to_string(release.data(name)).unwrap();
+    // A sweep's budget counts from the start of its run.
+    let now = farm_store::Millis::now().0;
+    let is_sweeping = release == Release::Format2;
+    let rows =
+        read("rows.sql") + &format!("UPDATE runs SET created_ms = {now} WHERE state = 'running' AND {is_sweeping};");
     let Some(server) = server else {
         let url = format!("sqlite://{}?mode=rwc", stage.world.path("home/farm.db").display());
-        return execute(stage, &url, read("schema.sqlite.sql") + &read("rows.sql"));
+        return execute(stage, &url, read("schema.sqlite.sql") + &rows);
     };
-    execute(stage, &server.url(), read("schema.postgres.sql") + &read("rows.sql"));
+    execute(stage, &server.url(), read("schema.postgres.sql") + &rows);
     // Rows that bring their ids leave PostgreSQL's counters behind.
     for table in ["runs", "jobs", "attempts", "outbox", "errands", "series"] {
         server.query(&format!("SELECT setval('{table}_id_seq', max(id)) FROM {table}"));

@@ -45,7 +45,10 @@ fn a_test_runs_and_is_judged_as_ctest_would() {
         "existing tests:needy The test needy fails",
     ];
     assert_eq!(findings(&report), expected);
-    assert_eq!(listed(&report, "not_run", "case cause worked_at_base"), ["tests:skips skipped true"]);
+    assert_eq!(
+        listed(&report, "not_run", "case cause worked_at_base"),
+        ["tests:skips skipped true", "tests:needy blocked false"]
+    );
     assert_eq!(listed(&report, "suites", "other_tests"), [r#"["script","refused"]"#]);
 
     assert_eq!(findings(&world.check_in("toy", "--case tests:wrap* --case tests:PLAIN", 1)), expected[1..3]);

@@ -51,7 +51,7 @@ fn a_precompiled_header_and_one_that_cmake_writes_into_the_tree_are_there() {
 #[test]
 #[ignore = "needs cmake; .ci/run installs it and runs this"]
 fn a_project_that_builds_for_another_architecture_is_not_clean() {
-    let cmake = "set(CMAKE_CUDA_ARCHITECTURES 80-real)\nenable_language(CUDA)\nadd_executable(kernel kernel.cu)";
+    let cmake = "enable_language(CUDA)\nadd_executable(kernel kernel.cu)\nset_property(TARGET kernel PROPERTY CUDA_ARCHITECTURES 80-real)";
     let source = "#include <toy/toy.h>\n__global__ void idle() {}\nint main() { idle<<<1, answer()>>>(); }";
     let world = World::with_suite(cmake, &[("kernel.cu", source)], "");
     world.write("toy/include/toy/toy.h", WRONG);

@@ -130,6 +130,7 @@ impl Push {
             }
             Job::Time(_) => (Product::Timed(Timed::default()), TIMING_SECONDS),
             Job::Explain(_) => (Product::Explained(Vec::new()), 0.0),
+            Job::Ctest(_) => (Product::Tested(Default::default()), 0.0),
         };
         Outcome { seconds, reused: fate == Fate::Unread, ..Outcome::undone(product) }
     }

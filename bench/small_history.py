@@ -1,6 +1,6 @@
 """Makes a history for bisection.py whose case compiles in about a second, and prints the flags that name it.
 
-Each commit changes a header that the case reads. The error names none of them, so the search has no clue.
+Each commit changes a header that the case reads. The error names none of them, so the search has no hint.
 """
 
 import argparse

@@ -78,7 +78,7 @@ fn a_long_broken_stretch_is_not_built_commit_by_commit() {
         };
         let (mut seen, slots) = (vec![Observation::Unbuilt; 400], random.random_range(1..5));
         (seen[0], seen[399]) = (truth(0), truth(399));
-        // Clues that point anywhere.
+        // Hints that point anywhere.
         let mut odds = [1.0; 400];
         (0..random.random_range(0..4)).for_each(|_| odds[random.random_range(0..400)] += 400.0);
         loop {

@@ -4,7 +4,7 @@
 #[path = "../tests/system/harness.rs"]
 mod harness;
 
-use farm_core::{model::*, render::consequences::Consequences};
+use farm_core::{model::*, render::after_run::AfterRun};
 use farm_store::{Millis, NewJob, Places, RunId, Store};
 use harness::*;
 use std::{sync::Arc, time::Instant};
@@ -37,7 +37,7 @@ async fn fill(world: &World, places: &Places) -> farm_store::Result<(RunId, i64)
                 reproduce: None,
             }
         };
-        let then = Consequences {
+        let then = AfterRun {
             on_main: (number % 4 > 0).then(|| OnMain { committed_unix: number, parent: String::new() }),
             ..Default::default()
         };
@@ -108,7 +108,7 @@ async fn add_large_run(
     let id = store.create_run("filler", &run, Millis::now()).await?;
     store.append_jobs(id, &jobs, &Default::default(), Millis::now()).await?;
     match is_finished {
-        true => store.finish_run(id, &run, &report, &Consequences::default(), Millis::now()).await.map(drop),
+        true => store.finish_run(id, &run, &report, &AfterRun::default(), Millis::now()).await.map(drop),
         false => store.stop_run(id, "cancelled", Millis::now()).await.map(drop),
     }
 }

@@ -1,6 +1,6 @@
 //! The command line's grammar and help.
 
-use farm_cli::Common;
+use crate::program::Common;
 use farm_controller::server::Listen;
 use farm_core::model::{Arch, Threshold};
 use std::path::PathBuf;

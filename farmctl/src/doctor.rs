@@ -82,7 +82,7 @@ pub async fn doctor(global: &Global) -> anyhow::Result<ExitCode> {
     let broken = rows.iter().any(|(_, state, _)| *state == State::Broken);
     let rows = rows.into_iter().map(|(what, state, detail)| [json!(what), json!(state), json!(detail)]);
     output::table(["check", "state", "detail"], rows.collect(), "", global.format)?;
-    Ok(if broken { farm_cli::BAD_INPUT.into() } else { ExitCode::SUCCESS })
+    Ok(if broken { crate::program::BAD_INPUT.into() } else { ExitCode::SUCCESS })
 }
 
 /// An error if any cannot be used.

@@ -1,9 +1,9 @@
 //! The farm that a command talks to: a server, or the same controller and agent inside this process.
 
 use crate::args::Global;
+use crate::program::Incomplete;
 use anyhow::{Context, anyhow, bail};
 use farm_agent::{Agent, Options};
-use farm_cli::Incomplete;
 use farm_controller::{
     Config, Controller, Settings,
     server::{Listen, Server, bind},
@@ -127,7 +127,7 @@ pub async fn serve(global: &Global, listen: &Listen, options: Options) -> anyhow
             "`serve` starts a controller of its own: leave out --server and FARM_SERVER, or run farm-agent to join one"
         );
     }
-    let (home, token, stop) = (global.common.home()?, global.common.token()?, farm_cli::stop_when_interrupted());
+    let (home, token, stop) = (global.common.home()?, global.common.token()?, crate::program::stop_when_interrupted());
     let server = Server::start(listen, &home, Config::load(global.config.as_deref(), &home)?, token.clone()).await?;
     let client = Client::new(&on_loopback(&server.controller).await?, token, None)?;
     let keys = listen.tls_key.iter().chain(&listen.agent_token_file).cloned().collect();

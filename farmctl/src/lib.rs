@@ -11,8 +11,10 @@ mod init;
 mod lists;
 mod output;
 mod own_case;
+pub mod program;
 mod request;
 mod save;
+mod telemetry;
 mod watch;
 
 use args::{Args, Command, RunArgs};
@@ -24,7 +26,7 @@ pub fn main() -> ExitCode {
     farm_agent::take_over_if_asked();
     let Args { command, global } = clap::Parser::parse();
     let level = if matches!(command, Command::Serve { .. }) { "info" } else { "warn" };
-    farm_cli::run("farmctl", level, async {
+    program::run("farmctl", level, async {
         match command {
             Command::Check { pr: Some(number), post, head, comment_name, merge, args, .. } => {
                 let goal = Goal::PullRequest { number, post, head, comment_name: comment_name.unwrap_or_default() };

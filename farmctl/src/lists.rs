@@ -8,7 +8,7 @@ use crate::{
     watch,
 };
 use anyhow::{Context, ensure};
-use farm_core::model::{Case, Offer, sweep::Census, text::printable};
+use farm_core::model::{Case, Offer, sweep::PublicFunctions, text::printable};
 use farm_proto::{from_json, v1::*};
 use serde_json::json;
 use std::{path::Path, process::ExitCode};
@@ -67,8 +67,8 @@ async fn cases(farm: &Farm, project: Option<String>, format: Format) -> anyhow::
 }
 
 async fn entry_points(farm: &Farm, request: CountEntryPointsRequest, format: Format) -> anyhow::Result<()> {
-    let families = farm.client.runs().count_entry_points(request).await?.into_inner().census_json;
-    let families: Vec<Census> = families.iter().map(|family| from_json(family)).collect::<Result<_, _>>()?;
+    let families = farm.client.runs().count_entry_points(request).await?.into_inner().families_json;
+    let families: Vec<PublicFunctions> = families.iter().map(|family| from_json(family)).collect::<Result<_, _>>()?;
     ensure!(!families.is_empty(), "the project's sweep has no [[public]] table, which says how to find its functions");
     if format == Format::Json {
         return Ok(output::json(&families)?);
@@ -185,8 +185,8 @@ async fn agents(farm: &Farm, format: Format) -> anyhow::Result<()> {
 }
 
 async fn outbox(farm: &Farm, entry: Option<i64>, limit: u32, format: Format) -> anyhow::Result<()> {
-    let request = ListLettersRequest { limit: if entry.is_some() { 1 } else { limit }, newest: entry };
-    let entries = farm.client.runs().list_letters(request).await?.into_inner().letters;
+    let request = ListOutboxRequest { limit: if entry.is_some() { 1 } else { limit }, newest: entry };
+    let entries = farm.client.runs().list_outbox(request).await?.into_inner().entries;
     if let Some(id) = entry {
         let found = entries.iter().find(|entry| entry.id == id);
         let text = &found.with_context(|| format!("there is no outbox entry {id}: `farmctl outbox` lists them"))?.text;

@@ -1,5 +1,6 @@
 //! Starts a run, shows its progress, and prints its report.
 
+use crate::program::Incomplete;
 use crate::{
     args::{Format, Global, RunArgs, Save},
     defaults,
@@ -8,7 +9,6 @@ use crate::{
     request::request,
     save,
 };
-use farm_cli::Incomplete;
 use farm_core::model::{Goal, Report, text::one_line};
 use farm_proto::{
     Client, from_json, to_json,
@@ -36,7 +36,7 @@ pub async fn start(global: &Global, mut args: RunArgs, goal: Goal) -> anyhow::Re
         !args.detach || !args.save.is_wanted(),
         "--detach waits for no report: pass --html and --junit to `farmctl show`"
     );
-    let interrupted = farm_cli::stop_when_interrupted();
+    let interrupted = crate::program::stop_when_interrupted();
     let (farm, done) = (Farm::open(global).await?, CancellationToken::new());
     let result = {
         let mut agent = std::pin::pin!(farm.run_embedded_agent(global, args.agent.clone(), done.clone()));

@@ -10,7 +10,7 @@ use crate::{
 use farm_core::{
     model::{Built, Digest, Job, Outcome, Product, Report, Run, State, Subject},
     plan::planner::Planner,
-    render::{consequences::consequences, results},
+    render::{after_run::after_run, results},
 };
 use farm_store::{BATCH, Millis, NewJob, RunId, RunState, Signal, Trees};
 use std::{
@@ -284,7 +284,7 @@ impl<'a> Driver<'a> {
 
 /// Stores the report, and with it all that follows from it.
 pub(super) async fn finish(parts: &Parts, id: RunId, run: &Run, report: &Report) -> Result<()> {
-    let mut then = consequences(id.0, run, report, parts.config.link(id).as_deref());
+    let mut then = after_run(id.0, run, report, parts.config.link(id).as_deref());
     if let Subject::Check { head, .. } = &run.subject
         && run.is_merged()
     {

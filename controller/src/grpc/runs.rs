@@ -100,10 +100,10 @@ impl RunService for RunApi {
         Ok(Response::new(ListJobsResponse { jobs: jobs.collect() }))
     }
 
-    async fn list_letters(&self, request: Request<ListLettersRequest>) -> Reply<ListLettersResponse> {
-        let ListLettersRequest { limit, newest } = self.access.of_person(request).await?;
+    async fn list_outbox(&self, request: Request<ListOutboxRequest>) -> Reply<ListOutboxResponse> {
+        let ListOutboxRequest { limit, newest } = self.access.of_person(request).await?;
         let rows = self.store.outbox(newest.unwrap_or(i64::MAX), limit.min(400)).await.map_err(internal)?;
-        let letters = rows.into_iter().map(|row| Letter {
+        let entries = rows.into_iter().map(|row| OutboxEntry {
             id: row.id,
             run: row.run.map(|run| run.0),
             what: row.entry.describe(),
@@ -111,7 +111,7 @@ impl RunService for RunApi {
             result: row.result,
             text: row.entry.text().into(),
         });
-        Ok(Response::new(ListLettersResponse { letters: letters.collect() }))
+        Ok(Response::new(ListOutboxResponse { entries: entries.collect() }))
     }
 
     async fn list_agents(&self, request: Request<ListAgentsRequest>) -> Reply<ListAgentsResponse> {
@@ -134,8 +134,8 @@ impl RunService for RunApi {
 
     async fn count_entry_points(&self, request: Request<CountEntryPointsRequest>) -> Reply<CountEntryPointsResponse> {
         let CountEntryPointsRequest { project, repo, revision } = self.access.of_person(request).await?;
-        let census = self.submitter.resolver.census(&project, repo.as_ref(), revision).await?;
-        Ok(Response::new(CountEntryPointsResponse { census_json: census.iter().map(to_json).collect() }))
+        let families = self.submitter.resolver.public_functions(&project, repo.as_ref(), revision).await?;
+        Ok(Response::new(CountEntryPointsResponse { families_json: families.iter().map(to_json).collect() }))
     }
 }
 

@@ -19,5 +19,5 @@ mod suites;
 pub(crate) use accept::accept;
 pub(crate) use fleet::{Fleets, Wanted};
 pub(crate) use resolve::Resolver;
-pub(crate) use review::census_at;
+pub(crate) use review::public_functions_at;
 pub(crate) use submit::Submitter;

@@ -5,7 +5,7 @@ use super::{
     fleet::{Fleets, Wanted},
     project::{self, Description},
     pull_request,
-    review::{Reviewer, census_at},
+    review::{Reviewer, public_functions_at},
     revisions::{Resolved, Revisions},
     shrinking, suites,
 };
@@ -21,7 +21,7 @@ use farm_core::model::{
     Bisect, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected, Source, Subject,
     Suite, Tier, ToolchainChoice, Trust,
     suite::downstream_name,
-    sweep::Census,
+    sweep::PublicFunctions,
     text::{one_line, pattern},
 };
 use farm_core::parse::build_line::{Author, BuildLine};
@@ -167,12 +167,18 @@ impl Resolver {
         Ok(cases)
     }
 
-    pub async fn census(&self, project: &str, repo: Option<&String>, revision: String) -> Result<Vec<Census>> {
+    pub async fn public_functions(
+        &self,
+        project: &str,
+        repo: Option<&String>,
+        revision: String,
+    ) -> Result<Vec<PublicFunctions>> {
         let project = Arc::new(self.config.project(project)?.clone());
         let sweep = self.catalogue.sweeps.required(&project)?.sweep;
         let mut revisions = Revisions::new(project.clone(), self.location(&project, repo));
-        let take =
-            move |sources: &Sources| census_at(sources, &project, &sweep, &revisions.fetched(sources, &revision)?);
+        let take = move |sources: &Sources| {
+            public_functions_at(sources, &project, &sweep, &revisions.fetched(sources, &revision)?)
+        };
         with_sources(&self.sources, take).await
     }
 

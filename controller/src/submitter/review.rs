@@ -9,11 +9,11 @@ use farm_core::{
     model::{
         ChangedFile, Edit, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject, Sweep,
         change::{abridge, line_hashes},
-        sweep::Census,
+        sweep::PublicFunctions,
     },
     plan::{
         headers::{self, Library},
-        sweep::{census, nearness},
+        sweep::{public_functions, relevance},
     },
 };
 use farm_sources::Sources;
@@ -127,7 +127,7 @@ impl Reviewer<'_> {
         let Some(mut sweep) = self.catalogue.sweep(&run.project, request).await? else { return Ok(()) };
         let (project, files) = (run.project.clone(), library.files().await?);
         let fit = move |_: &Sources| {
-            nearness::fit(&mut sweep, &project, &files, &change);
+            relevance::fit(&mut sweep, &project, &files, &change);
             Ok(sweep)
         };
         run.review.sweep = Some(with_sources(self.sources, fit).await?);
@@ -169,8 +169,13 @@ fn rules_of(project: &Project, notes: &mut Vec<String>) -> Rules {
 }
 
 /// Which of a revision's public entry points the project's sweep has none for.
-pub(crate) fn census_at(sources: &Sources, project: &Project, sweep: &Sweep, revision: &Source) -> Result<Vec<Census>> {
-    Ok(census::take(sweep, project, &library_at(sources, project, revision)?))
+pub(crate) fn public_functions_at(
+    sources: &Sources,
+    project: &Project,
+    sweep: &Sweep,
+    revision: &Source,
+) -> Result<Vec<PublicFunctions>> {
+    Ok(public_functions::in_library(sweep, project, &library_at(sources, project, revision)?))
 }
 
 fn library_at(sources: &Sources, project: &Project, revision: &Source) -> Result<Files> {

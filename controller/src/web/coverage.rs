@@ -6,11 +6,11 @@ use super::{
     problem::Shown,
     site::{Shared, Site},
 };
-use crate::{background::with_sources, cache::Cache, error::Result, submitter::census_at};
+use crate::{background::with_sources, cache::Cache, error::Result, submitter::public_functions_at};
 use axum::extract::State;
 use farm_core::model::{
     Job, Looked, Product, Project, Subject,
-    sweep::Census,
+    sweep::PublicFunctions,
     text::{counted, file_name, is_within},
 };
 use farm_store::RunId;
@@ -24,7 +24,7 @@ struct Reached {
     /// Every file of the library.
     files: BTreeMap<String, Looked>,
     has_probes: bool,
-    entry_points: Vec<Census>,
+    entry_points: Vec<PublicFunctions>,
 }
 
 pub(super) async fn page(State(site): Shared) -> Shown {
@@ -49,7 +49,7 @@ async fn reached_by(site: &Site, project: &Project, id: RunId) -> Result<Reached
     let Subject::Check { head, .. } = site.store.request(id).await?.subject else { return Ok(reached) };
     if let Some(packed) = site.catalogue.sweeps.of(project)? {
         let (project, head) = (project.clone(), head.clone());
-        let take = move |sources: &_| census_at(sources, &project, &packed.sweep, &head);
+        let take = move |sources: &_| public_functions_at(sources, &project, &packed.sweep, &head);
         reached.entry_points = with_sources(&site.sources, take).await?;
     }
     let cache = Cache::new(site.store.clone(), site.sources.clone());
@@ -100,10 +100,10 @@ fn section(project: &str, run: RunId, reached: &Reached) -> Markup {
             a href={ "/runs/" (run) } { "run " (run) } "."
         }
         @if !reached.entry_points.is_empty() { h3 { "Entry points of the sweep" } }
-        @for census in &reached.entry_points {
+        @for family in &reached.entry_points {
             details {
-                summary { (census.summary()) }
-                ul { @for name in &census.without_entry_point { li { code { (name) } " has none" } } }
+                summary { (family.summary()) }
+                ul { @for name in &family.without_entry_point { li { code { (name) } " has none" } } }
             }
         }
         @for (heading, folders) in [("Folders in which nothing is exercised", not_at_all), ("Folders with files that are not exercised", partly)] {

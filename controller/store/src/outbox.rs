@@ -16,7 +16,7 @@ pub struct OutboxRow {
     pub id: i64,
     #[sqlx(rename = "run_id", try_from = "RunColumn")]
     pub run: Option<RunId>,
-    #[sqlx(rename = "letter", try_from = "Json<OutboxEntry>")]
+    #[sqlx(try_from = "Json<OutboxEntry>")]
     pub entry: OutboxEntry,
     #[sqlx(rename = "as_of_ms", try_from = "i64")]
     pub as_of: Millis,
@@ -72,7 +72,7 @@ impl Store {
         now: Millis,
     ) -> Result<()> {
         for entry in entries {
-            let insert = "INSERT INTO outbox (owner, run_id, thread, as_of_ms, state, due_ms, letter)
+            let insert = "INSERT INTO outbox (owner, run_id, thread, as_of_ms, state, due_ms, entry)
                           VALUES ($1, $2, $3, $4, 'pending', $5, $6)";
             let insert = query(insert).bind(&*self.owner).bind(run.0).bind(thread_of(entry)).bind(as_of.0);
             insert.bind(now.0).bind(json(entry)?).execute(&mut *db).await?;
@@ -81,7 +81,7 @@ impl Store {
     }
 
     async fn outbox_where(&self, condition: impl FnOnce(Statement) -> Statement) -> Result<Vec<OutboxRow>> {
-        let select = Statement::new("SELECT id, run_id, letter, as_of_ms, tries, state, result FROM outbox WHERE ");
+        let select = Statement::new("SELECT id, run_id, entry, as_of_ms, tries, state, result FROM outbox WHERE ");
         condition(select).fetch(&self.pool).await
     }
 

@@ -9,7 +9,7 @@ impl Store {
         for delete in [
             "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE ended_ms < $1 LIMIT 200)",
             "DELETE FROM outbox WHERE state IN ('posted', 'silent', 'shadow', 'dropped') AND due_ms < $1",
-            "DELETE FROM errands WHERE state = 'done' AND created_ms < $1",
+            "DELETE FROM tasks WHERE state = 'done' AND created_ms < $1",
             "DELETE FROM cache WHERE used_ms < $1",
             "DELETE FROM leases WHERE until_ms < $1",
         ] {

@@ -14,7 +14,7 @@ use crate::{
 };
 use farm_core::{
     model::{Report, Run, Verdict},
-    render::{consequences::Consequences, overview::Overview},
+    render::{after_run::AfterRun, overview::Overview},
 };
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
@@ -167,7 +167,7 @@ impl Store {
         id: RunId,
         run: &Run,
         report: &Report,
-        then: &Consequences,
+        then: &AfterRun,
         now: Millis,
     ) -> Result<bool> {
         let overview =

@@ -13,7 +13,7 @@ use sqlx::{AnyConnection, query, query_as, query_scalar};
 #[derive(Debug, sqlx::FromRow)]
 pub struct TaskRow {
     pub id: i64,
-    #[sqlx(rename = "errand", try_from = "Json<Task>")]
+    #[sqlx(try_from = "Json<Task>")]
     pub task: Task,
     #[sqlx(try_from = "i64")]
     pub tries: u32,
@@ -49,13 +49,13 @@ impl Store {
 
     /// The most urgent first.
     pub async fn due_tasks(&self, now: Millis, limit: u32) -> Result<Vec<TaskRow>> {
-        let select = "SELECT id, errand, tries, created_ms, trace FROM errands WHERE state = 'pending' AND due_ms <= $1
+        let select = "SELECT id, task, tries, created_ms, trace FROM tasks WHERE state = 'pending' AND due_ms <= $1
                       ORDER BY priority, id LIMIT $2";
         Ok(query_as(select).bind(now.0).bind(i64::from(limit)).fetch_all(&self.pool).await?)
     }
 
     pub async fn postpone_task(&self, id: i64, due: Millis) -> Result<()> {
-        query("UPDATE errands SET tries = tries + 1, due_ms = $2 WHERE id = $1")
+        query("UPDATE tasks SET tries = tries + 1, due_ms = $2 WHERE id = $1")
             .bind(id)
             .bind(due.0)
             .execute(&self.pool)
@@ -72,7 +72,7 @@ impl Store {
         now: Millis,
     ) -> Result<Option<RunId>> {
         let mut tx = self.begin().await?;
-        let finish = query("UPDATE errands SET state = 'done', errand = '' WHERE id = $1 AND state = 'pending'");
+        let finish = query("UPDATE tasks SET state = 'done', task = '' WHERE id = $1 AND state = 'pending'");
         if finish.bind(row.id).execute(&mut *tx).await?.rows_affected() == 0 {
             return Ok(None);
         }
@@ -94,7 +94,7 @@ impl Store {
 
 pub(crate) async fn insert(db: &mut AnyConnection, tasks: &[Task], trace: &str, now: Millis) -> Result<()> {
     for task in tasks {
-        let insert = "INSERT INTO errands (key, priority, state, created_ms, due_ms, trace, errand)
+        let insert = "INSERT INTO tasks (key, priority, state, created_ms, due_ms, trace, task)
                       VALUES ($1, $2, 'pending', $3, $3, $4, $5) ON CONFLICT (key) DO NOTHING";
         let insert = query(insert).bind(format!("{} {}", task.project, task.key)).bind(task.kind.priority() as i64);
         insert.bind(now.0).bind(trace).bind(json(task)?).execute(&mut *db).await?;

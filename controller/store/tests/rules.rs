@@ -5,7 +5,7 @@ use farm_core::{
         Action, Digest, Execute, Executed, Job, Offer, OutboxEntry, Outcome, Place, Priority, Product, Queue, Report,
         Run, Task, TaskKind, Thread, Tier,
     },
-    render::consequences::Consequences,
+    render::after_run::AfterRun,
 };
 use farm_store::*;
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -231,7 +231,7 @@ async fn a_run_has_one_driver_and_one_end_and_is_forgotten_in_time(store: Store)
         repo: "a/b".into(),
         action: Action::Comment { place, body: "Hi".into(), quiet: false },
     };
-    let (then, asked) = (Consequences { outbox: vec![entry], ..Default::default() }, request(Priority::Person));
+    let (then, asked) = (AfterRun { outbox: vec![entry], ..Default::default() }, request(Priority::Person));
     for is_first in [true, false] {
         assert_eq!(store.finish_run(run, &asked, &Report::default(), &then, Millis(20)).await.unwrap(), is_first);
     }

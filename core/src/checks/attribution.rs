@@ -1,6 +1,6 @@
 //! Finds which findings and slower rows have one cause, and gives them one id.
 //!
-//! Each entry has clues, such as its signature or a changed kernel that it launches. Entries that share a clue, directly
+//! Each entry has keys, such as its signature or a changed kernel that it launches. Entries that share a key, directly
 //! or through others, are one fault.
 
 use super::{changed_lines, coverage::file_in};
@@ -18,7 +18,7 @@ struct Entry {
     harm: Harm,
     /// What the id is made of, if this entry leads its fault.
     identity: String,
-    clues: Vec<String>,
+    keys: Vec<String>,
 }
 
 /// Fills in the id and the changed lines of every finding and slower row.
@@ -38,7 +38,7 @@ pub fn attribute(report: &mut Report, cells: &[Cell], change: &[ChangedFile]) {
         if let Some(lines) = found.about.changed_lines.as_ref().filter(|_| entry.harm == Harm::Failure)
             && of_suites.contains(&found.case)
         {
-            entry.clues.push(format!("failures through {}", lines.places.join(" ")));
+            entry.keys.push(format!("failures through {}", lines.places.join(" ")));
         }
         entries.push(entry);
     }
@@ -69,7 +69,7 @@ fn join_spills_to_the_worst_slowdown(report: &Report, entries: &mut [Entry]) {
     let Some(worst) = of_rows.first() else { return };
     for (entry, found) in of_findings.iter_mut().zip(&report.findings) {
         if is_first_spill(&found.finding) {
-            entry.clues.push(worst.identity.clone());
+            entry.keys.push(worst.identity.clone());
         }
     }
 }
@@ -83,7 +83,7 @@ fn of_finding(found: &Reported, errors: &mut Errors, change: &[ChangedFile]) -> 
     // "Exited with status 1" in two cases is no sign of one cause, and neither is a failure with no error to read.
     let is_vague = found.arch.is_some() && (harm == Harm::Failure || finding.signature.ends_with(":unread"));
     let mut identity = if is_vague { format!("{case} {}", finding.signature) } else { finding.signature.clone() };
-    let mut clues = vec![identity.clone()];
+    let mut keys = vec![identity.clone()];
     match harm {
         // In a log made elsewhere, nothing tells what belongs together.
         _ if found.arch.is_none() => {}
@@ -93,37 +93,37 @@ fn of_finding(found: &Reported, errors: &mut Errors, change: &[ChangedFile]) -> 
             if file_in(change, &finding.file).is_some() {
                 blamed.clone_from(&finding.file);
             }
-            clues.push(format!("errors of {case} from {blamed}"));
+            keys.push(format!("errors of {case} from {blamed}"));
             // Each compiler has its own words for a mistake, and each unusual value meets it in its own way.
-            clues.extend((finding.line > 0).then(|| format!("error at {}:{}", finding.file, finding.line)));
+            keys.extend((finding.line > 0).then(|| format!("error at {}:{}", finding.file, finding.line)));
             if let Some(probe) = case.strip_prefix(PROBE_CASE) {
-                clues.push(format!("errors of probes of {}", probe.split(',').next().unwrap_or_default()));
+                keys.push(format!("errors of probes of {}", probe.split(',').next().unwrap_or_default()));
             }
             // Many mistakes give `expected a ";"`.
             identity += &finding.file;
         }
-        Harm::DeviceFault if finding.kind.kills_the_kernel() => clues.push(format!("failures of {case}")),
+        Harm::DeviceFault if finding.kind.kills_the_kernel() => keys.push(format!("failures of {case}")),
         Harm::Failure if !matches!(finding.kind, Kind::Leak | Kind::Sanitizer) => {
-            clues.push(format!("failures of {case}"));
-            clues.extend(through("failures", &found.about));
+            keys.push(format!("failures of {case}"));
+            keys.extend(through("failures", &found.about));
         }
-        Harm::Resources if !finding.function.is_empty() => clues.push(format!("kernel {}", finding.function)),
+        Harm::Resources if !finding.function.is_empty() => keys.push(format!("kernel {}", finding.function)),
         _ => {}
     }
-    Entry { status: found.status, harm, identity, clues }
+    Entry { status: found.status, harm, identity, keys }
 }
 
 /// `kernels` are the changed ones that it launches.
 fn of_row(timing: &Timing, kernels: BTreeSet<String>) -> Entry {
-    let mut clues: Vec<_> = kernels.iter().map(|kernel| format!("kernel {kernel}")).collect();
+    let mut keys: Vec<_> = kernels.iter().map(|kernel| format!("kernel {kernel}")).collect();
     if timing.arch.is_none() {
-        clues.push(format!("row {}", timing.row.name));
-    } else if clues.is_empty() {
-        clues.push(format!("rows of {}", timing.case));
+        keys.push(format!("row {}", timing.row.name));
+    } else if keys.is_empty() {
+        keys.push(format!("rows of {}", timing.case));
     }
-    let identity = clues[0].clone();
-    clues.extend(through("slowdowns", &timing.about));
-    Entry { status: Status::New, harm: Harm::Slowdown, identity, clues }
+    let identity = keys[0].clone();
+    keys.extend(through("slowdowns", &timing.about));
+    Entry { status: Status::New, harm: Harm::Slowdown, identity, keys }
 }
 
 /// Programs that go wrong in one way, with the very same changed lines in their code.
@@ -133,10 +133,10 @@ fn through(what: &str, about: &Attribution) -> Option<String> {
 }
 
 fn ids(entries: &[Entry]) -> Vec<String> {
-    let mut by_clue: HashMap<_, Vec<usize>> = HashMap::new();
+    let mut by_key: HashMap<_, Vec<usize>> = HashMap::new();
     for (index, entry) in entries.iter().enumerate() {
-        for clue in &entry.clues {
-            by_clue.entry((entry.status, clue)).or_default().push(index);
+        for key in &entry.keys {
+            by_key.entry((entry.status, key)).or_default().push(index);
         }
     }
     let mut ids = vec![String::new(); entries.len()];
@@ -148,8 +148,8 @@ fn ids(entries: &[Entry]) -> Vec<String> {
         let mut unvisited = vec![first];
         while let Some(index) = unvisited.pop() {
             if members.insert(index) {
-                let Entry { status, clues, .. } = &entries[index];
-                unvisited.extend(clues.iter().filter_map(|clue| by_clue.remove(&(*status, clue))).flatten());
+                let Entry { status, keys, .. } = &entries[index];
+                unvisited.extend(keys.iter().filter_map(|key| by_key.remove(&(*status, key))).flatten());
             }
         }
         // Of a build's errors the first says most. Rows change places by chance, so theirs goes by name.

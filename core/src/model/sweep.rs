@@ -58,7 +58,8 @@ pub struct Entry {
     pub kinds: Kinds,
     pub reference: Option<Reference>,
     /// Its share of the change.
-    pub nearness: f64,
+    #[serde(rename = "nearness")]
+    pub relevance: f64,
     /// Its headers name a changed file, themselves or through others.
     pub reaches_the_change: bool,
     /// Neither revision has one of its headers.
@@ -144,13 +145,13 @@ pub struct PublicNames {
 
 /// How much of a family has an entry point.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Census {
+pub struct PublicFunctions {
     pub title: String,
     pub declared: usize,
     pub without_entry_point: Vec<String>,
 }
 
-impl Census {
+impl PublicFunctions {
     /// "CUB's device algorithms: 97 of 100 have an entry point."
     pub fn summary(&self) -> String {
         let covered = self.declared - self.without_entry_point.len();

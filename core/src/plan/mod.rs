@@ -3,11 +3,11 @@
 
 pub mod bisect;
 mod budget;
+pub mod case_order;
 mod cell;
 mod header_cell;
 pub mod headers;
 pub mod planner;
-pub mod promise;
 mod shared_host;
 pub mod shrink;
 mod suite;

@@ -1,9 +1,9 @@
 //! All wording: from a run's results to its report, and from that to text, Markdown and JUnit.
 
+pub mod after_run;
 mod bisection;
 mod bisection_report;
 pub mod bot;
-pub mod consequences;
 mod coverage;
 pub mod early;
 pub mod escape;

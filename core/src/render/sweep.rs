@@ -4,7 +4,7 @@ use crate::model::{Report, probe_case::PROBE_CASE, sweep::SWEEP, text::grouped};
 
 impl Report {
     /// "Probes: 1,200 compiled, 64 run; 85 unsupported, 9,000 cut by the budget."
-    pub(super) fn swept(&self) -> Option<String> {
+    pub(super) fn probes_in_words(&self) -> Option<String> {
         let probes = self.sweep?;
         let tried =
             [(probes.compiled, "compiled"), (probes.run, "run"), (probes.timed, "timed"), (probes.failed, "failed")];

@@ -1,6 +1,6 @@
 use clap::Parser;
 use farm_agent::{Agent, Duty, Options, Settings};
-use farm_cli::Common;
+use farmctl::program::Common;
 use std::process::ExitCode;
 use tokio::signal::unix::SignalKind;
 
@@ -27,7 +27,7 @@ struct Args {
 fn main() -> ExitCode {
     farm_agent::take_over_if_asked();
     let args = Args::parse();
-    farm_cli::run("farm-agent", "info", async {
+    farmctl::program::run("farm-agent", "info", async {
         let client = args.common.client(&args.controller)?;
         let settings = Settings {
             home: args.common.home()?,
@@ -40,7 +40,8 @@ fn main() -> ExitCode {
         if args.prepare {
             return Ok(ExitCode::SUCCESS);
         }
-        let [stop, drain] = [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| farm_cli::at_signal(&[kind]));
+        let [stop, drain] =
+            [SignalKind::interrupt(), SignalKind::terminate()].map(|kind| farmctl::program::at_signal(&[kind]));
         agent.serve(stop, drain).await?;
         Ok(ExitCode::SUCCESS)
     })

@@ -1,9 +1,9 @@
 use clap::Parser;
-use farm_cli::Common;
 use farm_controller::{
     Config,
     server::{Listen, Server},
 };
+use farmctl::program::Common;
 use std::{path::PathBuf, process::ExitCode};
 
 /// Plans runs, leases their jobs to agents, and reports to GitHub.
@@ -21,11 +21,11 @@ struct Args {
 
 fn main() -> ExitCode {
     let args = Args::parse();
-    farm_cli::run("farm-controller", "info", async {
+    farmctl::program::run("farm-controller", "info", async {
         let home = args.common.home()?;
         let config = Config::load(args.config.as_deref(), &home)?;
         let server = Server::start(&args.listen, &home, config, args.common.token()?).await?;
-        farm_cli::stop_when_interrupted().cancelled().await;
+        farmctl::program::stop_when_interrupted().cancelled().await;
         server.controller.stop().await;
         Ok(ExitCode::SUCCESS)
     })

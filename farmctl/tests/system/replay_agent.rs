@@ -41,7 +41,7 @@ fn device(name: &str) -> std::io::Result<Device> {
 
 fn main() -> ExitCode {
     farm_agent::take_over_if_asked();
-    farm_cli::run("replay-agent", "info", async {
+    farmctl::program::run("replay-agent", "info", async {
         let further = env::args().skip(1).filter(|arg| arg.starts_with("gpu"));
         let gpus = ["gpu".into()].into_iter().chain(further).map(|name| device(&name)).collect::<Result<_, _>>()?;
         let duty = Duty { single_use: env::args().any(|arg| arg == "--single-use"), ..Duty::default() };
@@ -49,7 +49,7 @@ fn main() -> ExitCode {
         let authority = env::var("FARM_CA_FILE").ok().map(std::fs::read).transpose()?;
         let client =
             Client::new(&env::var("FARM_SERVER")?, Token::configured(None, "FARM_TOKEN")?, authority.as_deref())?;
-        Agent::new(settings, client)?.serve(farm_cli::stop_when_interrupted(), Default::default()).await?;
+        Agent::new(settings, client)?.serve(farmctl::program::stop_when_interrupted(), Default::default()).await?;
         Ok(ExitCode::SUCCESS)
     })
 }

@@ -1,6 +1,6 @@
 //! A check is clean only with evidence about the change itself.
 
-use crate::harness::*;
+use crate::{fake_github::MAINTAINER, harness::*, stage::Stage};
 
 const NEEDS_TOY: &str = "inline int twice() { return 2 * answer(); }\n";
 
@@ -51,4 +51,23 @@ fn a_sweep_that_its_budget_cuts_before_the_change_is_not_clean() {
     world.commit(&[("include/toy/detail/all.h", &header("x.value"))]);
     let report = world.check("--tag sweep --arch sm_90 --budget 5s", 3);
     assert_has(&report["not_run"].to_string(), "all.h:2001");
+}
+
+#[test]
+fn thin_evidence_alone_starts_no_comment_and_shows_in_one_that_is_there() {
+    let stage = Stage::posting("merged = false");
+    let push = |header: &str| {
+        stage.world.git("-C toy checkout -q --detach main");
+        let head =
+            stage.world.commit(&[("include/toy/toy.h", header), ("include/toy/win.h", "#include <windows.h>\n")]);
+        stage.world.git("-C toy checkout -q main");
+        stage.move_head(1, MAINTAINER, &head);
+        stage.settle();
+    };
+    push(GOOD);
+    assert_eq!(stage.world.farmctl("show").status, 3);
+    assert_eq!(stage.github.comments_on(1).len(), 0);
+    push(WRONG);
+    push(&format!("{GOOD}\n"));
+    assert_has(&stage.comment(1), "incomplete");
 }

@@ -2,7 +2,7 @@
 
 use super::{
     belief::{POSSIBLE, RULED_OUT, UNLIKELY},
-    clues::Clues,
+    hints::Hints,
 };
 use crate::{
     checks::{
@@ -25,7 +25,7 @@ pub(super) struct Builds<'a> {
     pub arch: Arch,
     /// How far each point is compiled.
     pub depth: Depth,
-    pub clues: Clues,
+    pub hints: Hints,
     /// By point. `None` where the farm failed.
     built: BTreeMap<usize, Option<&'a Built>>,
     /// By fingerprint. The first program of each stands for all, so that they share their runs.
@@ -44,7 +44,7 @@ impl<'a> Builds<'a> {
             selected,
             arch,
             depth: Depth::Whole,
-            clues: Clues::of_case(&selected.case),
+            hints: Hints::of_case(&selected.case),
             built: BTreeMap::new(),
             programs: HashMap::new(),
             read_sets: HashSet::new(),
@@ -179,11 +179,11 @@ impl<'a> Builds<'a> {
         priors
     }
 
-    /// For each point, how much the clues speak for the step that leads to it.
+    /// For each point, how much the hints speak for the step that leads to it.
     pub fn odds(&self) -> Vec<f64> {
         let possible = (1..=self.bad_end()).filter(|&step| self.prior_from_files(step) >= POSSIBLE);
         let commits = possible.filter_map(|step| Some((step, self.bisection.made_by(step).commit.as_ref()?)));
-        self.clues.odds(self.bad_end() + 1, commits)
+        self.hints.odds(self.bad_end() + 1, commits)
     }
 
     fn prior_from_files(&self, step: usize) -> f64 {

@@ -3,7 +3,7 @@
 use super::{
     belief::Span,
     builds::{Builds, side_by_side},
-    clues::NO_CLUE,
+    hints::NO_HINT,
     result::{CulpritStep, Difference, Record, Stage, Stop},
     search::Suspects,
 };
@@ -92,11 +92,11 @@ fn agree(one: &Built, other: &Built, depth: Depth, same: Same) -> bool {
     code_agrees && signatures(one) == signatures(other)
 }
 
-/// Gives the cores that `probes` leave idle to the builds that would confirm the steps of the span at which the clues
+/// Gives the cores that `probes` leave idle to the builds that would confirm the steps of the span at which the hints
 /// point. A wrong guess costs those builds, and changes no answer.
 pub(super) fn confirm_early<'a>(builds: &Builds<'a>, ledger: &mut Ledger<'a>, span: Span, probes: &[usize]) {
     let odds = builds.odds();
-    let mut steps: Vec<_> = span.steps().filter(|&step| odds[step] > NO_CLUE).collect();
+    let mut steps: Vec<_> = span.steps().filter(|&step| odds[step] > NO_HINT).collect();
     steps.sort_by(|&a, &b| odds[b].total_cmp(&odds[a]));
 
     let idle_cores = builds.slots().saturating_sub(probes.len());

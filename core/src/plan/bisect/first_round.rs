@@ -93,7 +93,7 @@ fn early_error<'a>(
             return Ok(None);
         }
         let mut shorter = whole.as_far_as(failed.failed_within);
-        shorter.clues.add_failed_build(failed);
+        shorter.hints.add_failed_build(failed);
         let mut points = vec![shorter.bad_end(), 0];
         // The bad end needs no core, since it has been built.
         points.extend(points_for_idle_cores(&shorter, 1));

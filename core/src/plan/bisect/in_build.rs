@@ -86,7 +86,7 @@ pub(super) fn bisect<'a>(
     ledger: &mut Ledger<'a>,
     record: &mut Record,
 ) -> Result<(), Stop> {
-    builds.clues.add_finding(&failure.wanted().finding);
+    builds.hints.add_finding(&failure.wanted().finding);
     let slots = builds.slots();
     let seen = vec![Observation::Unbuilt; builds.bad_end() + 1];
     let mut predicate = ShowsInBuild { failure, builds, ledger, seen };

@@ -202,7 +202,7 @@ pub(super) fn bisect<'a>(
     record: &mut Record,
 ) -> Result<(), Stop> {
     let check = failure.check;
-    builds.clues.add_finding(&failure.wanted.finding);
+    builds.hints.add_finding(&failure.wanted.finding);
     let slots = builds.slots();
     let seen = vec![Observation::Unbuilt; builds.bad_end() + 1];
     let mut predicate = ShowsInRun { failure, builds, ledger, seen, programs: HashMap::new() };

@@ -8,11 +8,11 @@
 pub mod belief;
 mod builds;
 mod by_kernels;
-mod clues;
 mod culprit;
 mod ends;
 mod files;
 mod first_round;
+mod hints;
 mod in_build;
 mod in_run;
 pub mod narrow;

@@ -198,11 +198,11 @@ pub(super) fn bisect<'a>(
 
 /// The names of the row, and of the kernels that differ between the ends.
 fn add_clues(slowdown: &Slowdown, builds: &mut Builds) {
-    builds.clues.add_keywords(&slowdown.row);
+    builds.hints.add_keywords(&slowdown.row);
     let code_at = |end| builds.built(end)?.code.as_ref();
     let (Some(good), Some(bad)) = (code_at(0), code_at(builds.bad_end())) else { return };
     for (_, changed) in kernel::changed(&good.kernels, &bad.kernels) {
-        builds.clues.add_keywords(&changed.name());
+        builds.hints.add_keywords(&changed.name());
     }
 }
 

@@ -23,7 +23,7 @@ pub struct Costs {
 pub struct Strategy<'a> {
     /// For each point, the weight of the step that leads to it.
     pub priors: &'a [f64],
-    /// For each point, how much the clues speak for that step. They choose points, and do not enter the belief.
+    /// For each point, how much the hints speak for that step. They choose points, and do not enter the belief.
     pub odds: &'a [f64],
     /// The fault has shown at the last point.
     pub seen: &'a [Observation],

@@ -347,11 +347,11 @@ impl Planner {
                 return wanted;
             }
             (Part::Batch(index), _) => {
-                let swept = self.sweep.examine(index, run, revisions_of(run, 0), &mut ledger);
+                let tally = self.sweep.examine(index, run, revisions_of(run, 0), &mut ledger);
                 let wanted = ledger.into_wanted();
                 match wanted.is_empty() {
-                    true => self.sweep.finish(index, swept),
-                    false => self.sweep.wait(index, &swept),
+                    true => self.sweep.finish(index, tally),
+                    false => self.sweep.wait(index, &tally),
                 }
                 return wanted;
             }

@@ -84,8 +84,8 @@ impl Planner {
         // Any of them may have been opened before the restart.
         for index in self.sweep.open_all() {
             let mut ledger = Ledger::new(&self.known).allowing(Allowance::None);
-            let swept = self.sweep.examine(index, &self.run, revisions_of(&self.run, 0), &mut ledger);
-            self.sweep.finish(index, swept);
+            let tally = self.sweep.examine(index, &self.run, revisions_of(&self.run, 0), &mut ledger);
+            self.sweep.finish(index, tally);
         }
     }
 

@@ -139,13 +139,13 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
         let most = asked.map_or(usual, usize::from);
         let size = members.len().div_ceil(members.len().div_ceil(most));
         for members in members.chunks(size).map(Arc::<[Member]>::from) {
-            let nearness = members.iter().map(|member| sweep.entries[member.entry].nearness).fold(0.0, f64::max);
+            let relevance = members.iter().map(|member| sweep.entries[member.entry].relevance).fold(0.0, f64::max);
             let enough = if shared.stage == Stage::WholeHeader { 1.0 } else { WELL_FILLED * most as f64 };
             let filled = members.len() as f64 / enough;
             let worth = shared.stage.worth() * filled.min(1.0).sqrt();
             for (arch, share) in arches(run, sweep, &shared) {
                 let batch = Batch { members: members.clone(), stage: shared.stage, arch };
-                ranked.push((nearness * worth * share, batch));
+                ranked.push((relevance * worth * share, batch));
             }
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{
     screen::{Failure, Screen},
-    summary::Swept,
+    summary::BatchTally,
 };
 use crate::{
     checks::ledger::{Ledger, Missing},
@@ -58,64 +58,64 @@ impl<'a> Confirmer<'a> {
         head: Screen<'a>,
         failed: Vec<Vec<Failure<'a>>>,
         ledger: &mut Ledger<'a>,
-        swept: &mut Swept,
+        tally: &mut BatchTally,
     ) {
         ledger.go_on_to_confirm();
         let mut regressions = Vec::new();
         for mut failures in failed {
             let Some(source) = self.revisions.base else {
-                swept.count.unsupported += failures.len();
+                tally.count.unsupported += failures.len();
                 continue;
             };
             let probes: Vec<_> = failures.iter().map(|failure| failure.probe.clone()).collect();
             let at_base = Screen { source, ..head }.compile(&probes, ledger);
             for &(missing, count) in &at_base.open {
-                swept.leave_open(missing, count);
+                tally.leave_open(missing, count);
             }
             if at_base.open.iter().any(|(missing, _)| matches!(missing, Missing::OverBudget)) {
-                swept.gaps.push(Reason::SeenAtHead(failures[0].error.title.clone()).into());
+                tally.gaps.push(Reason::SeenAtHead(failures[0].error.title.clone()).into());
             }
-            swept.count.unsupported += at_base.failed.iter().map(Vec::len).sum::<usize>();
+            tally.count.unsupported += at_base.failed.iter().map(Vec::len).sum::<usize>();
             failures.retain(|failure| at_base.has_passed(&failure.probe));
             regressions.extend(failures);
         }
-        self.build_failures(regressions, ledger, swept);
+        self.build_failures(regressions, ledger, tally);
     }
 
     /// For probes that compile at base and not at head. One is examined for each distinct error.
-    pub fn build_failures(self, failures: Vec<Failure<'a>>, ledger: &mut Ledger<'a>, swept: &mut Swept) {
+    pub fn build_failures(self, failures: Vec<Failure<'a>>, ledger: &mut Ledger<'a>, tally: &mut BatchTally) {
         let mut answers = Answers::default();
         for Failure { probe, error } in failures {
-            swept.count.failed += 1;
+            tally.count.failed += 1;
             if self.run.review.refusals.explain(&error) {
-                swept.notes.push(Note::Refused { probe: probe.name(), error });
+                tally.notes.push(Note::Refused { probe: probe.name(), error });
             } else if answers.is_open(&error.signature) {
                 let suspect = Suspect { probe, check: Check::Build, title: error.title, expected: None };
-                answers.0.insert(error.signature, self.insist_on(&suspect, ledger, swept));
+                answers.0.insert(error.signature, self.insist_on(&suspect, ledger, tally));
             }
         }
     }
 
     /// What a batch showed is never dropped in silence.
-    pub fn insist_on(self, suspect: &Suspect<'a>, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Answer {
-        let answer = self.examine(suspect, ledger, swept);
+    pub fn insist_on(self, suspect: &Suspect<'a>, ledger: &mut Ledger<'a>, tally: &mut BatchTally) -> Answer {
+        let answer = self.examine(suspect, ledger, tally);
         let seen = format!("{}: {}", suspect.probe.name(), suspect.title);
         match answer {
-            Answer::NotShown => swept.gaps.push(Reason::OnlyInABatch(seen).into()),
-            Answer::OverBudget => swept.gaps.push(Reason::NoTimeToConfirm(seen).into()),
+            Answer::NotShown => tally.gaps.push(Reason::OnlyInABatch(seen).into()),
+            Answer::OverBudget => tally.gaps.push(Reason::NoTimeToConfirm(seen).into()),
             Answer::Pending | Answer::Confirmed | Answer::Unsupported => {}
         }
         answer
     }
 
-    pub fn examine(self, suspect: &Suspect<'a>, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Answer {
+    pub fn examine(self, suspect: &Suspect<'a>, ledger: &mut Ledger<'a>, tally: &mut BatchTally) -> Answer {
         let mut case = Case::for_probe(&self.run.project.name, &suspect.probe, suspect.expected.as_deref());
         case.config.checks = Some(vec![suspect.check]);
         ledger.go_on_to_confirm();
         let Some(mut cell) =
-            PlannedCell::new(Arc::new(case), swept.arch).examine(self.run, self.revisions, ledger).finished()
+            PlannedCell::new(Arc::new(case), tally.arch).examine(self.run, self.revisions, ledger).finished()
         else {
-            swept.awaits_a_confirmation = true;
+            tally.awaits_a_confirmation = true;
             return Answer::Pending;
         };
         let is_unsupported = fails_alike_at_base(&cell, suspect);
@@ -124,7 +124,7 @@ impl<'a> Confirmer<'a> {
         if is_unsupported && suspect.check == Check::Build {
             Answer::Unsupported
         } else if cell.checks.iter().any(|checked| checked.has_failed()) {
-            swept.cells.push(cell);
+            tally.cells.push(cell);
             Answer::Confirmed
         } else if cell.checks.iter().flat_map(Checked::gaps).any(is_cut) {
             Answer::OverBudget

@@ -5,7 +5,7 @@ use super::{
     confirm::Confirmer,
     programs,
     screen::Screen,
-    summary::Swept,
+    summary::BatchTally,
 };
 use crate::{
     checks::{
@@ -23,42 +23,42 @@ pub(crate) fn examine<'a>(
     batch: &Batch,
     revisions: Revisions<'a>,
     ledger: &mut Ledger<'a>,
-) -> Swept {
+) -> BatchTally {
     let check = batch.stage.check();
-    let mut swept = Swept::new(batch.arch, check);
+    let mut tally = BatchTally::new(batch.arch, check);
     let (absent, probes): (Vec<_>, Vec<_>) = batch.probes(sweep).into_iter().partition(Probe::is_absent);
-    swept.count.unsupported = absent.len();
+    tally.count.unsupported = absent.len();
     if probes.is_empty() || lack(run, batch).is_some() {
         return left_out(run, sweep, batch);
     }
     let head = Screen { run, source: revisions.head, arch: batch.arch, depth: batch.stage.depth() };
     let confirmer = Confirmer { run, revisions };
     match is_affected(head, &probes, revisions, ledger) {
-        Err(missing) => swept.leave_open(missing, probes.len()),
-        Ok(false) => swept.count.unaffected = probes.len(),
+        Err(missing) => tally.leave_open(missing, probes.len()),
+        Ok(false) => tally.count.unaffected = probes.len(),
         Ok(true) if let Stage::Program(_) = batch.stage => {
-            programs::examine(head, confirmer, &probes, ledger, &mut swept)
+            programs::examine(head, confirmer, &probes, ledger, &mut tally)
         }
-        Ok(true) => compile(head, confirmer, &probes, ledger, &mut swept),
+        Ok(true) => compile(head, confirmer, &probes, ledger, &mut tally),
     }
-    swept
+    tally
 }
 
 /// For a batch that is not tried.
-pub(super) fn left_out(run: &Run, sweep: &Sweep, batch: &Batch) -> Swept {
-    let mut swept = Swept::new(batch.arch, batch.stage.check());
+pub(super) fn left_out(run: &Run, sweep: &Sweep, batch: &Batch) -> BatchTally {
+    let mut tally = BatchTally::new(batch.arch, batch.stage.check());
     let mut probes = batch.probes(sweep);
-    probes.retain(|probe| swept.check != Check::Time || probe.trial() == Trial::Time);
+    probes.retain(|probe| tally.check != Check::Time || probe.trial() == Trial::Time);
     let present = probes.iter().filter(|probe| !probe.is_absent()).count();
-    swept.count.unsupported = probes.len() - present;
+    tally.count.unsupported = probes.len() - present;
     match lack(run, batch) {
         Some(reason) if present > 0 => {
-            swept.count.without_gpu = present;
-            swept.gaps.push(reason.into());
+            tally.count.without_gpu = present;
+            tally.gaps.push(reason.into());
         }
-        _ => swept.count.cut = present,
+        _ => tally.count.cut = present,
     }
-    swept
+    tally
 }
 
 fn lack(run: &Run, batch: &Batch) -> Option<Reason> {
@@ -99,13 +99,13 @@ fn compile<'a>(
     confirmer: Confirmer<'a>,
     probes: &[Probe<'a>],
     ledger: &mut Ledger<'a>,
-    swept: &mut Swept,
+    tally: &mut BatchTally,
 ) {
     let at_head = head.compile(probes, ledger);
-    swept.count.compiled = at_head.passed.len();
-    at_head.open.iter().for_each(|&(missing, count)| swept.leave_open(missing, count));
+    tally.count.compiled = at_head.passed.len();
+    at_head.open.iter().for_each(|&(missing, count)| tally.leave_open(missing, count));
     for built in &at_head.builds {
-        swept.reach.extend(coverage::read_by(built, &head.run.review.change, ledger));
+        tally.reach.extend(coverage::read_by(built, &head.run.review.change, ledger));
     }
-    confirmer.compare_failures(head, at_head.failed, ledger, swept);
+    confirmer.compare_failures(head, at_head.failed, ledger, tally);
 }

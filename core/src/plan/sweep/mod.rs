@@ -3,12 +3,12 @@
 //! A batch only looks for suspects. A suspect is then examined by itself, as any case is, and only that gives a finding.
 
 mod batches;
-pub mod census;
 mod confirm;
 mod examine;
-pub mod nearness;
 mod programs;
 pub(super) mod progress;
+pub mod public_functions;
 mod reference;
+pub mod relevance;
 mod screen;
 mod summary;

@@ -4,7 +4,7 @@ use super::{
     confirm::{Answer, Answers, Confirmer, EXAMINED, Suspect},
     reference::{self, Judgement},
     screen::Screen,
-    summary::Swept,
+    summary::BatchTally,
 };
 use crate::{
     checks::{
@@ -32,16 +32,16 @@ pub(super) fn examine<'a>(
     confirmer: Confirmer<'a>,
     probes: &[Probe<'a>],
     ledger: &mut Ledger<'a>,
-    swept: &mut Swept,
+    tally: &mut BatchTally,
 ) {
-    let Some(Building { on_both_sides, at_head_alone }) = those_that_build(head, confirmer, probes, ledger, swept)
+    let Some(Building { on_both_sides, at_head_alone }) = those_that_build(head, confirmer, probes, ledger, tally)
     else {
         return;
     };
-    try_together(head, confirmer, confirmer.revisions, on_both_sides, ledger, swept);
+    try_together(head, confirmer, confirmer.revisions, on_both_sides, ledger, tally);
     // What the change adds has no result or time to compare, and must still not fail.
-    if swept.check != Check::Time {
-        try_together(head, confirmer, Revisions { base: None, ..confirmer.revisions }, at_head_alone, ledger, swept);
+    if tally.check != Check::Time {
+        try_together(head, confirmer, Revisions { base: None, ..confirmer.revisions }, at_head_alone, ledger, tally);
     }
 }
 
@@ -51,38 +51,38 @@ fn try_together<'a>(
     revisions: Revisions<'a>,
     mut probes: Vec<Probe<'a>>,
     ledger: &mut Ledger<'a>,
-    swept: &mut Swept,
+    tally: &mut BatchTally,
 ) {
     if probes.is_empty() {
         return;
     }
     let run = head.run;
     let case = Arc::new(Case::for_batch(&run.project.name, &probes, Depth::Whole));
-    probes.retain(|probe| swept.check != Check::Time || probe.trial() == Trial::Time);
+    probes.retain(|probe| tally.check != Check::Time || probe.trial() == Trial::Time);
     if probes.is_empty() {
         return;
     }
     let tried = build(run, &case, head.arch, revisions, FALSE_ALARM_RATE, ledger).and_then(|cell| {
-        let Start::With(programs) = cell.start(swept.check) else {
+        let Start::With(programs) = cell.start(tally.check) else {
             match cell.head.built.findings.first().filter(|_| cell.head.code().is_none()) {
-                Some(error) => swept.gaps.push(Reason::OnlyInABatch(error.title.clone()).into()),
-                None => swept.count.unaffected += probes.len(),
+                Some(error) => tally.gaps.push(Reason::OnlyInABatch(error.title.clone()).into()),
+                None => tally.count.unaffected += probes.len(),
             }
-            swept.reach.extend(reach_of(&cell, ledger));
+            tally.reach.extend(reach_of(&cell, ledger));
             return Ok(());
         };
         let trier = Trier { cell: &cell, programs: &programs, probes: &probes, confirmer };
-        if swept.check == Check::Time {
-            trier.time(ledger, swept)?
+        if tally.check == Check::Time {
+            trier.time(ledger, tally)?
         } else {
-            trier.execute(ledger, swept)?
+            trier.execute(ledger, tally)?
         };
-        swept.reach.extend(reach_of(&cell, ledger));
-        swept.gpu = programs.gpu;
+        tally.reach.extend(reach_of(&cell, ledger));
+        tally.gpu = programs.gpu;
         Ok(())
     });
     if let Err(missing) = tried {
-        swept.leave_open(missing, probes.len());
+        tally.leave_open(missing, probes.len());
     }
 }
 
@@ -106,21 +106,21 @@ fn those_that_build<'a>(
     confirmer: Confirmer<'a>,
     probes: &[Probe<'a>],
     ledger: &mut Ledger<'a>,
-    swept: &mut Swept,
+    tally: &mut BatchTally,
 ) -> Option<Building<'a>> {
     let at_head = head.compile(probes, ledger);
     let at_base = confirmer.revisions.base.map(|source| Screen { source, ..head }.compile(probes, ledger));
     if let Some(&(missing, _)) = at_head.open.iter().chain(at_base.iter().flat_map(|base| &base.open)).next() {
         let is_cut = matches!(missing, Missing::OverBudget);
         let failed = if is_cut { at_head.failed } else { Vec::new() };
-        swept.leave_open(missing, probes.len() - failed.iter().map(Vec::len).sum::<usize>());
-        confirmer.compare_failures(head, failed, ledger, swept);
+        tally.leave_open(missing, probes.len() - failed.iter().map(Vec::len).sum::<usize>());
+        confirmer.compare_failures(head, failed, ledger, tally);
         return None;
     }
     let mut regressions = at_head.failed.concat();
     regressions.retain(|failure| at_base.as_ref().is_some_and(|base| base.has_passed(&failure.probe)));
-    swept.count.unsupported += probes.len() - at_head.passed.len() - regressions.len();
-    confirmer.build_failures(regressions, ledger, swept);
+    tally.count.unsupported += probes.len() - at_head.passed.len() - regressions.len();
+    confirmer.build_failures(regressions, ledger, tally);
     let builds_at_base = |probe: &Probe| at_base.as_ref().is_none_or(|base| base.has_passed(probe));
     let (on_both_sides, at_head_alone) = at_head.passed.into_iter().partition(builds_at_base);
     Some(Building { on_both_sides, at_head_alone })
@@ -134,8 +134,8 @@ struct Trier<'a, 'b> {
 }
 
 impl<'a> Trier<'a, '_> {
-    fn execute(&self, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Result<(), Missing<'a>> {
-        let check = swept.check;
+    fn execute(&self, ledger: &mut Ledger<'a>, tally: &mut BatchTally) -> Result<(), Missing<'a>> {
+        let check = tally.check;
         let tries = match Tries::once(check, self.cell, self.programs, ledger) {
             Err(Missing::OverBudgetAfter(_)) => {
                 ledger.go_on_to_confirm();
@@ -153,63 +153,63 @@ impl<'a> Trier<'a, '_> {
             let name = probe.name();
             let failure = new.iter().find(|finding| probe_of(finding) == Some(&name));
             let changes = if failure.is_none() { reference::changes(base, head, &name) } else { Vec::new() };
-            let expected = match reference::judge(self.confirmer, probe, &changes, swept.arch, ledger) {
+            let expected = match reference::judge(self.confirmer, probe, &changes, tally.arch, ledger) {
                 Judgement::Unchanged => None,
                 Judgement::Pending => continue,
                 Judgement::Corrected => {
-                    swept.notes.push(Note::Corrected { probe: name.clone(), scenario: changes[0].scenario.into() });
+                    tally.notes.push(Note::Corrected { probe: name.clone(), scenario: changes[0].scenario.into() });
                     None
                 }
                 Judgement::Unexplained(change) => Some(format!("{}:{}", change.scenario, change.at_base)),
             };
             let Some(title) = failure.map(|it| it.title.as_str()).or(expected.is_some().then_some(OTHER_RESULT)) else {
                 if head.results.contains_key(&name) {
-                    swept.count.run += 1;
+                    tally.count.run += 1;
                 } else if head.findings.iter().any(|finding| probe_of(finding) == Some(&name)) {
-                    swept.count.unsupported += 1;
+                    tally.count.unsupported += 1;
                 } else {
                     // The program ended before its turn, or the machine had no room for its inputs.
-                    swept.count.cut += 1;
+                    tally.count.cut += 1;
                 }
                 continue;
             };
             let way = ProbeFailure::in_line(title).map_or(title.into(), |it| format!("{} {}", it.what, it.scenario));
             if answers.is_open(&way) {
                 let suspect = Suspect { probe: probe.clone(), check, title: title.into(), expected };
-                answers.0.insert(way.clone(), self.confirmer.insist_on(&suspect, ledger, swept));
+                answers.0.insert(way.clone(), self.confirmer.insist_on(&suspect, ledger, tally));
             }
             let is_unsupported = answers.0.get(&way) == Some(&Answer::Unsupported);
-            *(if is_unsupported { &mut swept.count.unsupported } else { &mut swept.count.failed }) += 1;
+            *(if is_unsupported { &mut tally.count.unsupported } else { &mut tally.count.failed }) += 1;
         }
         let is_explained = answers.0.values().any(|answer| *answer != Answer::Unsupported);
         if let Some(finding) = new.iter().find(|finding| probe_of(finding).is_none()).filter(|_| !is_explained) {
-            self.find_the_probe_of(finding, ledger, swept);
+            self.find_the_probe_of(finding, ledger, tally);
         }
         Ok(())
     }
 
     /// A sanitizer names no probe. The usual one is likeliest, so the others wait for it.
-    fn find_the_probe_of(&self, finding: &Finding, ledger: &mut Ledger<'a>, swept: &mut Swept) {
-        let check = swept.check;
+    fn find_the_probe_of(&self, finding: &Finding, ledger: &mut Ledger<'a>, tally: &mut BatchTally) {
+        let check = tally.check;
         let suspect =
             |probe: &Probe<'a>| Suspect { probe: probe.clone(), check, title: finding.title.clone(), expected: None };
-        let known_before = swept.cells.len();
+        let known_before = tally.cells.len();
         for probes in self.probes.chunks(1).take(1).chain(self.probes.get(1..)) {
-            let answers: Vec<_> = probes.iter().map(|it| self.confirmer.examine(&suspect(it), ledger, swept)).collect();
+            let answers: Vec<_> = probes.iter().map(|it| self.confirmer.examine(&suspect(it), ledger, tally)).collect();
             if answers.contains(&Answer::Confirmed) {
-                swept.cells.truncate(known_before + 1);
-                swept.count.failed += 1;
-                swept.count.run = swept.count.run.saturating_sub(1);
+                tally.cells.truncate(known_before + 1);
+                tally.count.failed += 1;
+                tally.count.run = tally.count.run.saturating_sub(1);
                 return;
             } else if answers.contains(&Answer::Pending) {
                 return;
             }
         }
-        self.confirmer.insist_on(&suspect(&self.probes[0]), ledger, swept);
+        self.confirmer.insist_on(&suspect(&self.probes[0]), ledger, tally);
     }
 
     /// A rough timing, which only names a suspect. Deciding every row could hold the GPU for minutes.
-    fn time(&self, ledger: &mut Ledger<'a>, swept: &mut Swept) -> Result<(), Missing<'a>> {
+    fn time(&self, ledger: &mut Ledger<'a>, tally: &mut BatchTally) -> Result<(), Missing<'a>> {
         let job = |program: &Program| Time {
             target: self.cell.target.clone(),
             base: None,
@@ -236,25 +236,25 @@ impl<'a> Trier<'a, '_> {
             };
             match own.filter_map(excess).reduce(f64::max) {
                 // Running it tells why.
-                None if base.rows.iter().any(is_own) => swept.count.cut += 1,
-                None => swept.count.unsupported += 1,
+                None if base.rows.iter().any(is_own) => tally.count.cut += 1,
+                None => tally.count.unsupported += 1,
                 Some(thresholds) if thresholds > THRESHOLDS_OF_A_SUSPECT => slower.push((thresholds, probe)),
-                Some(_) => swept.count.timed += 1,
+                Some(_) => tally.count.timed += 1,
             }
         }
         slower.sort_by(|(one, _), (other, _)| other.total_cmp(one));
         for (index, &(_, probe)) in slower.iter().enumerate() {
             let suspect = Suspect { probe: probe.clone(), check: Check::Time, title: "slower".into(), expected: None };
             let answer =
-                if index < EXAMINED { self.confirmer.examine(&suspect, ledger, swept) } else { Answer::OverBudget };
+                if index < EXAMINED { self.confirmer.examine(&suspect, ledger, tally) } else { Answer::OverBudget };
             match answer {
                 // Only a full timing of that very probe shows that it was chance.
                 Answer::NotShown | Answer::Unsupported => {
-                    swept.count.timed += 1;
+                    tally.count.timed += 1;
                     continue;
                 }
-                Answer::Confirmed => swept.count.failed += slower.len() - index,
-                Answer::Pending | Answer::OverBudget => swept.count.cut += slower.len() - index,
+                Answer::Confirmed => tally.count.failed += slower.len() - index,
+                Answer::Pending | Answer::OverBudget => tally.count.cut += slower.len() - index,
             }
             break;
         }

@@ -3,7 +3,7 @@
 use super::{
     batches::{self, Batch},
     examine::{examine, left_out},
-    summary::{self, Swept},
+    summary::{self, BatchTally},
 };
 use crate::{
     checks::ledger::Ledger,
@@ -30,7 +30,7 @@ pub(crate) struct Progress {
     confirming: BTreeSet<usize>,
     cores: usize,
     gpus: usize,
-    finished: BTreeMap<usize, Swept>,
+    finished: BTreeMap<usize, BatchTally>,
 }
 
 impl Progress {
@@ -89,18 +89,24 @@ impl Progress {
     }
 
     /// The result holds once the ledger wants no job.
-    pub fn examine<'a>(&self, index: usize, run: &'a Run, revisions: Revisions<'a>, ledger: &mut Ledger<'a>) -> Swept {
+    pub fn examine<'a>(
+        &self,
+        index: usize,
+        run: &'a Run,
+        revisions: Revisions<'a>,
+        ledger: &mut Ledger<'a>,
+    ) -> BatchTally {
         let sweep = run.review.sweep.as_ref().expect("only a sweep has batches");
         examine(run, sweep, &self.batches[index], revisions, ledger)
     }
 
-    pub fn wait(&mut self, index: usize, so_far: &Swept) {
+    pub fn wait(&mut self, index: usize, so_far: &BatchTally) {
         if so_far.awaits_a_confirmation {
             self.confirming.insert(index);
         }
     }
 
-    pub fn finish(&mut self, index: usize, swept: Swept) {
+    pub fn finish(&mut self, index: usize, tally: BatchTally) {
         self.confirming.remove(&index);
         self.open_follow_ups.remove(&index);
         if self.open_for_gpus.remove(&index) {
@@ -108,7 +114,7 @@ impl Progress {
             self.follow_ups.extend(self.unopened.iter().copied().filter(follows));
             self.unopened.retain(|other| !self.follow_ups.contains(other));
         }
-        self.finished.insert(index, swept);
+        self.finished.insert(index, tally);
     }
 
     pub fn cells(&self) -> Vec<Cell> {

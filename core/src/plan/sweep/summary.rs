@@ -9,7 +9,7 @@ use crate::{
 };
 use std::{collections::BTreeMap, num::NonZeroUsize};
 
-pub(crate) struct Swept {
+pub(crate) struct BatchTally {
     pub arch: Arch,
     pub check: Check,
     pub count: ProbeCount,
@@ -22,7 +22,7 @@ pub(crate) struct Swept {
     pub awaits_a_confirmation: bool,
 }
 
-impl Swept {
+impl BatchTally {
     pub(super) fn new(arch: Arch, check: Check) -> Self {
         let count = ProbeCount::default();
         Self {
@@ -57,12 +57,12 @@ impl Swept {
 }
 
 /// One cell for each architecture, and those of the probes that showed something.
-pub(crate) fn cells<'a>(batches: impl IntoIterator<Item = &'a Swept>) -> Vec<Cell> {
-    let mut by_arch: BTreeMap<Arch, BTreeMap<Check, Vec<&Swept>>> = BTreeMap::new();
+pub(crate) fn cells<'a>(batches: impl IntoIterator<Item = &'a BatchTally>) -> Vec<Cell> {
+    let mut by_arch: BTreeMap<Arch, BTreeMap<Check, Vec<&BatchTally>>> = BTreeMap::new();
     let mut cells: Vec<Cell> = Vec::new();
-    for swept in batches {
-        by_arch.entry(swept.arch).or_default().entry(swept.check).or_default().push(swept);
-        for cell in &swept.cells {
+    for tally in batches {
+        by_arch.entry(tally.arch).or_default().entry(tally.check).or_default().push(tally);
+        for cell in &tally.cells {
             match cells.iter_mut().find(|known| (&known.case, known.arch) == (&cell.case, cell.arch)) {
                 Some(known) => add_checks(known, cell),
                 None => cells.push(cell.clone()),
@@ -74,10 +74,10 @@ pub(crate) fn cells<'a>(batches: impl IntoIterator<Item = &'a Swept>) -> Vec<Cel
         let mut reach: BTreeMap<&str, CellReach> = BTreeMap::new();
         for (check, batches) in by_check {
             let mut count = ProbeCount::default();
-            batches.iter().for_each(|swept| count += swept.count);
+            batches.iter().for_each(|tally| count += tally.count);
             *cell.probes.get_or_insert_default() += count;
             cell.checks.extend(checked(check, count, &batches));
-            for own in batches.iter().flat_map(|swept| &swept.reach) {
+            for own in batches.iter().flat_map(|tally| &tally.reach) {
                 let all = reach.entry(&own.file).or_insert_with(|| own.clone());
                 all.added.extend(&own.added);
                 all.removed.extend(&own.removed);
@@ -97,9 +97,9 @@ fn add_checks(known: &mut Cell, other: &Cell) {
 }
 
 /// `None` if every probe was cut or is unsupported, which the count alone tells.
-fn checked(check: Check, count: ProbeCount, batches: &[&Swept]) -> Option<Checked> {
+fn checked(check: Check, count: ProbeCount, batches: &[&BatchTally]) -> Option<Checked> {
     let mut gaps: Vec<Gap> = Vec::new();
-    for gap in batches.iter().flat_map(|swept| &swept.gaps) {
+    for gap in batches.iter().flat_map(|tally| &tally.gaps) {
         if !gaps.contains(gap) {
             gaps.push(gap.clone());
         }
@@ -108,13 +108,13 @@ fn checked(check: Check, count: ProbeCount, batches: &[&Swept]) -> Option<Checke
     let proof = match passed.or(NonZeroUsize::new(count.unaffected).map(Evidence::ProbesUnaffected)) {
         Some(evidence) => Ok(evidence),
         None if !gaps.is_empty() => Err(gaps.remove(0)),
-        None if batches.iter().all(|swept| swept.notes.is_empty()) => return None,
+        None if batches.iter().all(|tally| tally.notes.is_empty()) => return None,
         None => Err(Reason::Refused.into()),
     };
     Some(Checked {
         left_out: gaps,
-        notes: batches.iter().flat_map(|swept| swept.notes.clone()).collect(),
-        gpu: batches.iter().find_map(|swept| swept.gpu.clone()),
+        notes: batches.iter().flat_map(|tally| tally.notes.clone()).collect(),
+        gpu: batches.iter().find_map(|tally| tally.gpu.clone()),
         ..Checked::new(check, proof)
     })
 }

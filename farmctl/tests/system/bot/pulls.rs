@@ -28,8 +28,8 @@ fn shadow_mode_is_the_default_and_shows_what_it_would_post() {
     stage.push(1, MAINTAINER, WRONG);
     stage.settle();
     assert!(stage.order(1, MAINTAINER, "/farm cancel").is_empty());
-    let letters = listed(&stage.world.json("outbox", 0), "", "state what");
-    assert_eq!(letters, ["shadow reaction to comment 1 of acme/toy", "shadow comment on acme/toy#1"]);
+    let entries = listed(&stage.world.json("outbox", 0), "", "state what");
+    assert_eq!(entries, ["shadow reaction to comment 1 of acme/toy", "shadow comment on acme/toy#1"]);
     assert_has(&stage.world.farmctl("outbox 1").stdout, "the answer is 41");
     assert_eq!(stage.github.writes(), 0);
 }

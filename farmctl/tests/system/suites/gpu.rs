@@ -3,7 +3,7 @@
 use super::*;
 use crate::gpu::{ON_GPU, behaviour, gpu_world};
 
-/// Answers as nvbench does: it lists one benchmark, and times the rows that it is asked for.
+/// Answers as an nvbench without stopping criteria does: it lists one benchmark, and times the rows that it is asked for.
 const NVBENCH: &str = r##"#include <cstdio>
 #include <cstdlib>
 #include <string>
@@ -15,6 +15,8 @@ int main(int count, char** given) {
     all += std::string(given[at]) + " ";
     if (std::string(given[at - 1]) == "--json") file = given[at];
   }
+  if (all.find("--help") != all.npos) return !std::puts("--min-time --no-batch");
+  if (all.find("--no-batch") == all.npos && !file.empty() || all.find("--stopping") != all.npos) return 1;
   if (all.find("--jsonlist-benches") != all.npos) {
     return !std::puts(R"({"benchmarks": [{"index": 0, "axes": [{"name": "T{ct}", "flags": "", "values": [
       {"input_string": "I8", "description": ""}, {"input_string": "I16", "description": ""}]}]}]})");

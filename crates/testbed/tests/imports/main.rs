@@ -12,7 +12,7 @@ use std::{
 const LAYERS_OF_CORE: [&str; 6] = ["model", "parse", "checks", "plan", "verdict", "render"];
 
 fn workspace() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("..")
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
 
 fn members() -> Vec<String> {

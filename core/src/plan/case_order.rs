@@ -1,6 +1,6 @@
-//! How much a case promises to show of a change for its cost. A run takes the most promising first.
+//! How much of a change a case is likely to show, for its cost. A run takes the highest rank first.
 
-use super::sweep::nearness::words_of;
+use super::sweep::relevance::words_of;
 use crate::model::{Case, ChangedFile, LineTable, Reads, text::file_name};
 
 /// For a case that has not been built yet.
@@ -21,10 +21,10 @@ pub struct AtBase<'a> {
     pub cpu_seconds: Option<f64>,
 }
 
-pub fn of(case: &Case, change: &[ChangedFile], at_base: Option<AtBase>) -> f64 {
+pub fn rank(case: &Case, change: &[ChangedFile], at_base: Option<AtBase>) -> f64 {
     let mut words = words_of(case.algorithm.as_deref().unwrap_or_default());
     words.extend(words_of(&case.name));
-    let nearness = |file: &ChangedFile| {
+    let relevance = |file: &ChangedFile| {
         if at_base.as_ref().is_some_and(|base| !base.reads.reads(&file.path)) {
             return 0.0;
         }
@@ -35,7 +35,7 @@ pub fn of(case: &Case, change: &[ChangedFile], at_base: Option<AtBase>) -> f64 {
         };
         by_lines + SHARES_A_WORD * words_of(file_name(&file.path)).intersection(&words).count() as f64
     };
-    let all: f64 = change.iter().filter(|file| !file.is_only_in_comments).map(nearness).sum();
+    let all: f64 = change.iter().filter(|file| !file.is_only_in_comments).map(relevance).sum();
     all / at_base.and_then(|base| base.cpu_seconds).unwrap_or(USUAL_SECONDS).max(1.0)
 }
 
@@ -49,19 +49,19 @@ mod tests {
         let path = "cub/agent_select.cuh";
         let change = [ChangedFile::between(path, Some(b"a\nb\n"), Some(b"a\nc\n"))];
         let files = [("case.toml".into(), "project = 'p'\nsource = 'a.cu'".into()), ("a.cu".into(), vec![])].into();
-        let promise = |name, read: &str, code: &[u32], seconds| {
+        let rank_of = |name, read: &str, code: &[u32], seconds| {
             let reads = Reads { files: [read.into()].into(), ..Reads::default() };
             let lines = code.iter().map(|line| (path.into(), [*line].into())).collect();
             let at_base = AtBase { reads: &reads, lines: &lines, cpu_seconds: Some(seconds) };
-            of(&Case::parse(name, &files, Digest::of(b"")).unwrap(), &change, Some(at_base))
+            rank(&Case::parse(name, &files, Digest::of(b"")).unwrap(), &change, Some(at_base))
         };
         let in_order = [
-            promise("sort", path, &[2], 10.0),
-            promise("sort", path, &[2], 15.0),
-            promise("select", path, &[], 10.0),
-            promise("sort", path, &[1], 10.0),
-            promise("sort", path, &[], 10.0),
-            promise("select", "other.h", &[], 10.0),
+            rank_of("sort", path, &[2], 10.0),
+            rank_of("sort", path, &[2], 15.0),
+            rank_of("select", path, &[], 10.0),
+            rank_of("sort", path, &[1], 10.0),
+            rank_of("sort", path, &[], 10.0),
+            rank_of("select", "other.h", &[], 10.0),
         ];
         assert!(in_order.is_sorted_by(|one, next| one > next), "{in_order:?}");
     }

@@ -58,7 +58,7 @@ fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile]
     let roots: Vec<Vec<_>> =
         entries.iter().map(|entry| entry.include.iter().filter_map(|name| graph.path_of(name)).collect()).collect();
     for entry in entries.iter_mut() {
-        entry.nearness = if change.is_empty() { total } else { 0.0 };
+        entry.relevance = if change.is_empty() { total } else { 0.0 };
     }
     for file in change {
         let distances = graph.distances_to(&file.path);
@@ -75,7 +75,7 @@ fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile]
         let lines = file.added_lines().count() + file.removed_lines().count();
         // With the 1, a file that nothing is near does not hand its whole weight to those that are least far.
         let scale = total * (2.0 + lines as f64).ln() / shares.iter().sum::<f64>().max(1.0);
-        entries.iter_mut().zip(shares).for_each(|(entry, share)| entry.nearness += share * scale);
+        entries.iter_mut().zip(shares).for_each(|(entry, share)| entry.relevance += share * scale);
     }
 }
 

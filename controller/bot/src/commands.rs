@@ -11,7 +11,7 @@ use farm_core::{
         Status, Task, TaskKind, text::one_line,
     },
     parse::issue,
-    render::{bot::Reply, consequences::suspects},
+    render::{after_run::suspects, bot::Reply},
 };
 use farm_github::{Comment, Issue};
 use farm_store::{Effects, Millis, Signal};

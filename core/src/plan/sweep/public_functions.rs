@@ -3,7 +3,7 @@
 use crate::{
     model::{
         Files, Project, Sweep,
-        sweep::{Census, PublicNames},
+        sweep::{PublicFunctions, PublicNames},
     },
     parse::includes::IncludeGraph,
 };
@@ -11,10 +11,10 @@ use regex::Regex;
 use std::{collections::BTreeSet, sync::LazyLock};
 use wildmatch::WildMatch;
 
-pub fn take(sweep: &Sweep, project: &Project, files: &Files) -> Vec<Census> {
+pub fn in_library(sweep: &Sweep, project: &Project, files: &Files) -> Vec<PublicFunctions> {
     let graph = IncludeGraph::new(project, files);
     let covered: BTreeSet<_> = sweep.entries.iter().map(|entry| entry.subject()).collect();
-    let census = |public: &PublicNames| {
+    let family = |public: &PublicNames| {
         let headers = WildMatch::new(&public.headers);
         let depth = |name: &str| name.matches('/').count();
         let is_one = |name: &str| headers.matches(name) && depth(name) == depth(&public.headers);
@@ -22,13 +22,13 @@ pub fn take(sweep: &Sweep, project: &Project, files: &Files) -> Vec<Census> {
         let pattern = Regex::new(&public.pattern).expect("it was checked when the sweep was read");
         let declared: BTreeSet<_> =
             own.flat_map(|(_, content)| declared_in(&String::from_utf8_lossy(content), &pattern, public)).collect();
-        Census {
+        PublicFunctions {
             title: public.title.clone(),
             declared: declared.len(),
             without_entry_point: declared.into_iter().filter(|name| !covered.contains(name.as_str())).collect(),
         }
     };
-    sweep.public.iter().map(census).collect()
+    sweep.public.iter().map(family).collect()
 }
 
 fn declared_in(header: &str, pattern: &Regex, public: &PublicNames) -> Vec<String> {

@@ -10,7 +10,7 @@ const BISECTIONS: usize = 3;
 
 /// What must be stored together with a change, so that none of it is lost or done twice.
 #[derive(Debug, Default)]
-pub struct Consequences {
+pub struct AfterRun {
     pub outbox: Vec<OutboxEntry>,
     pub tasks: Vec<Task>,
     /// Set if what was measured belongs to the history of the main branch.
@@ -18,9 +18,9 @@ pub struct Consequences {
 }
 
 /// `link` is the run's page.
-pub fn consequences(id: i64, run: &Run, report: &Report, link: Option<&str>) -> Consequences {
+pub fn after_run(id: i64, run: &Run, report: &Report, link: Option<&str>) -> AfterRun {
     let task = |key: String, kind| Task { project: run.project.name.clone(), key, kind };
-    let mut all = Consequences::default();
+    let mut all = AfterRun::default();
     match (&run.purpose.follow_up, &report.base, &report.head, &report.bisection) {
         (FollowUp::Post(posting), ..) => {
             let entry = |action| OutboxEntry { watch: posting.watch.clone(), repo: posting.repo.clone(), action };

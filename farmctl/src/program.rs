@@ -1,7 +1,6 @@
 //! What `farmctl`, `farm-controller` and `farm-agent` share as programs.
 
-mod telemetry;
-
+use crate::telemetry;
 use anyhow::Context;
 use farm_proto::{Client, Token};
 use std::{path::PathBuf, process::ExitCode};

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 /// A shorter word of a file's name is found in too many others.
 const SHORTEST_WORD: usize = 4;
-/// The odds of a step at which no clue points.
-pub(super) const NO_CLUE: f64 = 1.0;
+/// The odds of a step at which no hint points.
+pub(super) const NO_HINT: f64 = 1.0;
 
 #[derive(Clone, Default)]
-pub(super) struct Clues {
+pub(super) struct Hints {
     /// The files in which the fault shows.
     places: BTreeSet<String>,
     /// The files that the compiler names on its way there.
@@ -18,16 +18,16 @@ pub(super) struct Clues {
     keywords: String,
 }
 
-/// For each clue of one kind, a step for each changed file that fits it.
+/// For each hint of one kind, a step for each changed file that fits it.
 #[derive(Default)]
 struct Matches(BTreeMap<String, Vec<usize>>);
 
-impl Clues {
+impl Hints {
     pub fn of_case(case: &Case) -> Self {
-        let mut clues = Self::default();
-        clues.add_keywords(&case.name);
-        clues.add_keywords(case.algorithm.as_deref().unwrap_or_default());
-        clues
+        let mut hints = Self::default();
+        hints.add_keywords(&case.name);
+        hints.add_keywords(case.algorithm.as_deref().unwrap_or_default());
+        hints
     }
 
     pub fn add_keywords(&mut self, text: &str) {
@@ -47,8 +47,8 @@ impl Clues {
         self.trace.extend(built.files_in_errors.iter().cloned());
     }
 
-    /// For each of so many steps, how much likelier it is than one that no clue points at. `suspects` are those that
-    /// can be the culprit. Each kind of clue weighs as much as all of them together, so false clues cost two halvings
+    /// For each of so many steps, how much likelier it is than one that no hint points at. `suspects` are those that
+    /// can be the culprit. Each kind of hint weighs as much as all of them together, so false hints cost two halvings
     /// at most.
     pub fn odds<'c>(&self, steps: usize, suspects: impl Iterator<Item = (usize, &'c Commit)>) -> Vec<f64> {
         let mut by_place = Matches::default();
@@ -69,7 +69,7 @@ impl Clues {
                 }
             }
         }
-        let mut odds = vec![NO_CLUE; steps];
+        let mut odds = vec![NO_HINT; steps];
         for matches in [by_place, by_trace, by_name] {
             matches.share_out(weight_of_a_kind, &mut odds);
         }
@@ -78,11 +78,11 @@ impl Clues {
 }
 
 impl Matches {
-    fn add(&mut self, clue: &str, step: usize) {
-        self.0.entry(clue.to_owned()).or_default().push(step);
+    fn add(&mut self, hint: &str, step: usize) {
+        self.0.entry(hint.to_owned()).or_default().push(step);
     }
 
-    /// Every clue gets the same, so one that fits many steps says little of each.
+    /// Every hint gets the same, so one that fits many steps says little of each.
     fn share_out(&self, weight: f64, odds: &mut [f64]) {
         let of_a_clue = weight / self.0.len() as f64;
         for steps in self.0.values() {
@@ -105,13 +105,13 @@ mod tests {
     fn a_file_that_few_commits_change_points_at_them_most() {
         let changing = |path: &str| Commit { modified: vec![path.into()], ..Commit::default() };
         let commits = ["a/other.h", "a/util.h", "a/util.h", "a/agent.h", "b/tuning_scan.h", "a/kernel.h"].map(changing);
-        let mut clues = Clues::default();
-        clues.add_failed_build(&Built {
+        let mut hints = Hints::default();
+        hints.add_failed_build(&Built {
             findings: vec![Finding::new(Kind::CompileError, "DeviceScan is ambiguous", "").at("a/kernel.h", 3)],
             files_in_errors: ["a/kernel.h", "a/util.h", "a/agent.h"].map(String::from).into(),
             ..Built::default()
         });
-        assert_eq!(clues.odds(6, commits.iter().enumerate()), [1.0, 2.0, 2.0, 3.0, 4.0, 12.0]);
-        assert_eq!(Clues::default().odds(6, commits.iter().enumerate()), [1.0; 6]);
+        assert_eq!(hints.odds(6, commits.iter().enumerate()), [1.0, 2.0, 2.0, 3.0, 4.0, 12.0]);
+        assert_eq!(Hints::default().odds(6, commits.iter().enumerate()), [1.0; 6]);
     }
 }

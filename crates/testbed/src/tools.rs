@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 /// Where `.ci/tools` installs what the tests need.
 pub fn tools() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).with_file_name("target/tools")
+    Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("it lies in `crates`").with_file_name("target/tools")
 }
 
 pub fn tool(name: &str) -> PathBuf {

@@ -25,7 +25,9 @@ class Case:
         return Case(case["project"], KERNELS / name / case["source"], flags, project.get("folders", project["include"]))
 
     def check_out(self, repo: str, commit: str, into: str) -> None:
-        for folder in self.folders:
+        # An older commit may lack some.
+        listing = ["git", "-C", repo, "ls-tree", "--name-only", commit, "--", *self.folders]
+        for folder in subprocess.check_output(listing, text=True).splitlines():
             tree = subprocess.check_output(["git", "-C", repo, "archive", f"--prefix={folder}/", f"{commit}:{folder}"])
             subprocess.run(["tar", "x", "-C", into], input=tree, check=True)
 

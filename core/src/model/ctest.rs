@@ -1,6 +1,6 @@
 //! The part of a suite that CTest itself runs, in a real build folder.
 
-use super::{digest::Digest, finding::Finding, gpu::GpuKind, outcome::Executed};
+use super::{digest::Digest, gpu::GpuKind};
 use serde::{Deserialize, Serialize};
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,15 +42,6 @@ pub struct CtestWork {
 
 /// The archive of each object file that other jobs have compiled, by its path.
 pub type Objects = BTreeMap<String, Digest>;
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct CtestRun {
-    pub build_errors: Vec<Finding>,
-    /// By name.
-    pub members: BTreeMap<String, Executed>,
-    /// It was given no GPU, and some test looked for the driver.
-    pub asked_for_a_gpu: bool,
-}
 
 impl Needs {
     pub fn and(self, other: Self) -> Self {

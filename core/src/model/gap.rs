@@ -144,7 +144,9 @@ impl Reason {
 impl Gap {
     /// Whether it only says that too little was tried, and casts no suspicion on the change or the farm.
     pub fn is_thin_evidence(&self) -> bool {
-        !self.worked_at_base && (self.reason == Reason::OverBudget || self.reason.cause() == Cause::Unreached)
+        // Most probes that fail at head fail at base too.
+        let is_for_want_of_time = matches!(self.reason, Reason::OverBudget | Reason::SeenAtHead(_));
+        !self.worked_at_base && (is_for_want_of_time || self.reason.cause() == Cause::Unreached)
     }
 
     pub fn leaves_the_run_incomplete(&self) -> bool {

@@ -68,7 +68,7 @@ pub use configured::{
     CMakeTarget, Configured, ConfiguredFiles, LinkStep, PassRules, Step, SuiteCount, Test, TestKind, Unit, UnitStep,
 };
 pub use coverage::{CellReach, FileCoverage, LineTable, Looked, Reach};
-pub use ctest::{CtestMember, CtestRun, CtestWork, Needs, Objects, Selection};
+pub use ctest::{CtestMember, CtestWork, Needs, Objects, Selection};
 pub use digest::{BadDigest, Digest};
 pub use evidence::{Cell, Checked, Conclusion, Evidence, Note};
 pub use fault::{Fault, Harm, Lead};
@@ -82,7 +82,7 @@ pub use kernel::{Kernel, Resources, SassChange};
 pub use library::Library;
 pub use other_toolchain::{CudaCompiler, OtherToolchain};
 pub use outbox::{Action, Annotation, CheckRun, OutboxEntry};
-pub use outcome::{BesideKernels, Built, Code, Executed, Outcome, ProbeResult, Product, Timed};
+pub use outcome::{BesideKernels, Built, Code, CtestRun, Executed, Outcome, ProbeResult, Product, Timed};
 pub use probe::Probe;
 pub use project::{Dependency, Package, Project, Python};
 pub use purpose::{Enforcement, FollowUp, Place, Posting, Priority, Purpose, Thread};

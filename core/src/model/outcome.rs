@@ -3,7 +3,6 @@
 use super::{
     case::Depth,
     configured::{Configured, Test},
-    ctest::CtestRun,
     digest::Digest,
     finding::Finding,
     kernel::{Kernel, SassChange},
@@ -141,6 +140,16 @@ pub struct ProbeResult {
     pub scenario: String,
     /// Of all its buffers, and of what it returned.
     pub hash: String,
+}
+
+/// What CTest itself has said of some of a suite's tests.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct CtestRun {
+    pub build_errors: Vec<Finding>,
+    /// By name.
+    pub members: BTreeMap<String, Executed>,
+    /// It was given no GPU, and some test looked for the driver.
+    pub asked_for_a_gpu: bool,
 }
 
 impl Built {

@@ -175,7 +175,8 @@ fn freeze_kernel_settings() -> nix::Result<()> {
     }
     let none = None::<&str>;
     unshare(CloneFlags::CLONE_NEWNS)?;
-    mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_SLAVE, none)?;
+    // So that the mounts below it stay in this namespace. In a chroot, `/` is no mount.
+    mount(none, "/proc", none, MsFlags::MS_REC | MsFlags::MS_SLAVE, none)?;
     let settings = ["/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/driver"];
     for path in settings.into_iter().filter(writable) {
         mount(Some(path), path, none, MsFlags::MS_BIND | MsFlags::MS_REC, none)?;

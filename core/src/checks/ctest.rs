@@ -23,7 +23,12 @@ pub(crate) fn checked(check: Check, tries: Tries, no_gpu: &Reason) -> Checked {
     }
     if let Some(lack) = &head.lack {
         checked.findings.retain(|(status, finding)| *status != Status::New || has_passed(finding, &base));
-        checked.left_out.push(Reason::Lack(lack.clone()).into());
+        let gap = Reason::Lack(lack.clone()).into();
+        if checked.proof.is_err() && checked.findings.is_empty() {
+            checked.proof = Err(gap);
+        } else {
+            checked.left_out.push(gap);
+        }
     }
     checked
 }

@@ -49,7 +49,13 @@ fn is_in_doubt(cell: &Context, ledger: &mut Ledger) -> bool {
     {
         return false;
     }
-    let Start::With(programs) = cell.start(Check::Run) else { return true };
+    let Start::With(programs) = cell.start(Check::Run) else {
+        // Where some GPU runs the case, that shows a failure on the host too.
+        return !case
+            .arches(&cell.run.options.arches)
+            .into_iter()
+            .any(|arch| cell.run.fleet.gpu_to_run(arch).is_some());
+    };
     let left_it_idle = |tried: &Executed| tried.findings.iter().any(|finding| finding.kind == Kind::NothingRan);
     case.config.checks.is_none()
         && Tries::once(Check::Run, cell, &programs, ledger).is_ok_and(|tries| left_it_idle(tries.head[0]))

@@ -167,8 +167,9 @@ impl World {
     pub fn job_processes(&self) -> Vec<String> {
         let jobs = self.path("home/agents");
         let processes = fs::read_dir("/proc").unwrap().flatten();
-        let working =
-            processes.filter(|entry| fs::read_link(entry.path().join("cwd")).is_ok_and(|cwd| cwd.starts_with(&jobs)));
+        // In a chroot, a job with mounts of its own shows the path from the machine's root.
+        let is_in_a_job = |cwd: PathBuf| cwd.to_string_lossy().contains(&*jobs.to_string_lossy());
+        let working = processes.filter(|entry| fs::read_link(entry.path().join("cwd")).is_ok_and(is_in_a_job));
         working.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
     }
 }

@@ -28,7 +28,7 @@ runs:
         key: kernelfarm-program-${{ runner.os }}-${{ runner.arch }}-${{ steps.version.outputs.hash }}
     - if: steps.program.outputs.cache-hit != 'true'
       shell: bash
-      run: '"$GITHUB_ACTION_PATH/action/install" "$RUNNER_TEMP/kernelfarm-program"'
+      run: '"$GITHUB_ACTION_PATH/deploy/action/install" "$RUNNER_TEMP/kernelfarm-program"'
     - if: steps.program.outputs.cache-hit != 'true'
       uses: actions/cache/save@v4
       with:
@@ -47,7 +47,7 @@ runs:
         ARGUMENTS: ${{ inputs.arguments }}
         MATRIX: ${{ toJSON(matrix) }}
         CACHE_MIB: ${{ inputs.cache-mib }}
-      run: PATH="$RUNNER_TEMP/kernelfarm-program/bin:$PATH" "$GITHUB_ACTION_PATH/action/check"
+      run: PATH="$RUNNER_TEMP/kernelfarm-program/bin:$PATH" "$GITHUB_ACTION_PATH/deploy/action/check"
     # A run that found something has results worth keeping too.
     - if: ${{ !cancelled() && steps.results.outcome == 'success' }}
       uses: actions/cache/save@v4

@@ -18,11 +18,12 @@ class Case:
     @staticmethod
     def named(name: str) -> "Case":
         """A case of the catalogue, or the absolute path of a folder."""
-        case = tomllib.loads((KERNELS / name / "case.toml").read_text())
+        [folder] = KERNELS.glob(f"*/*/{name}")
+        case = tomllib.loads((folder / "case.toml").read_text())
         project = tomllib.loads((KERNELS / "projects.toml").read_text())["projects"][case["project"]]
-        includes = [f"-I{folder}" for folder in [KERNELS / "include", *project["include"]]]
+        includes = [f"-I{path}" for path in [KERNELS / "harness/include", *project["include"]]]
         flags = [*project["flags"], *case.get("flags", []), *includes]
-        return Case(case["project"], KERNELS / name / case["source"], flags, project.get("folders", project["include"]))
+        return Case(case["project"], folder / case["source"], flags, project.get("folders", project["include"]))
 
     def check_out(self, repo: str, commit: str, into: str) -> None:
         # An older commit may lack some.

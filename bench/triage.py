@@ -7,7 +7,7 @@ import tempfile
 import time
 from pathlib import Path
 
-SAMPLES = Path(__file__).parent.parent / "core/tests/data/sanitizer"
+SAMPLES = Path(__file__).parent.parent / "crates/diagnostics/tests/data/sanitizer"
 BUILD_NOISE = b"2026-07-09T10:11:12.1234567Z [812/2400] Building CUDA object cub/test/device_scan.cu.o\n" * 1000
 
 

@@ -11,13 +11,14 @@ type Files = BTreeMap<String, Vec<u8>>;
 
 /// Each case's files, by its name.
 pub fn cases() -> BTreeMap<String, Files> {
-    let cases = KERNELS.dirs().filter(|folder| folder.contains(folder.path().join("case.toml")));
-    cases.map(|folder| (folder.path().to_string_lossy().into_owned(), files_in(folder, folder))).collect()
+    let kinds = KERNELS.dirs().flat_map(Dir::dirs);
+    let cases = kinds.flat_map(Dir::dirs).filter(|folder| folder.contains(folder.path().join("case.toml")));
+    cases.map(|folder| (name_of(folder), files_in(folder, folder))).collect()
 }
 
 /// The headers that every case can include.
 pub fn headers() -> Files {
-    files_of("include")
+    files_of("harness/include")
 }
 
 /// A project's entry points, and the headers of its values.
@@ -27,13 +28,26 @@ pub fn sweep_files(project: &str) -> Files {
 
 /// The headers and the kinds that every sweep of a C++ project has.
 pub fn shared_sweep_files() -> Files {
-    files_of("sweeps")
+    files_of("harness/sweeps")
 }
 
-/// The cases, the sweeps and their headers.
+/// The cases, the sweeps and their headers, laid out as a user's catalogue is.
 pub fn everything() -> Files {
-    let folders = KERNELS.dirs().filter(|folder| !folder.path().ends_with("templates"));
-    folders.flat_map(|folder| files_in(folder, &KERNELS)).collect()
+    let mut folders = cases();
+    folders.insert("include".into(), headers());
+    folders.insert("sweeps".into(), shared_sweep_files());
+    for project in KERNELS.dirs().map(name_of).filter(|name| name != "harness") {
+        folders.insert(format!("{project}/sweeps"), sweep_files(&project));
+    }
+    let mut all = Files::new();
+    for (folder, files) in folders {
+        all.extend(files.into_iter().map(|(name, content)| (format!("{folder}/{name}"), content)));
+    }
+    all
+}
+
+fn name_of(folder: &Dir) -> String {
+    folder.path().file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn files_of(folder: &str) -> Files {
@@ -54,7 +68,7 @@ fn files_in(folder: &Dir, root: &Dir) -> Files {
 /// A working case to start from: its file's name and content, and the rest of its `case.toml`.
 pub fn template(project: &str, is_python: bool) -> (&'static str, String, &'static str) {
     if is_python {
-        return ("case.py", include_str!("templates/case.py").into(), "arch = [\"sm_90a\"]\n");
+        return ("case.py", include_str!("harness/templates/case.py").into(), "arch = [\"sm_90a\"]\n");
     }
     let header = match project {
         "cccl" => "#include <cuda/std/cstdint>\n",
@@ -64,5 +78,5 @@ pub fn template(project: &str, is_python: bool) -> (&'static str, String, &'stat
     let keys = "arch = [\"sm_89\", \"sm_90\", \"sm_100\", \"sm_120\"]\nflags = [\"-O3\"]\ntime_args = [\"--time\"]\n\
                 # Without `checks` it is run bare and under the four sanitizers, and timed.\n\
                 # checks = [\"run\", \"memcheck\", \"time\"]\n";
-    ("case.cu", include_str!("templates/case.cu").replacen("#include", &format!("{header}#include"), 1), keys)
+    ("case.cu", include_str!("harness/templates/case.cu").replacen("#include", &format!("{header}#include"), 1), keys)
 }

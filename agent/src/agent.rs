@@ -12,10 +12,8 @@ use crate::{
     workspace::{Machine, Trees, Workspace},
 };
 use anyhow::{Context, anyhow, bail};
-use farm_core::{
-    model::{Depth, Digest, Form, Job, Library, Offer, OtherToolchain, Outcome, Product, Target},
-    parse::missing_library::{MissingLibrary, missing_libraries},
-};
+use farm_diagnostics::missing_library::{MissingLibrary, missing_libraries};
+use farm_model::{Depth, Digest, Form, Job, Library, Offer, OtherToolchain, Outcome, Product, Target};
 use farm_proto::{AgentKey, Client, from_json, v1::Assignment};
 use farm_sandbox::Support;
 use std::{collections::BTreeMap, num::NonZeroU32, path::PathBuf, sync::Arc};

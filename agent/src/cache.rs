@@ -1,6 +1,6 @@
 //! The agent's folder: archives that it has unpacked, which jobs share and only read, and the jobs' own folders.
 
-use farm_core::model::Digest;
+use farm_model::Digest;
 use farm_proto::Client;
 use std::{
     fs::{self, File},

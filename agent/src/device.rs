@@ -1,7 +1,7 @@
 //! A GPU as jobs use it.
 
 use crate::canary::Canary;
-use farm_core::model::{Gpu, Toolchain};
+use farm_model::{Gpu, Toolchain};
 use farm_sandbox::Spec;
 use std::{
     fs::{File, TryLockError},

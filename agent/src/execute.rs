@@ -6,24 +6,22 @@ use crate::{
     workspace::{Workspace, abnormal_end},
 };
 use anyhow::{Context, bail};
-use farm_core::{
-    model::{
-        Check, Execute, Executed, Finding, Form, Framework, Kind, Product,
-        case::SUPPRESSIONS,
-        commands::{SKIP_STATUS, sanitizer_flags},
-        folders::{CASE, TEST_REPORT},
-        text::one_line,
-    },
-    parse::{
-        assertion, ctest,
-        dsl::{self, failures_of_script},
-        junit,
-        machine::wants_gpu,
-        program::{failures, failures_of_probes, last_lines, probe_results},
-        sanitizer::{SanitizerLog, never_used_the_gpu},
-    },
+use farm_diagnostics::{
+    assertion, ctest,
+    dsl::{self, failures_of_script},
+    junit,
+    machine::wants_gpu,
+    program::{failures, failures_of_probes, last_lines, probe_results},
+    sanitizer::{SanitizerLog, never_used_the_gpu},
+};
+use farm_model::{
+    Check, Execute, Executed, Finding, Form, Framework, Kind, Product,
+    case::SUPPRESSIONS,
+    folders::{CASE, TEST_REPORT},
+    text::one_line,
 };
 use farm_sandbox::{End, Finished, Spec};
+use farm_toolchain::commands::{SKIP_STATUS, sanitizer_flags};
 use std::io::{BufRead, BufReader};
 
 const SANITIZER_LOG: &str = "sanitizer.log";
@@ -90,7 +88,7 @@ fn judge_exit(workspace: &Workspace, spec: &Spec, output: &str, status: i32) -> 
         // Its report also has the failures of tests that are tagged `[!mayfail]` or `[!shouldfail]`.
         executed.findings.retain(|finding| finding.kind == Kind::NothingRan);
     }
-    if workspace.target.case.generated.is_some() {
+    if workspace.target.case.generated().is_some() {
         executed.results = probe_results(output);
         executed.findings = failures_of_probes(output);
     }

@@ -2,11 +2,9 @@
 
 use crate::workspace::Workspace;
 use anyhow::ensure;
-use farm_core::{
-    model::{Explain, Product, SassChange},
-    parse::sass,
-};
+use farm_model::{Explain, Product, SassChange};
 use farm_sandbox::End;
+use farm_toolchain::sass;
 
 pub(crate) async fn explain(workspace: &mut Workspace<'_>, job: &Explain) -> anyhow::Result<Product> {
     let mut listings = [String::new(), String::new()];

@@ -4,9 +4,10 @@ use crate::{
     gpu::Device,
     workspace::{Workspace, abnormal_end},
 };
-use farm_core::{
-    model::{Kind, Product, commands::words, text::one_line},
-    parse::program::last_lines,
+use farm_diagnostics::program::last_lines;
+use farm_model::{
+    Kind, Product,
+    text::{one_line, words},
 };
 use farm_sandbox::End;
 

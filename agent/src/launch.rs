@@ -1,12 +1,13 @@
 //! The command that starts a built case, whatever its form.
 
 use crate::{build::libraries::LIBRARIES, loader::LoaderLog, python::Packages, suite, workspace::Workspace};
-use farm_core::model::{
+use farm_model::{
     Check, Form, Program,
-    commands::{arguments, words},
     folders::{PROGRAM, TEST_REPORT, TREE},
+    text::words,
 };
 use farm_sandbox::Spec;
+use farm_toolchain::commands::arguments;
 
 /// Starts from an empty folder, so that one process can prepare nothing for the next.
 pub(crate) async fn launch(workspace: &mut Workspace<'_>, program: &Program, check: Check) -> anyhow::Result<Spec> {

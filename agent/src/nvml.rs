@@ -4,7 +4,7 @@ use crate::{
     canary::Canary,
     device::{Device, Monitor},
 };
-use farm_core::model::{Capability, Gpu, GpuKind, UnusableGpu};
+use farm_model::{Capability, Gpu, GpuKind, UnusableGpu};
 use nvml_wrapper::{Nvml, bitmasks::device::ThrottleReasons, enum_wrappers::device::Clock, error::NvmlError};
 use std::{
     env, fs,

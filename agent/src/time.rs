@@ -2,15 +2,12 @@
 
 use crate::{execute::judge, launch::launch, suite::nvbench, workspace::Workspace};
 use anyhow::Context;
-use farm_core::{
-    checks::comparison::Comparison,
-    model::{
-        Check, Digest, Executed, Finding, Form, Kind, Product, Program, Row, TestKind, Time, Timed,
-        folders::TREE,
-        text::counted,
-        timing::{MAX_PAIRS, median},
-    },
-    parse::samples::Samples,
+use farm_diagnostics::{comparison::Comparison, samples::Samples};
+use farm_model::{
+    Check, Digest, Executed, Finding, Form, Kind, Product, Program, Row, TestKind, Time, Timed,
+    folders::TREE,
+    text::counted,
+    timing::{MAX_PAIRS, median},
 };
 use std::{
     collections::HashMap,

@@ -6,20 +6,18 @@ use crate::{
     toolkit::Toolkit,
 };
 use anyhow::{Context, bail, ensure};
-use farm_core::{
-    model::{
-        Digest, Files, Finding, Kind, Outcome, Product, Target, Test,
-        commands::shell_line,
-        folders::{CASE, TREE, dependency},
-        text::stays_inside,
-    },
-    parse::{
-        assertion,
-        machine::{library_is_too_old, trouble_with_the_machine},
-        program::last_lines,
-    },
+use farm_diagnostics::{
+    assertion,
+    machine::{library_is_too_old, trouble_with_the_machine},
+    program::last_lines,
+};
+use farm_model::{
+    Digest, Files, Finding, Kind, Outcome, Product, Target, Test,
+    folders::{CASE, TREE, dependency},
+    text::{decoded, stays_inside},
 };
 use farm_sandbox::{End, Finished, Limits, Spec, Stopped};
+use farm_toolchain::commands::shell_line;
 use std::{
     collections::BTreeMap,
     fs::{self, File},
@@ -233,13 +231,13 @@ impl<'a> Workspace<'a> {
 
     async fn bring_the_case(&mut self) -> anyhow::Result<()> {
         let case = &self.target.case;
-        if let Some(draft) = &case.draft {
+        if let Some(draft) = case.draft() {
             let mut files = self.files_of(&case.files).await?;
             files.extend(draft.files.iter().map(|(name, text)| (name.clone(), text.clone().into_bytes())));
             return files.iter().try_for_each(|(name, content)| Ok(self.write(&format!("{CASE}/{name}"), content)?));
         }
         self.link(CASE, &case.files).await?;
-        if let Some(generated) = &case.generated {
+        if let Some(generated) = case.generated() {
             ensure!(stays_inside(&case.config.source), "the source's name leaves the job's folder");
             fs::write(self.path(&case.config.source), &generated.text)?;
         }
@@ -259,7 +257,7 @@ impl<'a> Workspace<'a> {
 
     /// Where one of the case's sources is, within the job's folder.
     pub fn source(&self, name: &str) -> String {
-        if self.target.case.generated.is_some() { name.into() } else { format!("{CASE}/{name}") }
+        if self.target.case.generated().is_some() { name.into() } else { format!("{CASE}/{name}") }
     }
 
     pub fn spec(&self, command: Vec<String>, seconds: u32) -> Spec {
@@ -386,7 +384,7 @@ impl<'a> Workspace<'a> {
     }
 
     pub fn read_text(&self, name: impl AsRef<Path>) -> Option<String> {
-        self.read(name).map(|content| String::from_utf8_lossy(&content).into_owned())
+        self.read(name).map(|content| decoded(&content).into_owned())
     }
 
     /// The files in a folder of the job whose names end so, sorted.

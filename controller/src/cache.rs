@@ -1,12 +1,13 @@
 //! Decides whether an earlier outcome answers a job.
 
 use crate::{background::with_sources, error::Result};
-use farm_core::model::{
-    Build, Built, Digest, Job, LineTable, Manifest, Outcome, Policy, Product, Reads, Reusable, RowVerdict, Run, Source,
-    Time,
+use farm_model::{
+    Build, Buildable, Built, Digest, Job, LineTable, Manifest, Outcome, Policy, Product, Reads, Reusable, RowVerdict,
+    Run, Source, Time,
 };
 use farm_sources::Sources;
 use farm_store::{BuildInputs, CacheKey, Millis, Store};
+use farm_toolchain::target::can_stop_early;
 use serde::de::DeserializeOwned;
 use std::{
     collections::{HashMap, HashSet},
@@ -103,8 +104,8 @@ fn comparison_key(time: &Time) -> CacheKey {
 }
 
 fn this_and_deeper(build: &Build) -> Vec<Build> {
-    let depths = std::iter::successors(Some(build.depth), |depth| depth.deeper());
-    depths.map(|depth| Build { depth, ..build.clone() }).collect()
+    let depths = std::iter::successors(Some(build.depth()), |depth| depth.deeper());
+    depths.map(|depth| build.clone().as_far_as(depth)).collect()
 }
 
 /// The key of this very job, which for a build includes its whole tree.
@@ -132,7 +133,7 @@ fn reusable(outcome: &Outcome) -> Option<&Reusable> {
 
 /// The blob that lists the build folder from which a step of a suite may read.
 fn configured_manifest(build: &Build) -> Option<&Digest> {
-    Some(&build.step.as_ref()?.files()?.manifest)
+    Some(&build.step()?.files()?.manifest)
 }
 
 impl RunCache<'_> {
@@ -191,7 +192,7 @@ impl RunCache<'_> {
     /// Tells a build of those whose steps it may not have to repeat.
     pub async fn add_earlier_builds(&mut self, build: &mut Build) -> Result<()> {
         // The flags of a reported case are found by trying, and so are not in its recipe.
-        let can_compare = build.target.can_stop_early() && !build.target.case.is_as_reported;
+        let can_compare = can_stop_early(&build.target) && !build.target.case.is_as_reported();
         if self.run.options.no_skip || build.is_repeat || !can_compare {
             return Ok(());
         }
@@ -204,8 +205,10 @@ impl RunCache<'_> {
         let key = recipe_key(&Job::Build(build.clone()));
         let is_useful = |outcome: &Outcome| reusable(outcome).is_some() && self.may_serve(outcome);
         outcomes.extend(self.cache.store.recent_builds(&key, EARLIER_BUILDS, is_useful, Millis::now()).await?);
-        build.earlier = outcomes.iter().filter_map(reusable).cloned().collect();
-        build.earlier.dedup();
+        if let Buildable::Case { earlier, .. } = &mut build.what {
+            *earlier = outcomes.iter().filter_map(reusable).cloned().collect();
+            earlier.dedup();
+        }
         Ok(())
     }
 
@@ -262,7 +265,7 @@ impl RunCache<'_> {
 mod tests {
     use super::*;
     use crate::testing::{CHANGED, Fixture, UNCHANGED, base_and_head};
-    use farm_core::model::{Finding, Kind, Options, Program, Row, Threshold, Tier, Timed};
+    use farm_model::{Finding, Kind, Options, Program, Row, Threshold, Tier, Timed};
 
     struct Setup {
         fixture: Fixture,

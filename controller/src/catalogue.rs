@@ -5,15 +5,15 @@ use crate::{
     error::{Error, Result},
     sweeps::{Packed, Sweeps},
 };
-use farm_core::model::{
+use farm_model::{
     Arch, Case, CaseChoice, Digest, Files, Form, Goal, Project, Request, Selected, Sweep,
     case::{MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
     header::{HEADER_CASE, header_case_files, is_plain_header_name},
-    probe_case::PROBE_CASE,
     suite::MEMBER_SEPARATOR,
     sweep::SWEEP,
-    text::suggestion,
+    text::{decoded, suggestion},
 };
+use farm_probes::probe_case::{self, PROBE_CASE};
 use farm_store::{Millis, Store};
 use std::{
     collections::{BTreeMap, HashMap},
@@ -86,7 +86,7 @@ impl Entry {
         }
         let archive = farm_archive::pack(&files).map_err(|error| bad(error.to_string()))?;
         Ok(Self {
-            case: Arc::new(Case { files: Digest::of(&archive), content: Some(Case::content_of(&files)), ..case }),
+            case: Arc::new(Case { files: Digest::of(&archive), content: Case::content_of(&files), ..case }),
             archive: archive.into(),
         })
     }
@@ -181,7 +181,7 @@ impl Catalogue {
 
     fn probe(&self, project: &Project, name: &str, arches: &[Arch]) -> Result<Entry> {
         let Packed { sweep, archive } = self.sweeps.required(project)?;
-        let case = sweep.case_named(&project.name, name, arches).map_err(Error::BadInput)?;
+        let case = probe_case::named(&sweep, &project.name, name, arches).map_err(Error::BadInput)?;
         Ok(Entry { case: Arc::new(case), archive: archive.into() })
     }
 
@@ -314,7 +314,7 @@ fn override_keys(
     let Some(text) = files.and_then(|files| files.get_mut(MANIFEST)) else {
         return Err(format!("there is no such case to change, and a new one needs `target` or `command`.{hint}"));
     };
-    let mut manifest: toml::Table = toml::from_slice(text).map_err(|error| error.to_string())?;
+    let mut manifest: toml::Table = toml::from_str(&decoded(text)).map_err(|error| error.to_string())?;
     for (key, value) in keys.clone() {
         match (manifest.get_mut(&key), value) {
             (Some(toml::Value::Table(own)), toml::Value::Table(more)) => own.extend(more),

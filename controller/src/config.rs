@@ -2,7 +2,7 @@
 
 use crate::error::{Error, Result};
 use farm_bot::{Pace, Watch};
-use farm_core::model::Project;
+use farm_model::{Project, text::decoded};
 use farm_store::RunId;
 use serde::Deserialize;
 use std::{
@@ -86,10 +86,10 @@ impl Config {
         let bad = |problem: String| Error::BadInput(format!("the configuration {}: {problem}", path.display()));
         let text = std::fs::read(path).map_err(|error| bad(error.to_string()))?;
         // Read as it stands first, so that an error has its line.
-        toml::from_slice::<Self>(&text).map_err(|error| bad(error.to_string()))?;
-        let mut merged: toml::Table = toml::from_slice(&text).map_err(|error| bad(error.to_string()))?;
-        let [own, built_in] =
-            [&text[..], built_in].map(|text| toml::from_slice::<ProjectTables>(text).unwrap_or_default().projects);
+        toml::from_str::<Self>(&decoded(&text)).map_err(|error| bad(error.to_string()))?;
+        let mut merged: toml::Table = toml::from_str(&decoded(&text)).map_err(|error| bad(error.to_string()))?;
+        let [own, built_in] = [&text[..], built_in]
+            .map(|text| toml::from_str::<ProjectTables>(&decoded(text)).unwrap_or_default().projects);
         let mut projects = built_in;
         for (name, keys) in own {
             projects.entry(name.to_lowercase()).or_default().extend(keys);
@@ -99,7 +99,7 @@ impl Config {
     }
 
     fn parse(text: &[u8], folder: &Path) -> std::result::Result<Self, String> {
-        let mut config: Self = toml::from_slice(text).map_err(|error| error.to_string())?;
+        let mut config: Self = toml::from_str(&decoded(text)).map_err(|error| error.to_string())?;
         let folder = std::path::absolute(folder.join(".")).map_err(|error| error.to_string())?;
         config.catalogues.iter_mut().for_each(|catalogue| *catalogue = folder.join(&catalogue));
         for (name, project) in std::mem::take(&mut config.projects) {
@@ -135,7 +135,7 @@ impl Config {
         if is_override(keys) {
             whole.entry("project").or_insert("".into());
         }
-        let case: farm_core::model::Config = whole.try_into().map_err(|error| error.to_string().trim().to_owned())?;
+        let case: farm_model::Config = whole.try_into().map_err(|error| error.to_string().trim().to_owned())?;
         if keys.contains_key("project") {
             self.project(&case.project).map_err(|error| error.to_string())?;
         }

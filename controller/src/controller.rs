@@ -9,13 +9,13 @@ use crate::{
     error::{Error, Result},
     grpc::{Access, AgentApi, BlobApi, RunApi, Services},
     metrics::Metrics,
+    pages::ForPages,
     settings::{Role, Settings},
     submitter::{Fleets, Resolver, Submitter, Wanted},
     upkeep::{Duties, Identity, Leadership, Retention, Sweeper},
-    web::{self, Site},
 };
 use farm_bot::{Bot, Connection, Outbox};
-use farm_core::model::ToolchainChoice;
+use farm_model::ToolchainChoice;
 use farm_sources::Sources;
 use farm_store::{Signals, Store};
 use std::{sync::Arc, time::Duration};
@@ -103,15 +103,15 @@ impl Controller {
             watches: config.watch.clone(),
             failures: metrics.github_failures.clone(),
         });
-        let site = Arc::new(Site {
+        let site = ForPages {
             sources: sources.clone(),
             config: config.clone(),
             store: store.clone(),
             catalogue: catalogue.clone(),
             metrics: metrics.clone(),
             github,
-            tokens: settings.token.iter().cloned().chain(settings.pages_token).collect(),
-        });
+        };
+        let site = Arc::new(site.into_site(settings.token.iter().cloned().chain(settings.pages_token).collect()));
         let dispatcher = Dispatcher::new(store.clone(), signals.clone(), metrics.clone(), config.lease());
         let is_for_its_owner = settings.token.is_none();
         let access =
@@ -164,7 +164,7 @@ impl Controller {
         }
         background.spawn(dispatcher.run(inbox));
         background.spawn(relay.run());
-        Ok(Arc::new(Self { background, leadership, services, http: web::routes(site, bot), wanted }))
+        Ok(Arc::new(Self { background, leadership, services, http: farm_web::routes(site, bot), wanted }))
     }
 
     /// Answers on `listener` until the controller stops. Health and reflection need no token.
@@ -173,7 +173,8 @@ impl Controller {
     }
 
     pub fn serve_http(self: &Arc<Self>, listener: TcpListener) {
-        let server = axum::serve(listener, self.http.clone().into_make_service_with_connect_info::<web::Visitor>());
+        let server =
+            axum::serve(listener, self.http.clone().into_make_service_with_connect_info::<farm_web::Visitor>());
         self.background.spawn(async move {
             if let Err(error) = server.await {
                 tracing::error!(%error, "the HTTP server failed");

@@ -12,7 +12,7 @@ mod error;
 mod grpc;
 mod home;
 mod metrics;
-mod peers;
+mod pages;
 pub mod server;
 mod settings;
 mod submitter;
@@ -20,7 +20,6 @@ mod sweeps;
 #[cfg(test)]
 mod testing;
 mod upkeep;
-mod web;
 
 pub use config::Config;
 pub use controller::Controller;

@@ -1,7 +1,7 @@
 //! What Prometheus is told. Counters are this controller's own; gauges describe the whole farm.
 
 use crate::error::Result;
-use farm_core::model::{Hardware, Job, Outcome};
+use farm_model::{Hardware, Job, Outcome};
 use farm_store::{Millis, Store};
 use prometheus_client::{
     metrics::{

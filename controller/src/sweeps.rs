@@ -4,10 +4,8 @@ use crate::{
     config::Config,
     error::{Error, Result},
 };
-use farm_core::{
-    model::{Digest, Files, Project, Sweep, case::MAX_BYTES},
-    parse::sweep_file::{self, SweepFile},
-};
+use farm_model::{Digest, Files, Project, Sweep, case::MAX_BYTES};
+use farm_probes::sweep_file::{self, SweepFile};
 use std::path::Path;
 
 const FOLDER: &str = "sweeps";
@@ -35,7 +33,7 @@ impl Sweeps {
         let mut sweeps = Self { own: Vec::new(), own_headers: Files::new() };
         for folder in config.catalogues.iter().map(|catalogue| catalogue.join(FOLDER)).filter(|it| it.is_dir()) {
             // A case may have this name too.
-            if !folder.join(farm_core::model::case::MANIFEST).exists() {
+            if !folder.join(farm_model::case::MANIFEST).exists() {
                 sweeps.add_folder(&folder, config)?;
             }
         }

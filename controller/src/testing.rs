@@ -1,7 +1,7 @@
 //! A real store on SQLite and a real repository, for the unit tests.
 
 use crate::{catalogue::Catalogue, config::Config};
-use farm_core::model::{
+use farm_model::{
     Built, Capability, Code, Digest, Fleet, Goal, Gpu, GpuKind, Job, Offer, Options, Outcome, Product, Reads, Request,
     Run, Subject, Tier, Toolchain, ToolchainChoice, Trust,
 };

@@ -4,7 +4,8 @@
 #[path = "../tests/system/harness.rs"]
 mod harness;
 
-use farm_core::{model::*, render::after_run::AfterRun};
+use farm_model::{outbox::AfterRun, *};
+use farm_report::{NotRun, Report};
 use farm_store::{Millis, NewJob, Places, RunId, Store};
 use harness::*;
 use std::{sync::Arc, time::Instant};

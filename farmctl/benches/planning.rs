@@ -5,7 +5,7 @@
 #[path = "../tests/system/harness.rs"]
 mod harness;
 
-use farm_core::model::{Built, Code, Digest, Job, Offer, Outcome, Product, Reads, Toolchain};
+use farm_model::{Built, Code, Digest, Job, Offer, Outcome, Product, Reads, Toolchain};
 use farm_proto::{
     AgentKey, Client, Token, from_json, to_json,
     v1::{work_request::Message as Say, work_response::Message as Hear, *},

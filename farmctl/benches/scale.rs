@@ -4,7 +4,7 @@
 #[path = "../tests/system/harness.rs"]
 mod harness;
 
-use farm_core::model::{Built, CaseChoice, Code, Digest, Goal, Offer, Options, Outcome, Product, Request, Toolchain};
+use farm_model::{Built, CaseChoice, Code, Digest, Goal, Offer, Options, Outcome, Product, Request, Toolchain};
 use farm_proto::{
     AgentKey, Client, Token, to_json,
     v1::{work_request::Message as Say, work_response::Message as Hear, *},

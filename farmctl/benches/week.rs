@@ -4,10 +4,11 @@
 //! Arguments: a clone with `refs/pull`, the week's first day, and fleets such as `32x1` for 32 cores and one GPU.
 #![allow(dead_code, reason = "it uses a part of the tests' harness")]
 
-#[path = "../../core/tests/support/farm.rs"]
+#[path = "../../crates/report/tests/support/farm.rs"]
 mod made_up;
 
-use farm_core::{model::*, plan::planner::Planner};
+use farm_model::*;
+use farm_plan::Planner;
 use farm_store::{Backlog, Ending, Lease, Millis, NewJob, Places, RunId, Store, Trees};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use std::{
@@ -122,7 +123,7 @@ impl Push {
         let fate = self.fate_of(job);
         let (product, seconds) = match job {
             Job::Build(build) => {
-                let seconds = if build.depth.is_whole() { WHOLE_SECONDS } else { DEVICE_CODE_SECONDS };
+                let seconds = if build.depth().is_whole() { WHOLE_SECONDS } else { DEVICE_CODE_SECONDS };
                 (built(if fate == Fate::Changed { "changed" } else { "same" }), WITH_A_SWEEP * seconds)
             }
             Job::Execute(_) => {

@@ -2,7 +2,7 @@
 
 use crate::program::Common;
 use farm_controller::server::Listen;
-use farm_core::model::{Arch, Threshold};
+use farm_model::{Arch, Threshold};
 use std::path::PathBuf;
 
 const STATUSES: &str = "Example:

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail};
 use farm_controller::Config;
-use farm_core::model::{Project, project::PROJECT_FILE};
+use farm_model::{Project, project::PROJECT_FILE, text::decoded};
 use std::{
     path::{Path, PathBuf},
     process::Command,
@@ -36,7 +36,11 @@ impl Checkout {
 
     pub fn project_file(&self) -> anyhow::Result<Option<String>> {
         let path = self.top.join(PROJECT_FILE);
-        let read = || std::fs::read_to_string(&path).with_context(|| format!("cannot read {}", path.display()));
+        let read = || {
+            std::fs::read(&path)
+                .map(|bytes| decoded(&bytes).into_owned())
+                .with_context(|| format!("cannot read {}", path.display()))
+        };
         path.exists().then(read).transpose()
     }
 

@@ -6,7 +6,7 @@ use crate::{
 };
 use anyhow::Context;
 use farm_controller::Config;
-use farm_core::model::{Goal, source::WORKTREE};
+use farm_model::{Goal, source::WORKTREE};
 use std::path::Path;
 
 /// That of `--repo`, or else the one that the command is typed in.

@@ -74,9 +74,8 @@ pub async fn doctor(global: &Global) -> anyhow::Result<ExitCode> {
     if let Some(address) = &global.server {
         let farm = Farm::open(global).await?;
         let agents = farm.client.runs().list_agents(ListAgentsRequest {}).await;
-        let agents = agents.map(|list| {
-            format!("{address}, with {}", farm_core::model::text::counted(list.get_ref().agents.len(), "agent"))
-        });
+        let agents = agents
+            .map(|list| format!("{address}, with {}", farm_model::text::counted(list.get_ref().agents.len(), "agent")));
         check("server", State::Broken, agents.map_err(|status| farm.explain(status).to_string()));
     }
     let broken = rows.iter().any(|(_, state, _)| *state == State::Broken);

@@ -1,14 +1,13 @@
 //! The farm that a command talks to: a server, or the same controller and agent inside this process.
 
-use crate::args::Global;
-use crate::program::Incomplete;
+use crate::{args::Global, program::Incomplete};
 use anyhow::{Context, anyhow, bail};
 use farm_agent::{Agent, Options};
 use farm_controller::{
     Config, Controller, Settings,
     server::{Listen, Server, bind},
 };
-use farm_core::model::text::counted;
+use farm_model::text::counted;
 use farm_proto::{Client, Token};
 use std::{
     net::Ipv4Addr,

@@ -5,12 +5,11 @@ use crate::{
     output,
 };
 use anyhow::{Context, bail, ensure};
-use farm_core::{
-    checks::{self, result_files},
-    model::{Files, Project, case::MANIFEST, commands::shell_line},
-    parse::{samples, triage::Triage},
-    render::results::report_of_files,
-};
+use farm_diagnostics::{samples, triage::Triage};
+use farm_judge::{judge_files, logs, result_files};
+use farm_model::{Files, Project, case::MANIFEST, text::decoded};
+use farm_report::Report;
+use farm_toolchain::commands::shell_line;
 use std::{
     fs::{self, File},
     io::{self, BufRead, BufReader, Read},
@@ -28,17 +27,18 @@ pub fn triage(logs: &[PathBuf], format: Format) -> anyhow::Result<ExitCode> {
         let triage = read_log(log).with_context(|| format!("cannot triage {name}"))?;
         triaged.push((name, triage.end()));
     }
-    let report = report_of_files(&checks::logs::cells(triaged));
+    let report = Report::of_files(judge_files(logs::cells(triaged)));
     output::report(&report, format)?;
     Ok(report.exit_status().into())
 }
 
 fn read_log(path: &Path) -> anyhow::Result<Triage> {
     let input: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let mut input = BufReader::with_capacity(1 << 18, input);
+    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut input = BufReader::with_capacity(1 << 18, text);
     let start = input.fill_buf()?;
     ensure!(!start.is_empty(), "it is empty; did the run start, and was its standard error saved too?");
-    ensure!(!start[..start.len().min(1024)].contains(&0), "it is binary; unpack it, or save it as UTF-8 text");
+    ensure!(!start[..start.len().min(1024)].contains(&0), "it is binary; unpack it, or save it as text");
     let (mut triage, mut line) = (Triage::default(), Vec::new());
     while (&mut input).take(MAX_LINE).read_until(b'\n', &mut line)? > 0 {
         triage.line(&String::from_utf8_lossy(&line));
@@ -71,7 +71,7 @@ pub fn compare(
         }
         pairs.push(pair);
     }
-    let report = report_of_files(&result_files::cells(&pairs, sensitivity.threshold()));
+    let report = Report::of_files(judge_files(result_files::cells(&pairs, sensitivity.threshold())));
     output::report(&report, format)?;
     Ok(report.exit_status().into())
 }
@@ -82,7 +82,7 @@ fn read_samples(path: &Path) -> anyhow::Result<samples::Samples> {
         "it is larger than the limit of {} MiB",
         samples::MAX_BYTES >> 20
     );
-    let samples = samples::Samples::parse(&String::from_utf8_lossy(&fs::read(path)?))?;
+    let samples = samples::Samples::parse(&decoded(&fs::read(path)?))?;
     ensure!(samples != Default::default(), "it holds no timings");
     Ok(samples)
 }

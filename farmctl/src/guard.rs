@@ -7,10 +7,8 @@ use crate::{
     watch,
 };
 use anyhow::{Context, anyhow};
-use farm_core::{
-    model::{Case, Digest},
-    render::guard::{ISSUE, case_and_issue},
-};
+use farm_model::{Case, Digest};
+use farm_report::guard::{ISSUE, case_and_issue};
 use std::path::Path;
 
 pub async fn guard(farm: &Farm, case: &Path, run: i64, output: &Path) -> anyhow::Result<()> {
@@ -21,7 +19,7 @@ pub async fn guard(farm: &Farm, case: &Path, run: i64, output: &Path) -> anyhow:
     let own = own.expect("a path names no case of the catalogue");
     let parsed = Case::parse(&own.name, &own.files, Digest::of(b""))?;
     let config =
-        farm_core::model::Config { algorithm: parsed.algorithm, as_reported: parsed.is_as_reported, ..parsed.config };
+        farm_model::Config { as_reported: parsed.is_as_reported(), algorithm: parsed.algorithm, ..parsed.config };
     let files = case_and_issue(own.files, config, &report).map_err(|why| anyhow!("run {run} cannot be used: {why}"))?;
     write_new(output, &files)?;
     let folder = output.display();

@@ -1,10 +1,11 @@
 //! `farmctl init`.
 
-use crate::checkout::Checkout;
+use crate::{checkout::Checkout, project_file::Repository};
 use anyhow::{Context, ensure};
-use farm_core::{
-    model::{file_kinds::is_cmake, project::PROJECT_FILE, text::one_line},
-    render::project_file::Repository,
+use farm_model::{
+    file_kinds::is_cmake,
+    project::PROJECT_FILE,
+    text::{decoded, one_line},
 };
 use std::{fs, path::Path, process::ExitCode};
 
@@ -15,9 +16,7 @@ pub fn init(folder: &Path) -> anyhow::Result<ExitCode> {
     let file = checkout.top.join(PROJECT_FILE);
     ensure!(!file.exists(), "{} is there already: edit it, or remove it first", file.display());
     let paths = checkout.files();
-    let read = |path: &String| {
-        Some((path.clone(), String::from_utf8_lossy(&fs::read(checkout.top.join(path)).ok()?).into_owned()))
-    };
+    let read = |path: &String| Some((path.clone(), decoded(&fs::read(checkout.top.join(path)).ok()?).into_owned()));
     let cmake_files = paths.iter().filter(|path| is_cmake(path)).filter_map(read).collect();
     let folder_name = checkout.top.file_name().unwrap_or_default().to_string_lossy();
     let written = Repository { folder_name: &folder_name, paths: &paths, cmake_files: &cmake_files }.project_file();

@@ -12,6 +12,7 @@ mod lists;
 mod output;
 mod own_case;
 pub mod program;
+mod project_file;
 mod request;
 mod save;
 mod telemetry;
@@ -19,7 +20,7 @@ mod watch;
 
 use args::{Args, Command, RunArgs};
 use farm::Farm;
-use farm_core::model::{Bisect, Goal, Shrink};
+use farm_model::{Bisect, Goal, Shrink};
 use std::process::ExitCode;
 
 pub fn main() -> ExitCode {

@@ -8,7 +8,7 @@ use crate::{
     watch,
 };
 use anyhow::{Context, ensure};
-use farm_core::model::{Case, Offer, sweep::PublicFunctions, text::printable};
+use farm_model::{Case, Offer, sweep::PublicFunctions, text::printable};
 use farm_proto::{from_json, v1::*};
 use serde_json::json;
 use std::{path::Path, process::ExitCode};

@@ -2,10 +2,8 @@
 
 use crate::args::Format;
 use comfy_table::{Table, presets};
-use farm_core::{
-    model::{Report, text::one_line},
-    render::escape,
-};
+use farm_model::text::one_line;
+use farm_report::{Report, escape};
 use serde_json::{Map, Value};
 use std::io::{self, Write};
 

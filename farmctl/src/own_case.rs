@@ -1,19 +1,18 @@
 //! Reads the user's own case: a folder with a `case.toml`, or code as it was reported.
 
 use anyhow::{Context, bail, ensure};
-use farm_core::{
-    model::{
-        Arch, Files,
-        case::{MANIFEST, MAX_BYTES},
-        file_kinds::is_source,
-        text::stays_inside,
-    },
-    parse::{
-        build_line::is_a_unit,
-        issue,
-        reported::{ReportedCase, ReportedCode, build_line_in, has_main},
-    },
+use farm_issues::{
+    build_line::is_a_unit,
+    issue,
+    reported::{ReportedCase, ReportedCode, build_line_in, has_main},
 };
+use farm_model::{
+    Arch, Files,
+    case::{MANIFEST, MAX_BYTES},
+    file_kinds::is_source,
+    text::{decoded, stays_inside},
+};
+use farm_report::bot::describe_unclear;
 use regex::bytes::Regex;
 use std::path::Path;
 
@@ -52,8 +51,8 @@ pub fn read(path: &Path, defaults: &Defaults) -> anyhow::Result<Option<OwnCase>>
         Some(_) if !spelt_as_path => return Ok(None),
         Some(folder) => in_folder(folder)?,
         None if real.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md")) => {
-            let issue = String::from_utf8_lossy(&std::fs::read(&real)?).into_owned();
-            issue::reproducer(&issue, None).map_err(|unclear| anyhow::anyhow!("{}", unclear.describe()))?
+            let issue = decoded(&std::fs::read(&real)?).into_owned();
+            issue::reproducer(&issue, None).map_err(|unclear| anyhow::anyhow!("{}", describe_unclear(&unclear)))?
         }
         None => with_its_files(parent, &text(real.file_name()))?,
     };
@@ -68,7 +67,7 @@ pub fn read(path: &Path, defaults: &Defaults) -> anyhow::Result<Option<OwnCase>>
 fn in_folder(folder: &Path) -> anyhow::Result<ReportedCode> {
     let mut files = farm_archive::read_folder(folder, MAX_BYTES)?;
     files.retain(|name, _| is_source(name));
-    let mains = files.iter().filter(|(name, text)| is_a_unit(name) && has_main(&String::from_utf8_lossy(text)));
+    let mains = files.iter().filter(|(name, text)| is_a_unit(name) && has_main(&decoded(text)));
     let mains: Vec<_> = mains.map(|(name, _)| name.clone()).collect();
     let [source] = &mains[..] else {
         bail!("the folder has no {MANIFEST}, and {} files with `main`: add one, or name a source file", mains.len());
@@ -93,8 +92,7 @@ fn with_its_files(folder: &Path, source: &str) -> anyhow::Result<ReportedCode> {
         let mut named: Vec<_> =
             include.captures_iter(&content).map(|found| beside(found).to_string_lossy().into_owned()).collect();
         // A line that does not name the file was written before it was renamed.
-        let line = build_line_in(&String::from_utf8_lossy(&content))
-            .filter(|line| name == source && line.sources.contains(&name));
+        let line = build_line_in(&decoded(&content)).filter(|line| name == source && line.sources.contains(&name));
         named.extend(line.into_iter().flat_map(|line| line.sources));
         for path in named.iter().map(|path| path.replace("/./", "/").trim_start_matches("./").to_owned()) {
             let is_new = path != name && !files.contains_key(&path) && !pending.contains(&path);

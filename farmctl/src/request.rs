@@ -6,7 +6,7 @@ use crate::{
     own_case::{self, Defaults, OwnCase},
 };
 use anyhow::{Context, ensure};
-use farm_core::model::{CaseChoice, Goal, Options, Request, ToolchainChoice, case::MANIFEST};
+use farm_model::{CaseChoice, Goal, Options, Request, ToolchainChoice, case::MANIFEST};
 use std::path::Path;
 
 pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<Request> {

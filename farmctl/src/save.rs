@@ -2,8 +2,9 @@
 
 use crate::{args::Save, farm::Farm};
 use anyhow::Context;
-use farm_core::model::{Report, commands::shell_line};
 use farm_proto::v1::RenderRunRequest;
+use farm_report::Report;
+use farm_toolchain::commands::shell_line;
 use std::{
     fs::File,
     io::Write,

@@ -1,19 +1,20 @@
 //! Starts a run, shows its progress, and prints its report.
 
-use crate::program::Incomplete;
 use crate::{
     args::{Format, Global, RunArgs, Save},
     defaults,
     farm::Farm,
     output,
+    program::Incomplete,
     request::request,
     save,
 };
-use farm_core::model::{Goal, Report, text::one_line};
+use farm_model::{Goal, text::one_line};
 use farm_proto::{
     Client, from_json, to_json,
     v1::{CancelRunRequest, SubmitRunRequest, WatchRunRequest, WatchRunResponse},
 };
+use farm_report::Report;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{
     collections::HashSet,
@@ -173,7 +174,7 @@ impl Progress {
 
     fn show_faults(&mut self, early_report: &str) {
         let Ok(report) = from_json::<Report>(early_report) else { return };
-        for fault in report.faults(farm_core::model::Status::New) {
+        for fault in report.faults(farm_model::Status::New) {
             if self.announced.insert(fault.about().id.clone()) {
                 let seconds = self.bar.elapsed().as_secs();
                 let text = report.fault_as_text(&fault).replace('\n', "\n  ");

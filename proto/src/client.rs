@@ -8,7 +8,7 @@ use crate::{
         blob_service_client::BlobServiceClient, run_service_client::RunServiceClient,
     },
 };
-use farm_core::model::Digest;
+use farm_model::Digest;
 use std::time::Duration;
 use tonic::{
     Code, Request, Status,

@@ -2,6 +2,7 @@
 
 mod client;
 mod limits;
+pub mod peers;
 mod token;
 pub mod trace;
 pub mod v1;

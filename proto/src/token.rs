@@ -1,5 +1,6 @@
 //! What callers present: a bearer token and, for an agent, the key of its process.
 
+use farm_model::text::decoded;
 use std::{
     fmt,
     path::{Path, PathBuf},
@@ -24,7 +25,7 @@ pub enum BadToken {
 
 impl Token {
     pub fn new(secret: &str) -> Result<Self, BadToken> {
-        let secret = secret.trim_start_matches('\u{feff}').trim();
+        let secret = secret.trim();
         if secret.is_empty() || !secret.bytes().all(|byte| byte.is_ascii_graphic()) {
             return Err(BadToken::Malformed);
         }
@@ -32,8 +33,8 @@ impl Token {
     }
 
     fn read(file: &Path) -> Result<Self, BadToken> {
-        let secret = std::fs::read_to_string(file).map_err(|e| BadToken::Unreadable(file.display().to_string(), e))?;
-        Ok(Self { file: Some(file.into()), ..Self::new(&secret)? })
+        let secret = std::fs::read(file).map_err(|e| BadToken::Unreadable(file.display().to_string(), e))?;
+        Ok(Self { file: Some(file.into()), ..Self::new(&decoded(&secret))? })
     }
 
     /// From a file if one is named, or else from the variable. Never from a flag: any process can read those.

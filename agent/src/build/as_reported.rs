@@ -2,7 +2,7 @@
 
 use super::compile::Made;
 use crate::workspace::Workspace;
-use farm_core::model::{Finding, folders::CASE};
+use farm_model::{Finding, folders::CASE};
 use std::path::Path;
 
 /// What a compiler says, and the flag that it asks for.

@@ -7,16 +7,9 @@ use super::{
     libraries::{Libraries, has_device_code},
 };
 use crate::{suite::places::allow_cmake, toolkit::cmake::find_cmake, workspace::Workspace};
-use farm_core::{
-    model::{
-        Code, Digest, Finding, Kind, Reads,
-        commands::{cmake_commands, dependency_settings},
-        folders::TREE,
-        reads::dependency_list,
-        text::is_shared_library,
-    },
-    parse::ptxas,
-};
+use farm_diagnostics::ptxas;
+use farm_model::{Code, Digest, Finding, Kind, Reads, folders::TREE, reads::dependency_list, text::is_shared_library};
+use farm_toolchain::commands::{cmake_commands, dependency_settings};
 use std::{collections::BTreeMap, path::PathBuf};
 
 pub(super) async fn build(

@@ -2,10 +2,8 @@
 
 use crate::workspace::{Workspace, abnormal_end};
 use anyhow::bail;
-use farm_core::{
-    model::{Code, Finding, Kind, LineTable, Reads},
-    parse::{cmake, compiler, machine::killed_tool, program::last_lines},
-};
+use farm_diagnostics::{cmake, compiler, machine::killed_tool, program::last_lines};
+use farm_model::{Code, Finding, Kind, LineTable, Reads};
 use farm_sandbox::{End, Finished, Spec};
 
 /// The statuses that a shell gives for a child ended by SIGKILL and by SIGTERM.

@@ -1,7 +1,7 @@
 //! What a cubin says of a kernel beyond what ptxas prints.
 
 use super::fingerprint::Fingerprint;
-use farm_core::model::{Digest, Kernel};
+use farm_model::{Digest, Kernel};
 use object::{Object, ObjectSection};
 use std::collections::HashSet;
 

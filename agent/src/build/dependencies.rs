@@ -2,7 +2,7 @@
 //! With a wrong include path nvcc quietly takes the toolkit's own CCCL, and every revision looks the same.
 
 use crate::workspace::Workspace;
-use farm_core::model::{
+use farm_model::{
     Finding, Kind, Reads,
     folders::{BUILD, CASE},
     reads::dependency_list,

@@ -2,7 +2,7 @@
 //! Line tables, paths and version namespaces do not count.
 
 use anyhow::Context;
-use farm_core::model::{Digest, symbols::mask_versions};
+use farm_model::{Digest, symbols::mask_versions};
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind};
 use regex::bytes::Regex;
 

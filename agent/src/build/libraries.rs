@@ -1,7 +1,7 @@
 //! A built program, and the shared libraries that travel with it.
 
 use crate::workspace::Workspace;
-use farm_core::model::{Digest, folders::PROGRAM};
+use farm_model::{Digest, folders::PROGRAM};
 use memchr::memmem;
 use std::collections::BTreeMap;
 

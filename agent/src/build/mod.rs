@@ -25,21 +25,20 @@ use crate::{
 };
 use anyhow::Context;
 use compile::Made;
-use farm_core::{
-    model::{
-        Build, Built, Code, Depth, Finding, Form, Product, Step,
-        folders::{TREE, dependency},
-    },
-    parse::{blame::blamed_probes, compiler},
+use farm_diagnostics::compiler;
+use farm_model::{
+    Build, Built, Code, Depth, Finding, Form, Product, Step,
+    folders::{TREE, dependency},
 };
+use farm_probes::blame::blamed_probes;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Trees<'_>) -> anyhow::Result<Product> {
     let (archive, config) = (trees.get(TREE).context("the build came without its tree")?, &job.target.case.config);
-    if let (Some(Step::Configure), Some(suite)) = (&job.step, &job.target.case.suite) {
+    if let (Some(Step::Configure), Some(suite)) = (job.step(), job.target.case.suite()) {
         let mut built = suite::configure::build(workspace, suite, trees).await?;
         if !built.findings.is_empty() {
-            toolchain_check::ensure_sound(workspace, job.depth).await?;
+            toolchain_check::ensure_sound(workspace, job.depth()).await?;
         }
         built.findings.iter_mut().for_each(Finding::relocate);
         return Ok(Product::Built(built));
@@ -47,9 +46,9 @@ pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Tr
     let mut stages = None;
     let mut failed_within = Depth::Whole;
     let Made { mut findings, code, reads, lines, built_for_others } = match config.form() {
-        _ if let Some(Step::Scan(step)) = &job.step => suite::unit::scan(workspace, step, trees).await?,
-        _ if let Some(Step::Compile(step)) = &job.step => suite::unit::build(workspace, step, trees).await?,
-        _ if let Some(Step::Link(step)) = &job.step => suite::link::build(workspace, step, trees).await?,
+        _ if let Some(Step::Scan(step)) = job.step() => suite::unit::scan(workspace, step, trees).await?,
+        _ if let Some(Step::Compile(step)) = job.step() => suite::unit::build(workspace, step, trees).await?,
+        _ if let Some(Step::Link(step)) = job.step() => suite::link::build(workspace, step, trees).await?,
         Form::Source if job.target.case.is_for_nvrtc() => {
             workspace.link(TREE, archive).await?;
             nvrtc::build(workspace).await?
@@ -65,7 +64,7 @@ pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Tr
                 }
                 depth => part_way::build(workspace, &tree, depth).await?,
             };
-            if !job.target.case.is_as_reported {
+            if !job.target.case.is_as_reported() {
                 break made;
             } else if let Some(lack) = as_reported::lack(&made, workspace, &tree) {
                 return Ok(lacking(lack));
@@ -96,11 +95,11 @@ pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Tr
             Made { code: Some(code), ..Made::failed(Vec::new()) }
         }
     };
-    let is_a_failed_batch = job.target.case.generated.is_some() && code.is_none();
+    let is_a_failed_batch = job.target.case.generated().is_some() && code.is_none();
     let mut blamed_probes = if is_a_failed_batch { blamed_probes(workspace.log()) } else { BTreeMap::new() };
     if config.form() != Form::Python && findings.iter().any(|finding| finding.kind.stops_the_build()) {
         // Where nvcc could not be run in steps, all of it ran, whatever the job asked for.
-        let depth = if failed_within.is_whole() { Depth::Whole } else { job.depth };
+        let depth = if failed_within.is_whole() { Depth::Whole } else { job.depth() };
         toolchain_check::ensure_sound(workspace, depth).await?;
     }
     findings.iter_mut().chain(blamed_probes.values_mut()).for_each(Finding::relocate);

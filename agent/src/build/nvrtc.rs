@@ -3,16 +3,10 @@
 use super::compile::{Compiled, Made, compile};
 use crate::workspace::Workspace;
 use anyhow::ensure;
-use farm_core::{
-    model::{
-        Code, Digest, Kind,
-        commands::{nvrtc_command, nvrtc_driver_flags, tree_includes},
-        folders::CASE,
-        other_toolchain::cuda_files,
-    },
-    parse::program::last_lines,
-};
+use farm_diagnostics::program::last_lines;
+use farm_model::{Code, Digest, Kind, folders::CASE, other_toolchain::cuda_files};
 use farm_sandbox::End;
+use farm_toolchain::commands::{nvrtc_command, nvrtc_driver_flags, tree_includes};
 
 pub(super) async fn build(workspace: &mut Workspace<'_>) -> anyhow::Result<Made> {
     let (target, toolkit) = (workspace.target, workspace.toolkit);

@@ -3,10 +3,8 @@
 use super::{cubin, dependencies::in_tree, fingerprint::Fingerprint, lines};
 use crate::workspace::Workspace;
 use anyhow::Context;
-use farm_core::{
-    model::{BesideKernels, Digest, Finding, Kernel, LineTable},
-    parse::ptxas,
-};
+use farm_diagnostics::ptxas;
+use farm_model::{BesideKernels, Digest, Finding, Kernel, LineTable};
 use object::{Object, ObjectSymbol};
 use std::path::Path;
 
@@ -108,7 +106,7 @@ pub(super) fn examine(
     fingerprint.add(&content)?;
     let mut beside_kernels = None;
     if let [cubin] = &device.cubins[..]
-        && workspace.target.case.suite.is_none()
+        && workspace.target.case.suite().is_none()
         && !workspace.target.arch.has_ptx()
     {
         let mut rest = fingerprint.clone();

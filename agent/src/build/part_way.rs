@@ -6,14 +6,9 @@ use super::{
 };
 use crate::workspace::Workspace;
 use anyhow::Context;
-use farm_core::{
-    model::{
-        Code, Depth, Dialect, Digest, Kind, LineTable, Target,
-        commands::{compile_flags, tree_includes, words},
-        folders::CASE,
-    },
-    parse::ptxas,
-};
+use farm_diagnostics::ptxas;
+use farm_model::{CaseKind, Code, Depth, Dialect, Digest, Kind, LineTable, Target, folders::CASE, text::words};
+use farm_toolchain::commands::{compile_flags, tree_includes};
 use std::path::Path;
 
 const RULE: &str = "probe.d";
@@ -21,10 +16,12 @@ const OUTPUT: &str = "probe.out";
 
 /// Other compilers go the whole way.
 pub(super) fn depth_of(target: &Target) -> Depth {
-    let case = &target.case;
-    let depth =
-        case.generated.as_ref().map(|generated| generated.depth).or(case.draft.as_ref().map(|draft| draft.depth));
-    depth.filter(|_| target.dialect() == Dialect::Nvcc).unwrap_or(Depth::Whole)
+    match &target.case.kind {
+        _ if target.dialect() != Dialect::Nvcc => Depth::Whole,
+        CaseKind::Generated(generated) => generated.depth,
+        CaseKind::Draft { draft, .. } => draft.depth,
+        _ => Depth::Whole,
+    }
 }
 
 pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path, depth: Depth) -> anyhow::Result<Made> {

@@ -6,13 +6,12 @@ use crate::{
     python::{IMPORTS, NoWheel, Packages, extra::NoPackage, settings},
     workspace::{Workspace, abnormal_end},
 };
-use farm_core::{
-    model::{Build, Code, Digest, Finding, Kind, Origin, Reads, text::file_name},
-    parse::{
-        blame::blamed_probes,
-        dsl::{failures_of_script, missing_module, wants_gpu},
-    },
+use farm_diagnostics::dsl::{failures_of_script, missing_module, wants_gpu};
+use farm_model::{
+    Build, Code, Digest, Finding, Kind, Origin, Reads,
+    text::{decoded, file_name},
 };
+use farm_probes::blame::blamed_probes;
 use farm_sandbox::End;
 use std::path::Path;
 
@@ -35,7 +34,7 @@ pub(super) async fn build(
     let finished = workspace.run(&spec).await?;
     if finished.end != End::Exited(0) {
         let script = workspace.files_of(&case.files).await?.remove(&case.config.source).unwrap_or_default();
-        let missing = missing_module(&finished.output, &String::from_utf8_lossy(&script));
+        let missing = missing_module(&finished.output, &decoded(&script));
         if let Some(module) = missing.filter(|module| *module != python.module) {
             return Err(NoPackage::not_named(module).into());
         }
@@ -45,12 +44,12 @@ pub(super) async fn build(
         (finding, _) => return Ok(Made::failed(finding.into_iter().collect())),
     };
 
-    if !findings.is_empty() && case.generated.is_none() && wants_gpu(&finished.output).is_some() {
+    if !findings.is_empty() && case.generated().is_none() && wants_gpu(&finished.output).is_some() {
         findings.clear();
         runs_later = true;
     }
     // A batch of probes goes on after one has failed, and only prints its error.
-    if findings.is_empty() && case.generated.is_some() {
+    if findings.is_empty() && case.generated().is_some() {
         findings.extend(blamed_probes(&finished.output).into_values());
     }
 

@@ -8,11 +8,10 @@ use super::{
 };
 use crate::workspace::Workspace;
 use anyhow::Context;
-use farm_core::model::{
-    Code, Digest, Distinct, Kind, LineTable, Reads,
+use farm_model::{Code, Digest, Distinct, Kind, LineTable, Reads, folders::PROGRAM, text::is_shared_library};
+use farm_toolchain::{
     commands::{libraries, link_flags},
-    folders::PROGRAM,
-    text::is_shared_library,
+    target::tree_paths_in_flags,
 };
 use memchr::memmem;
 use std::{collections::BTreeSet, path::Path};
@@ -28,7 +27,7 @@ struct NamedFiles {
 
 pub(super) async fn build(workspace: &mut Workspace<'_>, tree: &Path) -> anyhow::Result<Made> {
     let target = workspace.target;
-    let mut reads = Reads { folders: target.tree_paths_in_flags().into_iter().collect(), ..Reads::default() };
+    let mut reads = Reads { folders: tree_paths_in_flags(target).into_iter().collect(), ..Reads::default() };
     let mut errors = Distinct::default();
     let mut objects = Vec::new();
     for (index, source) in target.case.config.units().enumerate() {
@@ -54,7 +53,7 @@ pub(super) async fn finish(
     objects: Vec<ObjectFile>,
     reads: Reads,
 ) -> anyhow::Result<Made> {
-    let named = NamedFiles::read(tree, &workspace.target.tree_paths_in_flags())?;
+    let named = NamedFiles::read(tree, &tree_paths_in_flags(workspace.target))?;
     let is_all_in_one = objects.len() == 1 && named.digests.is_empty();
     let mut code = Code {
         fingerprint: Digest::of_value(&(Vec::from_iter(objects.iter().map(|it| &it.fingerprint)), &named.digests)),

@@ -2,11 +2,10 @@
 
 use crate::workspace::Workspace;
 use anyhow::ensure;
-use farm_core::{
-    model::{Depth, Dialect, commands::words},
-    parse::{nvcc_steps::Steps, program::last_lines},
-};
+use farm_diagnostics::program::last_lines;
+use farm_model::{Depth, Dialect, text::words};
 use farm_sandbox::{End, Spec};
+use farm_toolchain::nvcc_steps::Steps;
 
 const SOURCE: &str = "__global__ void kernel(int* out) { *out = 1; }\nint main() { kernel<<<1, 1>>>(nullptr); }\n";
 /// Among the toolkits, with an empty file for each state of a toolchain that has passed.

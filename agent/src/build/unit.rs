@@ -6,11 +6,8 @@ use super::{
     object_file::{self, DeviceCode, ObjectFile},
 };
 use crate::workspace::Workspace;
-use farm_core::model::{
-    Dialect, Finding, Kind, Reads,
-    commands::{compile_flags, resource_flags, tree_includes, words},
-    folders::CASE,
-};
+use farm_model::{Dialect, Finding, Kind, Reads, folders::CASE, text::words};
+use farm_toolchain::commands::{compile_flags, resource_flags, tree_includes};
 use std::path::Path;
 
 pub(super) struct Unit {

@@ -2,7 +2,7 @@
 
 use crate::toolkit::install;
 use anyhow::{Context, ensure};
-use farm_core::model::Digest;
+use farm_model::Digest;
 use std::{
     path::{Path, PathBuf},
     process::Command,

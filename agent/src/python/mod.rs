@@ -4,7 +4,7 @@ pub(crate) mod extra;
 
 use crate::{toolkit, workspace::Workspace};
 use anyhow::{Context, ensure};
-use farm_core::model::{Package, Python, Target, source::DELETED_FILES, text::stays_inside};
+use farm_model::{Package, Python, Target, source::DELETED_FILES, text::stays_inside};
 use farm_sandbox::Spec;
 use std::{
     collections::BTreeMap,

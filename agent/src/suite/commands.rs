@@ -2,7 +2,7 @@
 
 use crate::workspace::Workspace;
 use anyhow::Context;
-use farm_core::model::Digest;
+use farm_model::Digest;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use std::{collections::BTreeMap, path::Path};
 

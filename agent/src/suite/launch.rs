@@ -2,13 +2,13 @@
 
 use super::places::{Places, allow_cmake};
 use crate::{loader::LoaderLog, workspace::Workspace};
-use farm_core::model::{
+use farm_model::{
     Check, Digest, Framework, PassRules, Test,
-    commands::{arguments, report_flags, words},
     folders::{BUILD, TEST_REPORT, TREE},
-    text::is_shared_library,
+    text::{is_shared_library, words},
 };
 use farm_sandbox::Spec;
+use farm_toolchain::commands::{arguments, report_flags};
 use std::{collections::BTreeSet, os::unix::fs::symlink};
 
 pub(crate) async fn launch(

@@ -1,7 +1,8 @@
 //! The arguments with which a suite's nvbench program is timed.
 
 use crate::workspace::Workspace;
-use farm_core::{model::commands::words, parse::nvbench_axes};
+use farm_diagnostics::nvbench_axes;
+use farm_model::text::words;
 use farm_sandbox::Spec;
 
 /// One process is one observation, so many short ones say more than a few long ones.
@@ -19,7 +20,7 @@ pub(crate) async fn arguments(workspace: &mut Workspace<'_>, spec: &Spec) -> any
         let known = OF_LATER_VERSIONS.map(words).into_iter().filter(|flag| help.contains(&flag[0]));
         arguments.extend(known.flatten().chain(words(SHORT)));
     }
-    let Some(axes) = case.suite.as_ref().map(|suite| &suite.axes).filter(|axes| !axes.is_empty()) else {
+    let Some(axes) = case.suite().map(|suite| &suite.axes).filter(|axes| !axes.is_empty()) else {
         return Ok(Some(arguments));
     };
     let list = Spec { command: [spec.command.clone(), words("--jsonlist-benches")].concat(), ..spec.clone() };

@@ -5,7 +5,7 @@ use crate::{
     workspace::Workspace,
 };
 use anyhow::ensure;
-use farm_core::model::configured::JOB;
+use farm_model::configured::JOB;
 use farm_sandbox::Spec;
 use std::path::Path;
 

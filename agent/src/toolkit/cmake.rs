@@ -2,10 +2,8 @@
 
 use super::Toolkit;
 use anyhow::{Context, bail};
-use farm_core::{
-    model::Arch,
-    parse::{cmake, program::last_lines},
-};
+use farm_diagnostics::{cmake, program::last_lines};
+use farm_model::Arch;
 use std::{path::PathBuf, process::Command, sync::OnceLock};
 
 /// Enabling CUDA makes CMake compile and link a program.

@@ -1,12 +1,10 @@
 //! Installs a toolkit: CUDA 13 and later from NVIDIA's wheels, CUDA 12 from conda-forge, whose wheels have no nvcc.
 
 use anyhow::{Context, bail, ensure};
-use farm_core::{
-    model::{
-        commands::words,
-        other_toolchain::{Environment, cuda_files},
-    },
-    parse::program::last_lines,
+use farm_diagnostics::program::last_lines;
+use farm_model::{
+    other_toolchain::{Environment, cuda_files},
+    text::words,
 };
 use indicatif::{ProgressBar, ProgressStyle};
 use std::{

@@ -2,7 +2,7 @@
 
 use super::{Toolkit, folders_in, install};
 use anyhow::{Context, ensure};
-use farm_core::model::Library;
+use farm_model::Library;
 use regex::Regex;
 use std::{collections::BTreeSet, fs, path::Path, process::Command};
 

@@ -10,7 +10,7 @@ mod stamp;
 pub use options::{Options, version};
 
 use anyhow::{Context, bail};
-use farm_core::model::{Arch, Compiler, Dialect, Toolchain};
+use farm_model::{Arch, Compiler, Dialect, Toolchain};
 use farm_sandbox::Spec;
 use std::{
     env,

@@ -2,7 +2,7 @@
 
 use super::{Toolkit, find_compiler, install};
 use anyhow::{Context, ensure};
-use farm_core::model::{CudaCompiler, OtherToolchain, other_toolchain::Environment};
+use farm_model::{CudaCompiler, OtherToolchain, other_toolchain::Environment};
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},

@@ -1,6 +1,6 @@
 //! Tells two copies of a toolkit apart without reading them.
 
-use farm_core::model::Digest;
+use farm_model::Digest;
 use std::{os::unix::fs::MetadataExt, path::Path};
 use walkdir::WalkDir;
 

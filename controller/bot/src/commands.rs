@@ -1,19 +1,20 @@
 //! Obeys `/farm` commands. Someone who is not permitted gets no answer at all, and so cannot make the bot write.
 
 use crate::{
+    after_run::suspects,
+    comment::command_in,
     error::{Error, Result},
     mainline, pulls, repro, trust,
     watcher::{RunKind, Watcher},
 };
-use farm_core::{
-    model::{
-        Acceptance, Action, Bisect, CaseChoice, Command, CommandComment, FollowUp, Goal, Priority, Request, Run,
-        Status, Task, TaskKind, text::one_line,
-    },
-    parse::issue,
-    render::{after_run::suspects, bot::Reply},
-};
 use farm_github::{Comment, Issue};
+use farm_issues::issue;
+use farm_judge::excuses;
+use farm_model::{
+    Acceptance, Action, Bisect, CaseChoice, Command, CommandComment, FollowUp, Goal, Priority, Request, Run, Status,
+    Task, TaskKind, text::one_line,
+};
+use farm_report::bot::Reply;
 use farm_store::{Effects, Millis, Signal};
 use jiff::{SignedDuration, Timestamp};
 use strum::VariantArray;
@@ -38,7 +39,7 @@ pub(crate) fn task_of(watcher: &Watcher<'_>, comment: &Comment, issue_body: Opti
         comment: comment.id,
         author: comment.author().into(),
         written_unix: comment.created_at.as_second(),
-        command: Command::find(&comment.body)?,
+        command: command_in(&comment.body)?,
         issue_body,
     };
     Some(watcher.task(format!("comment {}", comment.id), TaskKind::Obey(command)))
@@ -144,7 +145,7 @@ async fn acceptance_in_last_check(
         return Ok(None);
     };
     let Some(report) = store.report(last).await? else { return Ok(None) };
-    Ok(Acceptance::of(&store.request(last).await?, &report, id, &comment.author, reason))
+    Ok(excuses::acceptance(&store.request(last).await?, &report.acceptable(), id, &comment.author, reason))
 }
 
 /// What is new is looked for among the pull request's commits; what is not, on the branch since the last release.

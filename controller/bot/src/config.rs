@@ -1,6 +1,6 @@
 //! The configuration's `[github]` and `[watch.PROJECT]`.
 
-use farm_core::model::{Arch, Enforcement, Project};
+use farm_model::{Arch, Enforcement, Project};
 use serde::Deserialize;
 use std::{collections::BTreeMap, num::NonZeroU32, time::Duration};
 

@@ -6,7 +6,7 @@ pub enum Error {
     #[error("{0}")]
     BadInput(String),
     #[error(transparent)]
-    NoFleet(#[from] farm_core::model::NoFleet),
+    NoFleet(#[from] farm_model::NoFleet),
     #[error("{0}")]
     Failed(String),
     #[error(transparent)]

@@ -1,9 +1,11 @@
 //! The bot. Polls and webhooks leave tasks in the store. A task may start a run, and what has to be written to GitHub
 //! waits in the outbox.
 
+mod after_run;
 mod backoff;
 mod bot;
 mod commands;
+mod comment;
 mod config;
 mod connection;
 mod error;
@@ -19,6 +21,7 @@ mod trust;
 mod watcher;
 mod webhook;
 
+pub use after_run::{after_run, announcement};
 pub use bot::Bot;
 pub use config::{Pace, Settings, Watch};
 pub use connection::Connection;

@@ -4,10 +4,10 @@ use crate::{
     error::{Error, Result},
     watcher::Watcher,
 };
-use farm_core::{
-    model::{Action, Bisect, CaseChoice, FollowUp, Goal, Place, Priority, Request, Suspect, Task, TaskKind, Thread},
-    render::bot as wording,
+use farm_model::{
+    Action, Bisect, CaseChoice, FollowUp, Goal, Place, Priority, Request, Suspect, Task, TaskKind, Thread,
 };
+use farm_report::bot as wording;
 use farm_sources::{Location, Repo};
 use farm_store::{Effects, Millis, RunId};
 

@@ -4,7 +4,7 @@ use crate::{
     error::Result,
     watcher::{RunKind, Watcher},
 };
-use farm_core::model::{FollowUp, Goal, Priority, Task, TaskKind};
+use farm_model::{FollowUp, Goal, Priority, Task, TaskKind};
 use farm_store::Effects;
 
 /// GitHub merges each pull request of a queue, on top of those ahead of it, in a branch `PREFIX/TARGET/pr-N-COMMIT`.

@@ -6,11 +6,9 @@ use crate::{
     connection::Connection,
     error::{Error, Result},
 };
-use farm_core::{
-    model::{Action, Place},
-    render::bot as wording,
-};
 use farm_github::{CommentUpdate, Error as GitHubError};
+use farm_model::{Action, Place};
+use farm_report::bot as wording;
 use farm_store::{Delivery, Millis, OutboxRow, Signal, Signals, Store};
 use prometheus_client::metrics::counter::Counter;
 use std::{collections::BTreeMap, sync::Arc, time::Duration};

@@ -8,7 +8,7 @@ use crate::{
     trust::COPIES,
     watcher::{RunKind, Watcher},
 };
-use farm_core::model::{Digest, Task, TaskKind};
+use farm_model::{Digest, Task, TaskKind};
 use farm_store::{Mark, Millis, Signal};
 use jiff::{SignedDuration, Timestamp};
 use prometheus_client::metrics::counter::Counter;

@@ -6,8 +6,8 @@ use crate::{
     trust,
     watcher::{RunKind, Watcher},
 };
-use farm_core::model::{FollowUp, Goal, Posting, Priority, Run, text::one_line};
 use farm_github::PullRequest;
+use farm_model::{FollowUp, Goal, Posting, Priority, Run, text::one_line};
 use farm_store::{Effects, Millis, RunState, Signal};
 
 /// The mark of a pull request that waits for approval. It holds the head, and since when.

@@ -6,10 +6,9 @@ use crate::{
     submit::Pinned,
     watcher::{RunKind, Watcher},
 };
-use farm_core::{
-    model::{Arch, Bisect, CaseChoice, FollowUp, Goal, Priority, Request, Run, Shrink, Source, survey::Turn},
-    parse::reported::ReportedCode,
-};
+use farm_issues::reported::ReportedCode;
+use farm_judge::survey::Turn;
+use farm_model::{Arch, Bisect, CaseChoice, FollowUp, Goal, Priority, Request, Run, Shrink, Source};
 use farm_store::{Effects, Millis, RunId};
 
 /// A script has no flags that name them.

@@ -1,8 +1,8 @@
 //! All that the bot asks of the controller.
 
 use crate::error::Result;
-use farm_core::model::{Request, Run, Tier};
 use farm_github::PullRequest;
+use farm_model::{Request, Run, Tier};
 use farm_sources::Location;
 use farm_store::RunId;
 use futures::future::BoxFuture;

@@ -8,10 +8,8 @@ use crate::{
     mainline, merge_queue, pulls, repro,
     watcher::Watcher,
 };
-use farm_core::{
-    model::{Task, TaskKind},
-    render::bot::Reply,
-};
+use farm_model::{Task, TaskKind};
+use farm_report::bot::Reply;
 use farm_store::{Effects, Millis, POLL, Signal, TaskRow};
 use std::{collections::HashMap, sync::Arc, time::Duration};
 use tokio::task::JoinSet;
@@ -136,7 +134,7 @@ fn retry_after(error: &Error, row: &TaskRow) -> Option<Duration> {
         Error::GitHub(Limited(pause)) => return Some(*pause),
         Error::GitHub(Refused { status: 404 | 410 | 422, .. }) => 3,
         // An old kernel does not pass as an outage does.
-        Error::NoFleet(farm_core::model::NoFleet::NoSandbox) => TRIES,
+        Error::NoFleet(farm_model::NoFleet::NoSandbox) => TRIES,
         Error::GitHub(_) | Error::Store(_) | Error::NoFleet(_) => u32::MAX,
         Error::BadInput(_) if has_typed_names => 0,
         Error::BadInput(_) | Error::Failed(_) => TRIES,

@@ -6,14 +6,12 @@ use crate::{
     error::{Error, Result},
     submit::Pinned,
 };
-use farm_core::{
-    model::{
-        Action, CaseChoice, Goal, Options, OutboxEntry, Place, Posting, Request, Task, TaskKind, Thread, Tier,
-        ToolchainChoice,
-    },
-    render::bot::{REPLY, Reply},
-};
 use farm_github::GitHub;
+use farm_model::{
+    Action, CaseChoice, Goal, Options, OutboxEntry, Place, Posting, Request, Task, TaskKind, Thread, Tier,
+    ToolchainChoice,
+};
+use farm_report::bot::{REPLY, Reply};
 use farm_store::{Mark, RunRow};
 use std::{fmt::Display, sync::Arc, time::Duration};
 

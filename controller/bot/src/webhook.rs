@@ -7,8 +7,8 @@ use axum::{
     http::{HeaderMap, StatusCode},
     routing::{MethodRouter, post},
 };
-use farm_core::model::{Digest, TaskKind};
 use farm_github::webhook::{self, Event, Webhook};
+use farm_model::{Digest, TaskKind};
 use farm_store::{Millis, Signal};
 use std::sync::Arc;
 

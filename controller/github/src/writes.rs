@@ -5,7 +5,7 @@ use crate::{
     error::{Error, Result},
     reads::escaped,
 };
-use farm_core::model::{CheckRun, Place};
+use farm_model::{CheckRun, Place};
 use http::Method;
 use serde::Deserialize;
 use serde_json::json;

@@ -1,7 +1,7 @@
 //! The connection to Kubernetes.
 
 use crate::error::Result;
-use farm_core::model::Digest;
+use farm_model::Digest;
 use std::{collections::HashMap, sync::Mutex, time::Instant};
 
 /// One Helm release, which has its namespace to itself.

@@ -1,7 +1,7 @@
 //! Whether a pool's agents have what the pool is for.
 
 use crate::pool::{PoolSpec, Trust};
-use farm_core::model::{Offer, UnusableGpu, fleet::NO_SANDBOX};
+use farm_model::{Offer, UnusableGpu, fleet::NO_SANDBOX};
 
 #[derive(Debug, PartialEq)]
 pub(crate) struct Trouble {
@@ -37,7 +37,7 @@ fn why_it_lacks_its_gpu(pool: &PoolSpec, offer: &Offer) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use farm_core::model::{Capability, Gpu, GpuKind};
+    use farm_model::{Capability, Gpu, GpuKind};
 
     #[test]
     fn a_pool_says_what_its_agent_lacks() {

@@ -4,7 +4,7 @@ use crate::{
     cluster::{Cluster, ReviewedToken},
     error::Result,
 };
-use farm_core::model::Digest;
+use farm_model::Digest;
 use k8s_openapi::api::authentication::v1::{TokenReview, TokenReviewSpec};
 use kube::Api;
 use std::time::{Duration, Instant};

@@ -10,7 +10,7 @@ use crate::{
     scaling::{Member, State, plan},
     status::condition,
 };
-use farm_core::model::{Hardware, Offer, Queue};
+use farm_model::{Hardware, Offer, Queue};
 use farm_store::{AgentRow, AgentState, Millis, Pool, Store};
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::{Pod, PodTemplate};

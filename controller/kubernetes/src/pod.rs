@@ -1,7 +1,7 @@
 //! An agent's pod: the chart's template, with what its pool adds.
 
 use crate::pool::{GpuPool, PoolSpec, Trust};
-use farm_core::model::Digest;
+use farm_model::Digest;
 use k8s_openapi::{
     api::core::v1::{
         Container, EnvVar, NodeSelectorRequirement, NodeSelectorTerm, Pod, PodSpec, PodTemplate, Toleration,

@@ -1,6 +1,6 @@
 //! The `GpuPool` resource. Its schema, with the defaults and what each field means, is in the chart's `crds`.
 
-use farm_core::model::Capability;
+use farm_model::Capability;
 use k8s_openapi::{
     api::core::v1::{ResourceRequirements, Toleration},
     apimachinery::pkg::apis::meta::v1::Condition,

@@ -6,7 +6,7 @@ use crate::{
     repo::Repo,
     tree_id,
 };
-use farm_core::model::{Authored, Commit, Point, Tier, bisection::MAX_POINTS, text::one_line};
+use farm_model::{Authored, Commit, Point, Tier, bisection::MAX_POINTS, text::one_line};
 use std::collections::{BTreeMap, HashMap};
 
 const LOG: [&str; 4] = ["log", "--first-parent", "--no-show-signature", "-z"];

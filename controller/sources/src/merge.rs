@@ -6,7 +6,7 @@ use crate::{
     location::Location,
     repo::Repo,
 };
-use farm_core::model::{
+use farm_model::{
     Source, Tier,
     source::{Merge, is_object_id},
 };

@@ -1,7 +1,7 @@
 //! Which commits count as merged. Their results serve everyone, so a fork's `main` and tags must not.
 
 use crate::{location::Location, repo::Repo};
-use farm_core::model::source::{OnMain, Tier};
+use farm_model::source::{OnMain, Tier};
 
 impl Repo {
     /// `Tier::MERGED` for a commit that the project has merged or tagged, or else `otherwise`.

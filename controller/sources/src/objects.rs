@@ -4,7 +4,7 @@ use crate::{
     error::{Error, Result},
     git::Git,
 };
-use farm_core::model::{source::is_object_id, text::counted};
+use farm_model::{source::is_object_id, text::counted};
 use std::{
     collections::{BTreeSet, HashMap},
     io::Read,

@@ -7,7 +7,7 @@ use crate::{
     location::Location,
     tree_id::{self, TreeId},
 };
-use farm_core::model::{
+use farm_model::{
     Manifest, Origin, Source, Tier,
     source::{WORKTREE, is_object_id},
     text::is_within,

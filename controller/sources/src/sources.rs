@@ -10,7 +10,7 @@ use crate::{
     tree::{MAX_TREE_BYTES, Tree},
     wheel::{self, Wheel},
 };
-use farm_core::model::{
+use farm_model::{
     Authored, Digest, Manifest, OnMain, Origin, Package, Project, Source, Tier,
     source::{Merge, WORKTREE, is_object_id},
     text::version_numbers,

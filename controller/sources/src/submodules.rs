@@ -6,7 +6,7 @@ use crate::{
     location::Location,
     repo::Repo,
 };
-use farm_core::model::text::stays_inside;
+use farm_model::text::stays_inside;
 
 /// Opens a clone or a mirror.
 pub(crate) trait Repos {

@@ -9,7 +9,7 @@ use crate::{
     repo::Repo,
     submodules::Repos,
 };
-use farm_core::model::{Manifest, Overlay, source::DELETED_FILES, text::is_within};
+use farm_model::{Manifest, Overlay, source::DELETED_FILES, text::is_within};
 use std::{
     collections::{BTreeMap, BTreeSet},
     io::Read,

@@ -1,7 +1,7 @@
 //! Tells whether two commits agree in some folders, without reading those.
 
 use crate::{error::Result, git::Git, gitlinks, objects};
-use farm_core::model::Digest;
+use farm_model::Digest;
 
 /// Names the content of a commit's folders.
 pub(crate) struct TreeId {

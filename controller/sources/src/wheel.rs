@@ -4,7 +4,7 @@ use crate::{
     error::{Error, Result},
     tree::MAX_TREE_BYTES,
 };
-use farm_core::model::{Digest, Manifest, Origin, Package, Project, Source, Tier};
+use farm_model::{Digest, Manifest, Origin, Package, Project, Source, Tier};
 use std::{
     collections::BTreeMap,
     fs,
@@ -123,6 +123,6 @@ fn pip(args: &[&str]) -> std::result::Result<String, String> {
     Err(match errors.split_once("(from versions: ").and_then(|(_, rest)| rest.split_once(')')) {
         Some(("none", _)) => "pip finds no versions of it. Can this machine reach its package index?".into(),
         Some((versions, _)) => format!("there is no such version. Use one of {versions}"),
-        None => farm_core::parse::program::last_lines(&errors).join(" "),
+        None => farm_diagnostics::program::last_lines(&errors).join(" "),
     })
 }

@@ -2,7 +2,7 @@
 
 mod support;
 
-use farm_core::model::source::Tier;
+use farm_model::source::Tier;
 use std::{
     alloc::{GlobalAlloc, Layout, System},
     sync::atomic::{AtomicUsize, Ordering::Relaxed},

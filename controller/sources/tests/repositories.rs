@@ -2,7 +2,7 @@
 
 mod support;
 
-use farm_core::model::source::Tier;
+use farm_model::source::Tier;
 use farm_sources::{Error, Location, Repo};
 use std::fs;
 use support::Scratch;

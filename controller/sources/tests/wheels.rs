@@ -1,6 +1,6 @@
 //! Points pip at a folder through the environment, so it is alone in its process.
 
-use farm_core::model::{Package, Project};
+use farm_model::{Package, Project};
 use farm_sources::Sources;
 use std::{fs, io::Write, path::Path};
 use zip::{CompressionMethod, ZipWriter, write::SimpleFileOptions};

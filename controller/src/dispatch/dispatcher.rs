@@ -3,7 +3,7 @@
 
 use super::session::{Event, Said, Session, Slot};
 use crate::metrics::Metrics;
-use farm_core::model::Queue;
+use farm_model::Queue;
 use farm_proto::v1::{Assignment, Drain, work_response::Message};
 use farm_store::{AgentState, AttemptId, Ending, Lease, Millis, POLL, Result, Signal, Signals, Store};
 use std::{

@@ -1,6 +1,6 @@
 //! One agent's stream, as the dispatcher knows it.
 
-use farm_core::model::Offer;
+use farm_model::Offer;
 use farm_proto::v1::{WorkResponse, work_response::Message};
 use farm_store::{AgentState, AttemptId, Ending, Millis};
 use std::collections::{HashMap, HashSet};

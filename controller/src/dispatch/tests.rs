@@ -3,7 +3,7 @@ use super::{
     session::{Event, Said, Session, StreamId},
 };
 use crate::testing::{Fixture, base_and_head, offer, outcome};
-use farm_core::model::{Build, Job, Offer, Options, Outcome, Product, Tier};
+use farm_model::{Build, Job, Offer, Options, Outcome, Product, Tier};
 use farm_proto::v1::{Assignment, WorkResponse, work_response::Message};
 use farm_store::{AgentState, AttemptId, Backlog, Ending, JobState, Millis, NewJob, RunId, Signals};
 use std::time::Duration;

@@ -1,7 +1,7 @@
 //! Holds a build back while the same case is being built at another revision, which may show it to be needless.
 //! No build is held back while a core would idle.
 
-use farm_core::model::{Digest, Job};
+use farm_model::{Digest, Job};
 use std::collections::{BTreeMap, HashMap};
 
 pub(super) struct Builds {

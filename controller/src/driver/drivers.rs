@@ -9,7 +9,9 @@ use crate::{
     background::Background,
     error::{Error, Result},
 };
-use farm_core::{model::Run, render::results::report_of_failure};
+use farm_judge::judge_failure;
+use farm_model::{Cost, Run};
+use farm_report::Report;
 use farm_store::{POLL, RunId, Signal};
 use std::{
     collections::HashSet,
@@ -80,7 +82,14 @@ impl Drivers {
                 history.failures_in_a_row += 1;
             }
             if history.failures_in_a_row >= TRIES {
-                match finish(&self.parts, id, &run, &report_of_failure(&run, &error.to_string())).await {
+                match finish(
+                    &self.parts,
+                    id,
+                    &run,
+                    &Report::of(&run, judge_failure(&run, &error.to_string()), Cost::default()),
+                )
+                .await
+                {
                     Ok(()) => return,
                     Err(Error::Store(error)) => self.parts.signals.store_failed(&error),
                     Err(error) => tracing::warn!(%error, "cannot end the run"),

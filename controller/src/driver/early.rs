@@ -2,11 +2,10 @@
 
 use super::parts::Parts;
 use crate::error::Result;
-use farm_core::{
-    model::{Cell, Outcome, Product, RowVerdict, Run},
-    plan::planner::Planner,
-    render::early,
-};
+use farm_judge::judge_early;
+use farm_model::{Cell, Outcome, Product, RowVerdict, Run};
+use farm_plan::Planner;
+use farm_report::Report;
 use farm_store::{Millis, RunId, Signal};
 use std::time::{Duration, Instant};
 
@@ -48,8 +47,9 @@ impl EarlyReports {
         if failed == self.told {
             return Ok(());
         }
-        if let Some(report) = early::report(run, failed.clone()) {
-            let announcement = early::announcement(run, &report, parts.config.link(id).as_deref());
+        if let Some(judgement) = judge_early(run, failed.clone()) {
+            let report = Report::early(run, judgement);
+            let announcement = farm_bot::announcement(run, &report, parts.config.link(id).as_deref());
             parts.store.report_early(id, &report, &announcement, Millis::now()).await?;
             parts.signals.send(Signal::Progress(id.0));
             parts.signals.send(Signal::BotWork);

@@ -1,5 +1,6 @@
 //! The driver of one run. Its work for an outcome does not grow with the run. All that it holds can be read back from
 //! the store, so after a restart, an error or a repair it is simply loaded anew.
+use farm_report::describe_progress;
 
 use super::{builds::Builds, early::EarlyReports, outstanding::Outstanding, parts::Parts, repair::Repairs};
 use crate::{
@@ -7,11 +8,11 @@ use crate::{
     cache::RunCache,
     error::{Error, Result},
 };
-use farm_core::{
-    model::{Built, Digest, Job, Outcome, Product, Report, Run, State, Subject},
-    plan::planner::Planner,
-    render::{after_run::after_run, results},
-};
+use farm_bot::after_run;
+use farm_judge::judge;
+use farm_model::{Built, Digest, Job, Outcome, Product, Run, State, Subject};
+use farm_plan::Planner;
+use farm_report::Report;
 use farm_store::{BATCH, Millis, NewJob, RunId, RunState, Signal, Trees};
 use std::{
     collections::{HashMap, HashSet},
@@ -82,7 +83,7 @@ impl<'a> Driver<'a> {
                 }
                 // Not the stored key: an earlier release may have computed that in another way.
                 self.inherited.insert(stored.job.key());
-                self.dispensable.extend(self.is_dispensable(&stored.job).then(|| (stored.job.key(), stored.id)));
+                self.dispensable.extend(self.planner.may_give_up(&stored.job).then(|| (stored.job.key(), stored.id)));
                 let queue = self.run.queue_for(&stored.job);
                 if !stored.queue.ends_with(&queue.to_string()) {
                     store.move_to_queue(stored.id, &queue).await?;
@@ -107,7 +108,7 @@ impl<'a> Driver<'a> {
         for stored in finished {
             let outcome = stored.outcome.ok_or_else(|| Error::Failed("a job that is done has no outcome".into()))?;
             self.builds.ended(&stored.job);
-            if self.is_dispensable(&stored.job) {
+            if self.planner.may_give_up(&stored.job) {
                 self.dispensable.remove(&stored.job.key());
             }
             self.parts.metrics.finished(&stored.job, &outcome);
@@ -122,7 +123,8 @@ impl<'a> Driver<'a> {
             return Ok(Next::Stop);
         }
         if let Some(results) = self.planner.results() {
-            finish(self.parts, self.id, self.run, &results::report(self.run, results, self.planner.cost())).await?;
+            finish(self.parts, self.id, self.run, &Report::of(self.run, judge(self.run, results), self.planner.cost()))
+                .await?;
             return Ok(Next::Stop);
         }
         let withdrawn = self.planner.take_withdrawn();
@@ -136,15 +138,12 @@ impl<'a> Driver<'a> {
         let given_up: Vec<_> = given_up.map(|(_, id)| id).collect();
         self.settle(&given_up).await?;
         self.store_estimate().await?;
-        if row.summary != self.planner.progress() {
-            store.set_progress(self.id, self.planner.progress()).await?;
+        let progress = self.planner.progress().as_ref().map(describe_progress).unwrap_or_default();
+        if row.summary != progress {
+            store.set_progress(self.id, &progress).await?;
             self.parts.signals.send_here(Signal::Progress(self.id.0));
         }
         Ok(Next::WaitForOutcomes)
-    }
-
-    fn is_dispensable(&self, job: &Job) -> bool {
-        job.target().case.generated.is_some() || matches!(self.run.subject, Subject::Bisect(_))
     }
 
     /// Every outcome reaches the cache and the planner through here, with the blobs that planning needs.
@@ -257,7 +256,7 @@ impl<'a> Driver<'a> {
                 ids.get(&new.job.key()).ok_or_else(|| Error::Failed("another controller adds to the run".into()))?;
             let Some(outcome) = new.outcome else {
                 self.outstanding.add(new.queue, &new.job, *id);
-                self.dispensable.extend(self.is_dispensable(&new.job).then(|| (new.job.key(), *id)));
+                self.dispensable.extend(self.planner.may_give_up(&new.job).then(|| (new.job.key(), *id)));
                 continue;
             };
             // Its tree could not be had.

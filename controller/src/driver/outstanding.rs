@@ -1,6 +1,6 @@
 //! The jobs of a run that are in the store and have no outcome yet.
 
-use farm_core::model::{Hardware, Job, Queue};
+use farm_model::{Hardware, Job, Queue};
 use farm_store::{Backlog, JobState, Result, Store};
 use std::collections::{BTreeSet, HashMap};
 

@@ -3,7 +3,7 @@
 
 use super::parts::Parts;
 use crate::error::Result;
-use farm_core::model::{Digest, Outcome, Product};
+use farm_model::{Digest, Outcome, Product};
 use farm_store::{BATCH, Millis, RunId, StoredJob};
 use std::collections::HashSet;
 

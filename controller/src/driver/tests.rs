@@ -8,7 +8,8 @@ use crate::{
     cache::Cache,
     testing::{CHANGED, Fixture, UNCHANGED, offer, outcome},
 };
-use farm_core::model::{Executed, Job, Options, Outcome, Product, Report, Run, Verdict};
+use farm_model::{Executed, Job, Options, Outcome, Product, Run, Verdict};
+use farm_report::Report;
 use farm_store::{Ending, JobState, Lease, Millis, RunId, Signals};
 use std::sync::Arc;
 

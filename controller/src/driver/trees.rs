@@ -4,7 +4,7 @@ use crate::{
     background::with_sources,
     error::{Error, Result},
 };
-use farm_core::model::{Build, Ctest, Digest, Job, Outcome, Source, folders::TREE};
+use farm_model::{Build, Ctest, Digest, Job, Outcome, Source, folders::TREE};
 use farm_sources::Sources;
 use farm_store::{Millis, NewJob, Store};
 use std::collections::HashMap;

@@ -8,7 +8,7 @@ use crate::{
     background::Background,
     dispatch::{Event, Said, Session, Slot, StreamId},
 };
-use farm_core::model::{Offer, Outcome, text::one_line};
+use farm_model::{Offer, Outcome, text::one_line};
 use farm_proto::{
     from_json,
     v1::{

@@ -4,7 +4,7 @@ use super::{
     access::{Access, Caller},
     status::internal,
 };
-use farm_core::model::Digest;
+use farm_model::Digest;
 use farm_proto::{
     CHUNK_BYTES, MAX_BLOB_BYTES,
     v1::{GetBlobRequest, GetBlobResponse, PutBlobRequest, PutBlobResponse, blob_service_server::BlobService},

@@ -5,18 +5,19 @@ use super::{
     status::internal,
     watching::{self, known, message},
 };
+use crate::error::Error;
 use crate::{
     background::Background,
     catalogue::Catalogue,
     submitter::{Submitter, accept},
-    web::{self, Site},
 };
-use farm_core::model::Product;
+use farm_model::Product;
 use farm_proto::{
     from_json, to_json,
     v1::{run_service_server::RunService, *},
 };
 use farm_store::{Millis, RunId, RunRow, Signal, Signals, Store};
+use farm_web::Site;
 use std::{sync::Arc, time::Duration};
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -54,7 +55,9 @@ impl RunService for RunApi {
 
     async fn render_run(&self, request: Request<RenderRunRequest>) -> Reply<RenderRunResponse> {
         let row = self.known(self.access.of_person(request).await?.run).await?;
-        Ok(Response::new(RenderRunResponse { html: web::saved_page(&self.site, row).await? }))
+        Ok(Response::new(RenderRunResponse {
+            html: farm_web::saved_page(&self.site, row).await.map_err(|error| Error::Failed(error.to_string()))?,
+        }))
     }
 
     async fn list_runs(&self, request: Request<ListRunsRequest>) -> Reply<ListRunsResponse> {

@@ -4,10 +4,9 @@ use super::{agents::AgentApi, blobs::BlobApi, runs::RunApi};
 use crate::{
     background::Background,
     error::{Error, Result},
-    peers,
 };
 use farm_proto::{
-    DESCRIPTORS, MAX_MESSAGE_BYTES,
+    DESCRIPTORS, MAX_MESSAGE_BYTES, peers,
     v1::{
         agent_service_server::AgentServiceServer, blob_service_server::BlobServiceServer,
         run_service_server::RunServiceServer,
@@ -42,7 +41,9 @@ impl Services {
                 .register_encoded_file_descriptor_set(tonic_health::pb::FILE_DESCRIPTOR_SET)
         };
         let admits = move |connection: &TcpStream| {
-            let is_admitted = !self.is_for_its_owner || peers::is_the_owners(connection);
+            let ends = connection.local_addr().ok().zip(connection.peer_addr().ok());
+            let is_admitted =
+                !self.is_for_its_owner || ends.is_some_and(|(own, other)| peers::is_the_owners(own, other));
             if !is_admitted {
                 tracing::warn!("refused a connection of another user: to share this farm, set FARM_TOKEN");
             }

@@ -1,8 +1,10 @@
 //! `farmctl accept`: finds the check that has a finding, and stores that it is meant.
 
 use crate::error::{Error, Result};
-use farm_core::model::{Acceptance, Status};
+use farm_judge::excuses;
+use farm_model::Status;
 use farm_proto::v1::{AcceptFindingRequest, AcceptFindingResponse};
+use farm_report::faults;
 use farm_store::{Millis, RunId, Store};
 
 pub(crate) async fn accept(store: &Store, asked: AcceptFindingRequest) -> Result<AcceptFindingResponse> {
@@ -21,10 +23,13 @@ pub(crate) async fn accept(store: &Store, asked: AcceptFindingRequest) -> Result
     for run_id in runs {
         let Some(report) = store.report(run_id).await? else { continue };
         let run = store.request(run_id).await?;
-        let Some(acceptance) = Acceptance::of(&run, &report, &id, &asked.by, &asked.reason) else { continue };
+        let Some(acceptance) = excuses::acceptance(&run, &report.acceptable(), &id, &asked.by, &asked.reason) else {
+            continue;
+        };
         store.accept(&run.project.name, &acceptance, Millis::now()).await?;
         let mut faults = [Status::New, Status::Accepted].into_iter().flat_map(|status| report.faults(status));
-        let headline = faults.find(|fault| fault.about().id == id).map(|fault| fault.headline()).unwrap_or_default();
+        let headline =
+            faults.find(|fault| fault.about().id == id).map(|fault| faults::headline(&fault)).unwrap_or_default();
         return Ok(AcceptFindingResponse { run: run_id.0, headline });
     }
     Err(Error::BadInput(format!("no check of two revisions has a new finding {id}: `farmctl show` prints the ids")))

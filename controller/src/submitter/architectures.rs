@@ -1,6 +1,6 @@
 //! Fits a run's cases to the GPUs at hand.
 
-use farm_core::model::{Arch, Run, Selected};
+use farm_model::{Arch, Run, Selected};
 use std::sync::Arc;
 
 /// What a suite is compiled for when nothing says.

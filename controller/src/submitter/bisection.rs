@@ -2,7 +2,7 @@
 
 use super::revisions::{Resolved, Revisions, release_in};
 use crate::error::{Error, Result};
-use farm_core::model::{Bisect, Bisection, Point, Subject, text::version_numbers};
+use farm_model::{Bisect, Bisection, Point, Subject, text::version_numbers};
 use farm_sources::Sources;
 
 fn bad_input<T>(message: String) -> Result<T> {

@@ -1,16 +1,14 @@
 //! Works out what differs between base and head.
 
-use farm_core::{
-    model::{
-        ChangedFile, Edit, Files, Project, Refusals, Renames, Run, Source,
-        file_kinds::{is_prose, is_python, is_source},
-        project::PROJECT_FILE,
-        text::{counted, file_name},
-    },
-    parse::tokens::{differ_only_in_comments, lines_with_code},
-    plan::headers::is_header,
+use farm_model::{
+    ChangedFile, Edit, Files, Project, Refusals, Renames, Run, Source,
+    file_kinds::{is_prose, is_python, is_source},
+    project::PROJECT_FILE,
+    text::{counted, file_name},
 };
+use farm_plan::sources::headers::choice::is_header;
 use farm_sources::{ChangedPath, Result, Sources};
+use farm_toolchain::tokens::{differ_only_in_comments, lines_with_code};
 use memchr::memmem;
 use std::collections::BTreeSet;
 
@@ -71,7 +69,7 @@ impl Difference {
 
     /// Gives the run all but the library's files.
     pub fn tell(&self, run: &mut Run) {
-        let has_suites = run.cases.iter().any(|selected| selected.case.suite.is_some());
+        let has_suites = run.has_suites();
         // A suite's report names the tests that were removed.
         let outside = self.outside.iter().filter(|changed| !(has_suites && changed.is_deleted));
         run.review.outside = outside.map(|changed| changed.path.clone()).collect();

@@ -1,7 +1,7 @@
 //! What the farm has for a run: the agents that are there, and those that its pools can start.
 
 use crate::{config::Config, error::Result, settings::Role};
-use farm_core::model::{Fleet, NoFleet, Offer, ToolchainChoice, Trust};
+use farm_model::{Fleet, NoFleet, Offer, ToolchainChoice, Trust};
 use farm_store::{Millis, Pool, Signal, Signals, Store};
 use std::{sync::Arc, time::Duration};
 use tokio::{sync::watch, time::Instant};

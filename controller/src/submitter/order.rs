@@ -1,10 +1,8 @@
 //! Puts the cases of a check in the order of what they are likely to show, going by their builds at base.
 
 use crate::{cache::Cache, error::Result};
-use farm_core::{
-    model::{Built, Case, Job, Product, Run, Subject},
-    plan::case_order::{self, AtBase},
-};
+use farm_model::{Built, Case, Job, Product, Run, Subject};
+use farm_plan::sources::cases::order::{self, AtBase};
 use std::sync::Arc;
 
 pub(super) async fn likeliest_first(run: &mut Run, cache: &Cache) -> Result<()> {
@@ -18,7 +16,7 @@ pub(super) async fn likeliest_first(run: &mut Run, cache: &Cache) -> Result<()> 
         let lines = if let Some(blob) = &built.lines { cache.line_table(blob).await? } else { None };
         let lines = lines.unwrap_or_default();
         let at_base = reads.as_ref().map(|reads| AtBase { reads, lines: &lines, cpu_seconds: built.cpu_seconds });
-        ranked.push((case_order::rank(&selected.case, &run.review.change, at_base), selected.clone()));
+        ranked.push((order::rank(&selected.case, &run.review.change, at_base), selected.clone()));
     }
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     run.cases = ranked.into_iter().map(|(_, selected)| selected).collect();

@@ -4,7 +4,7 @@ use crate::{
     config::Config,
     error::{Error, Result},
 };
-use farm_core::model::{Goal, Project, Request, Subject, project::PROJECT_FILE};
+use farm_model::{Goal, Project, Request, Subject, project::PROJECT_FILE};
 use farm_sources::Sources;
 
 pub(super) enum Description {

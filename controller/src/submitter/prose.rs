@@ -1,7 +1,7 @@
 //! Tells a change that only people will read.
 
 use crate::error::Result;
-use farm_core::model::{
+use farm_model::{
     Case, Source,
     file_kinds::{is_cmake, is_prose},
     project::PROJECT_FILE,
@@ -19,8 +19,8 @@ pub(super) fn is_all_that_differs(
     head: &Source,
 ) -> Result<bool> {
     // Nothing is known of what a command reads, or a suite from another repository.
-    let is_unknown = |case: &&Case| case.suite.as_ref().map_or(case.config.is_in_tree(), |suite| suite.repo.is_some());
-    let data: Vec<_> = cases.iter().flat_map(|case| &case.suite).flat_map(|suite| &suite.data).collect();
+    let is_unknown = |case: &&Case| case.suite().map_or(case.config.is_in_tree(), |suite| suite.repo.is_some());
+    let data: Vec<_> = cases.iter().filter_map(|case| case.suite()).flat_map(|suite| &suite.data).collect();
     let is_more = |path: &String| !is_prose(path) || data.iter().any(|folder| is_within(path, folder));
     if cases.iter().any(is_unknown) || changed.iter().any(is_more) {
         return Ok(false);

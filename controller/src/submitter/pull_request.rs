@@ -6,8 +6,8 @@ use crate::{
     error::{Error, Result},
 };
 use farm_bot::Connection;
-use farm_core::model::{Place, Posting, Request, Subject, Thread, Tier, source::is_object_id};
 use farm_github::{PullRequest, is_repo_name};
+use farm_model::{Place, Posting, Request, Subject, Thread, Tier, source::is_object_id};
 use farm_sources::{Location, Sources};
 
 pub(super) struct FoundPull {

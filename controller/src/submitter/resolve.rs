@@ -17,14 +17,14 @@ use crate::{
     error::{Error, Result},
 };
 use farm_bot::{Connection, Pinned};
-use farm_core::model::{
+use farm_issues::build_line::{Author, BuildLine};
+use farm_model::{
     Bisect, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected, Source, Subject,
     Suite, Tier, ToolchainChoice, Trust,
     suite::downstream_name,
     sweep::PublicFunctions,
     text::{one_line, pattern},
 };
-use farm_core::parse::build_line::{Author, BuildLine};
 use farm_sources::{Location, Sources};
 use farm_store::Store;
 use std::{collections::BTreeMap, sync::Arc};
@@ -206,7 +206,7 @@ impl Resolver {
         let mut wanted = BTreeMap::new();
         for case in cases.iter().map(|selected| &selected.case).filter(|case| case.config.form() == Form::CMake) {
             wanted.extend(project.dependencies.clone());
-            if let Some(Suite { repo: Some(repo), revision: Some(revision), .. }) = case.suite.as_deref() {
+            if let Some(Suite { repo: Some(repo), revision: Some(revision), .. }) = case.suite() {
                 let downstream = Dependency { repo: repo.clone(), revision: revision.clone() };
                 wanted.insert(downstream_name(case.suite_name()), downstream);
             }

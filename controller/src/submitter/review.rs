@@ -5,16 +5,14 @@ use super::{
     prose,
 };
 use crate::{background::with_sources, catalogue::Catalogue, error::Result};
-use farm_core::{
-    model::{
-        ChangedFile, Edit, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject, Sweep,
-        change::{abridge, line_hashes},
-        sweep::PublicFunctions,
-    },
-    plan::{
-        headers::{self, Library},
-        sweep::{public_functions, relevance},
-    },
+use farm_model::{
+    ChangedFile, Edit, Files, Goal, HeaderCheck, Project, Request, Review, Rules, Run, Source, Subject, Sweep,
+    change::{abridge, line_hashes},
+    sweep::PublicFunctions,
+};
+use farm_plan::sources::{
+    headers::choice::{self, Library},
+    probes::{public_functions, relevance},
 };
 use farm_sources::Sources;
 use farm_store::Store;
@@ -55,18 +53,16 @@ impl Reviewer<'_> {
         let Some(base) = base else { return self.add_sweep(run, request, Vec::new(), self.library(run, head)).await };
         let compare = {
             let (project, base, head) = (run.project.clone(), base.clone(), head.clone());
-            move |sources: &Sources| match Difference::between(sources, &project, &base, &head) {
-                Err(lack @ farm_sources::Error::Submodule { .. }) => Ok(Err(lack.to_string())),
-                difference => Ok(Ok(difference?)),
-            }
+            move |sources: &Sources| Ok(Difference::between(sources, &project, &base, &head))
         };
         let difference = match with_sources(self.sources, compare).await? {
             Ok(difference) => difference,
-            Err(obstacle) => {
-                run.review.obstacle = Some(obstacle);
+            Err(lack @ farm_sources::Error::Submodule { .. }) => {
+                run.review.obstacle = Some(lack.to_string());
                 run.cases.clear();
                 return Ok(());
             }
+            Err(other) => return Err(other.into()),
         };
         if self.differ_only_in_prose(run, &difference, &head).await? {
             head.tree = base.tree.clone();
@@ -80,7 +76,7 @@ impl Reviewer<'_> {
         }
         if !run.review.is_narrowed && !change.is_empty() {
             run.review.headers = self.headers(run, change.clone(), library.files().await?).await?;
-            if has_suites(run) {
+            if run.has_suites() {
                 // What a suite includes is not known before it has been scanned.
                 run.review.headers.iter_mut().for_each(|header| header.goes_first = false);
             }
@@ -102,7 +98,7 @@ impl Reviewer<'_> {
 
     /// A suite has the whole tree, in which prose would else count as a change.
     async fn differ_only_in_prose(&self, run: &Run, difference: &Difference, head: &Source) -> Result<bool> {
-        if !has_suites(run) || run.options.no_skip || difference.paths.is_empty() {
+        if !run.has_suites() || run.options.no_skip || difference.paths.is_empty() {
             return Ok(false);
         }
         let (selected, paths, head) = (run.cases.clone(), difference.paths.clone(), head.clone());
@@ -146,7 +142,7 @@ impl Reviewer<'_> {
             );
             let case_sources = catalogue.sources_of(&project.name)?;
             let case_sources = case_sources.iter().map(Vec::as_slice).collect();
-            Ok(headers::choose(
+            Ok(choice::choose(
                 &Library { project: &project, change: &change, files: &files, case_sources },
                 &arches,
                 &case_files,
@@ -154,10 +150,6 @@ impl Reviewer<'_> {
         };
         with_sources(self.sources, choose).await
     }
-}
-
-fn has_suites(run: &Run) -> bool {
-    run.cases.iter().any(|selected| selected.case.suite.is_some())
 }
 
 /// A mute that has ended is left out, with a note.

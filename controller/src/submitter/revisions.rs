@@ -1,7 +1,7 @@
 //! Turns what people call revisions into sources.
 
 use crate::error::{Error, Result};
-use farm_core::model::{
+use farm_model::{
     Project, Source, Subject, Tier,
     source::{Merge, WORKTREE},
 };

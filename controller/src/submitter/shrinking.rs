@@ -2,22 +2,20 @@
 
 use super::revisions::{Resolved, Revisions};
 use crate::error::{Error, Result};
-use farm_core::{
-    model::{
-        Case, Files, Form, Shrink, Shrinking, Subject,
-        file_kinds::is_source,
-        shrinking::Texts,
-        text::{is_within, pattern},
-    },
-    plan::shrink::inline,
+use farm_model::{
+    Case, Files, Form, Shrink, Shrinking, Subject,
+    file_kinds::is_source,
+    shrinking::Texts,
+    text::{decoded, is_within, pattern},
 };
+use farm_plan::sources::shrink::inline;
 use farm_sources::Sources;
 
 /// For somebody who waits.
 pub(super) const BUDGET_SECONDS: u32 = 300;
 
 fn as_texts(files: Files) -> impl Iterator<Item = (String, String)> {
-    files.into_iter().map(|(name, content)| (name, String::from_utf8_lossy(&content).into_owned()))
+    files.into_iter().map(|(name, content)| (name, decoded(&content).into_owned()))
 }
 
 /// `files` are the case's.
@@ -29,7 +27,7 @@ pub(super) fn resolve(
     mut files: Files,
 ) -> Result<Resolved> {
     let bad = |problem: String| Error::BadInput(format!("`{}` cannot be shrunk: {problem}", case.name));
-    if case.config.form() != Form::Source || case.generated.is_some() || case.is_for_a_header() {
+    if case.config.form() != Form::Source || case.generated().is_some() || case.is_for_a_header() {
         return Err(bad("only a reproducer in CUDA or C++ can".into()));
     }
     pattern(asked.pattern.as_deref()).map_err(|error| bad(format!("--match is no regular expression: {error}")))?;

@@ -3,7 +3,7 @@
 use super::resolve::Resolver;
 use crate::{driver::Drivers, error::Result, upkeep::Retention};
 use farm_bot::Pinned;
-use farm_core::model::{Request, Run};
+use farm_model::{Request, Run};
 use farm_store::{Millis, RunId, Store};
 use futures::{FutureExt, future::BoxFuture};
 

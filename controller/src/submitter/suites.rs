@@ -1,7 +1,7 @@
 //! Fits a run's suites to its goal.
 
 use crate::error::{Error, Result};
-use farm_core::model::{Goal, Selected, configured::ctest_command, suite::OR};
+use farm_model::{Goal, Selected, configured::ctest_command, suite::OR};
 use std::sync::Arc;
 
 /// Only a check or a run takes a whole suite. A bisection follows one of its programs.
@@ -13,7 +13,7 @@ pub(super) fn keep_those_for(goal: &Goal, cases: &mut Vec<Selected>) -> Result<(
     let first = cases.first().map(|selected| selected.case.suite_name().to_owned()).unwrap_or_default();
     cases.retain_mut(|Selected { case, .. }| {
         let Some(name) = case.member_name().filter(|name| !name.contains(['*', '?', OR])).map(String::from) else {
-            return case.suite.is_none();
+            return case.suite().is_none();
         };
         let config = &mut Arc::make_mut(case).config;
         config.command = ctest_command(&name);
@@ -32,8 +32,8 @@ pub(super) fn keep_those_for(goal: &Goal, cases: &mut Vec<Selected>) -> Result<(
 fn join_parts(cases: &mut Vec<Selected>) {
     for part in std::mem::take(cases) {
         let is_the_same_suite =
-            |other: &&mut Selected| other.case.suite.is_some() && other.case.suite_name() == part.case.suite_name();
-        let Some(first) = part.case.suite.as_ref().and_then(|_| cases.iter_mut().find(is_the_same_suite)) else {
+            |other: &&mut Selected| other.case.suite().is_some() && other.case.suite_name() == part.case.suite_name();
+        let Some(first) = part.case.suite().and_then(|_| cases.iter_mut().find(is_the_same_suite)) else {
             cases.push(part);
             continue;
         };

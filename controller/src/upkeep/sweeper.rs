@@ -2,7 +2,7 @@
 
 use super::retention::Retention;
 use crate::{config::Config, error::Result};
-use farm_core::model::Queue;
+use farm_model::Queue;
 use farm_store::{Millis, POLL, Signal, Signals, Store};
 use prometheus_client::metrics::counter::Counter;
 use std::{

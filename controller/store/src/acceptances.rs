@@ -7,7 +7,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::Acceptance;
+use farm_model::Acceptance;
 use sqlx::{query, query_scalar};
 
 /// How many of a project's acceptances are looked at.

@@ -7,7 +7,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::Offer;
+use farm_model::Offer;
 use sqlx::{FromRow, query, query_as, query_scalar};
 
 #[derive(Clone, Debug, FromRow)]

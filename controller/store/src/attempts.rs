@@ -9,7 +9,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::{Digest, Job, Outcome, Queue};
+use farm_model::{Digest, Job, Outcome, Queue};
 use sqlx::{AnyConnection, FromRow, query, query_as, query_scalar};
 use std::collections::{HashMap, HashSet};
 

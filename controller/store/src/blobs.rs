@@ -2,7 +2,7 @@
 //! A blob that is found damaged is dropped, so that whoever needs it makes it again.
 
 use crate::{error::Result, store::Store, time::Millis};
-use farm_core::model::Digest;
+use farm_model::Digest;
 use futures::TryStreamExt;
 use object_store::{ObjectStoreExt, path::Path};
 use sqlx::{query, query_as, query_scalar};

@@ -6,7 +6,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::{Digest, Outcome, Tier};
+use farm_model::{Digest, Outcome, Tier};
 use sqlx::{query, query_as, query_scalar};
 use std::collections::HashSet;
 

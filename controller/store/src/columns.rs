@@ -1,7 +1,7 @@
 //! How documents and states are kept in columns of text.
 
 use crate::error::Result;
-use farm_core::model::{Digest, Job, Offer, OutboxEntry, Outcome, RowVerdict, Task};
+use farm_model::{Digest, Job, Offer, OutboxEntry, Outcome, RowVerdict, Task};
 use serde::{Serialize, de::DeserializeOwned};
 use sqlx::{
     Any, Decode, Type,
@@ -44,7 +44,7 @@ macro_rules! stored_as_json {
     )*};
 }
 stored_as_json!(Job, Offer, OutboxEntry, RowVerdict, Task, BTreeMap<String, Digest>);
-stored_as_json!(Option<Offer>, Option<Outcome>, Option<farm_core::model::Verdict>);
+stored_as_json!(Option<Offer>, Option<Outcome>, Option<farm_model::Verdict>);
 
 /// For an enum that derives strum's `EnumString` and `IntoStaticStr`.
 macro_rules! stored_by_name {

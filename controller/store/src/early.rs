@@ -7,10 +7,8 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::{
-    model::{OutboxEntry, Report},
-    render::early::Announcement,
-};
+use farm_model::{OutboxEntry, outbox::Announcement};
+use farm_report::Report;
 use sqlx::{AnyConnection, query, query_scalar};
 
 impl Store {

@@ -8,7 +8,8 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::{OnMain, Report, RowVerdict};
+use farm_model::{OnMain, RowVerdict};
+use farm_report::Report;
 use sqlx::{AnyConnection, FromRow, query, query_as, query_scalar};
 
 /// What a search for benchmarks looks in.

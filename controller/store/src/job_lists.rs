@@ -8,7 +8,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::Digest;
+use farm_model::Digest;
 use sqlx::{query, query_scalar};
 use std::collections::HashMap;
 

@@ -8,7 +8,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::{Arch, Digest, Job, Outcome, Queue};
+use farm_model::{Arch, Digest, Job, Outcome, Queue};
 use sqlx::{AnyConnection, FromRow, query_as, query_scalar};
 use std::collections::{BTreeMap, HashMap};
 

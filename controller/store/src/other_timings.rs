@@ -8,7 +8,8 @@ use crate::{
     statement::{BATCH, Statement},
     store::Store,
 };
-use farm_core::model::{Report, RowVerdict};
+use farm_model::RowVerdict;
+use farm_report::Report;
 use sqlx::{AnyConnection, FromRow};
 
 /// How many of the newest a search goes through.

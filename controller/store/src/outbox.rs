@@ -8,7 +8,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::{Action, OutboxEntry};
+use farm_model::{Action, OutboxEntry};
 use sqlx::{AnyConnection, query, query_scalar};
 
 #[derive(Clone, Debug, sqlx::FromRow)]

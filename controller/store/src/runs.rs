@@ -12,10 +12,8 @@ use crate::{
     tasks,
     time::Millis,
 };
-use farm_core::{
-    model::{Report, Run, Verdict},
-    render::{after_run::AfterRun, overview::Overview},
-};
+use farm_model::{Run, Verdict, outbox::AfterRun};
+use farm_report::{Report, overview::Overview};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::EnumString, strum::IntoStaticStr)]

@@ -7,10 +7,8 @@ use crate::{
     statement::Statement,
     store::Store,
 };
-use farm_core::{
-    model::{Report, Run},
-    render::overview::About,
-};
+use farm_model::Run;
+use farm_report::{Report, overview::About};
 use sqlx::{AnyConnection, query, query_scalar};
 
 /// Git's own abbreviations are no shorter. A search takes a number with fewer digits for a pull request's.

@@ -1,7 +1,7 @@
 //! The handle on the database and the blobs. The other files add the queries.
 
 use crate::error::Result;
-use farm_core::model::Queue;
+use farm_model::Queue;
 use object_store::ObjectStore;
 use sqlx::{Any, AnyPool, Transaction};
 use std::{path::Path, sync::Arc};

@@ -7,7 +7,7 @@ use crate::{
     store::Store,
     time::Millis,
 };
-use farm_core::model::{OutboxEntry, Run, Task};
+use farm_model::{OutboxEntry, Run, Task};
 use sqlx::{AnyConnection, query, query_as, query_scalar};
 
 #[derive(Debug, sqlx::FromRow)]

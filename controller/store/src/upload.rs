@@ -1,7 +1,7 @@
 //! A blob that arrives in pieces. It goes to a file, so that neither large uploads nor many fill the memory.
 
 use crate::{blobs::location, error::Result, store::Store, time::Millis};
-use farm_core::model::Digest;
+use farm_model::Digest;
 use object_store::buffered::BufWriter;
 use tokio::{
     fs::File,

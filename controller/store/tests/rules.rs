@@ -1,12 +1,10 @@
 //! The store's rules, on SQLite and on PostgreSQL.
 
-use farm_core::{
-    model::{
-        Action, Digest, Execute, Executed, Job, Offer, OutboxEntry, Outcome, Place, Priority, Product, Queue, Report,
-        Run, Task, TaskKind, Thread, Tier,
-    },
-    render::after_run::AfterRun,
+use farm_model::{
+    Action, Digest, Execute, Executed, Job, Offer, OutboxEntry, Outcome, Place, Priority, Product, Queue, Run, Task,
+    TaskKind, Thread, Tier, outbox::AfterRun,
 };
+use farm_report::Report;
 use farm_store::*;
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use std::collections::{HashMap, HashSet};
@@ -337,7 +335,7 @@ async fn an_urgent_job_goes_first_among_those_of_its_priority(store: Store) {
     let urgent = serde_json::json!({ "time": {
         "target": target, "head": program, "is_urgent": true,
         "gpu": { "capability": 90, "model": "H100", "driver": "580" },
-        "policy": farm_core::model::Policy { threshold: Default::default(), alarm_rate: 0.01 },
+        "policy": farm_model::Policy { threshold: Default::default(), alarm_rate: 0.01 },
     } });
     let job = serde_json::from_value(urgent).unwrap();
     let new = NewJob { job, queue: queue_named("a"), trees: Default::default(), outcome: None };

@@ -1,7 +1,7 @@
 //! Who may do what, tried with the gRPC client.
 
 use crate::harness::*;
-use farm_core::model::{CaseChoice, Digest, Goal, Job, Outcome, Request};
+use farm_model::{CaseChoice, Digest, Goal, Job, Outcome, Request};
 use farm_proto::{
     AgentKey, Client, Token, from_json, to_json,
     v1::{work_request::Message as Say, work_response::Message as Hear, *},
@@ -110,13 +110,9 @@ async fn an_agent_reaches_only_its_own_attempt_and_its_inputs() {
     let controller = world.controller();
     let person = client(&controller, TOKEN);
     let toolchain =
-        farm_core::model::toolchain::Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None };
-    let offer = farm_core::model::fleet::Offer {
-        build_slots: 1,
-        toolchains: vec![toolchain],
-        sandboxed: true,
-        ..Default::default()
-    };
+        farm_model::toolchain::Toolchain { cuda: "13.0.88".into(), host: Default::default(), compiler: None };
+    let offer =
+        farm_model::fleet::Offer { build_slots: 1, toolchains: vec![toolchain], sandboxed: true, ..Default::default() };
     let mut holder = Impostor::join(&controller, &to_json(&offer), Vec::new()).await;
     let _run = world.start(FARMCTL, "run --project toy --rev HEAD --case asks");
     let Hear::Assignment(assignment) = holder.hear().await else { panic!("no job") };
@@ -171,7 +167,7 @@ async fn a_path_that_climbs_out_of_an_archive_is_refused() {
 async fn an_agent_of_another_release_is_told_to_upgrade() {
     let mut world = World::new();
     let controller = world.controller();
-    let hello = Hello { offer_json: to_json(&farm_core::model::Offer::default()), protocol: 2, ..Hello::default() };
+    let hello = Hello { offer_json: to_json(&farm_model::Offer::default()), protocol: 2, ..Hello::default() };
     let said = tokio_stream::once(WorkRequest { message: Some(Say::Hello(hello)) });
     let refusal = match client(&controller, TOKEN).as_agent(AgentKey::new("host")).agents().work(said).await {
         Ok(heard) => heard.into_inner().message().await.unwrap_err(),

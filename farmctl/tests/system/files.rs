@@ -2,7 +2,7 @@
 
 use crate::harness::*;
 
-const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../core/tests/data");
+const DATA: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/diagnostics/tests/data");
 
 #[test]
 fn triage_prints_each_finding_once_and_says_what_is_wrong_with_its_input() {

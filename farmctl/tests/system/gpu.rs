@@ -3,7 +3,7 @@
 use crate::harness::*;
 use std::path::{Path, PathBuf};
 
-const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../core/tests/data/sanitizer");
+const RECORDINGS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../crates/diagnostics/tests/data/sanitizer");
 
 /// Runs the program, then writes the recording that it named.
 const SANITIZER: &str = r#"#!/bin/sh

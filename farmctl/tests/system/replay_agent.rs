@@ -6,7 +6,7 @@ use farm_agent::{
     Agent, Duty, Settings,
     gpu::{Canary, Device, Monitor},
 };
-use farm_core::model::{Capability, Gpu, GpuKind};
+use farm_model::{Capability, Gpu, GpuKind};
 use farm_proto::{Client, Token};
 use std::{env, process::ExitCode, sync::Mutex};
 

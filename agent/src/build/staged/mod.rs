@@ -14,9 +14,11 @@ use super::{
 };
 use crate::workspace::Workspace;
 use anyhow::Context;
-use farm_core::{
-    model::{Build, Code, Depth, Digest, Reads, Reusable, Skipped, Stages},
-    parse::{nvcc_steps::Steps, ptx::Ptx},
+use farm_model::{Build, Code, Depth, Digest, Reads, Reusable, Skipped, Stages};
+use farm_toolchain::{
+    nvcc_steps::Steps,
+    ptx::Ptx,
+    target::{can_stop_early, tree_paths_in_flags},
 };
 use record::{Assembled, Record};
 use std::path::Path;
@@ -60,10 +62,10 @@ pub(super) async fn build(workspace: &mut Workspace<'_>, job: &Build, tree: &Pat
 
 /// `reads` is set as soon as it is known.
 async fn in_steps(workspace: &mut Workspace<'_>, job: &Build, tree: &Path, reads: &mut Reads) -> Result<Staged, Stop> {
-    if !job.target.can_stop_early() || !job.target.tree_paths_in_flags().is_empty() {
+    if !can_stop_early(&job.target) || !tree_paths_in_flags(&job.target).is_empty() {
         return Err(Stop::LeaveToNvcc);
     }
-    if job.depth.is_a_front_end() {
+    if job.depth().is_a_front_end() {
         let code = front_end::parse(workspace, job, tree, reads).await?;
         return Ok(Staged::new(Made { code: Some(code), reads: reads.clone(), ..Made::failed(Vec::new()) }, None));
     }
@@ -93,7 +95,7 @@ impl<'s, 'w> Compile<'s, 'w> {
             return Ok(self.take_over(earlier, record, reads));
         }
         let mut parsed = vec![self.text.parsed_for_the_device()];
-        if self.job.depth != Depth::DeviceCode {
+        if self.job.depth() != Depth::DeviceCode {
             self.runner.run(self.workspace, &self.steps.host_front_end).await?;
             parsed.push(self.text.parsed_for_the_host());
         }
@@ -103,7 +105,7 @@ impl<'s, 'w> Compile<'s, 'w> {
         // Not from the cubin, which may have the lines of another revision.
         object_file::add_lines(self.workspace, self.tree, ptx.lines, &mut device.lines);
         let device_code = device.fingerprint()?;
-        let made = match self.job.depth.is_whole() {
+        let made = match self.job.depth().is_whole() {
             true => self.with_host_code(device, reads).await?,
             false => self.without_host_code(device, device_code.clone(), reads).await?,
         };
@@ -125,7 +127,7 @@ impl<'s, 'w> Compile<'s, 'w> {
     }
 
     async fn earlier(&self, is_equal: impl Fn(&Reusable) -> bool) -> Option<(&'s Reusable, Record)> {
-        let earlier = self.job.earlier.iter().find(|earlier| is_equal(earlier))?;
+        let earlier = self.job.earlier().iter().find(|earlier| is_equal(earlier))?;
         Some((earlier, Record::of(self.workspace, earlier).await?))
     }
 
@@ -147,7 +149,7 @@ impl<'s, 'w> Compile<'s, 'w> {
     }
 
     async fn make_ptx(&mut self) -> Result<Ptx, Stop> {
-        let is_alone = self.job.depth == Depth::DeviceCode;
+        let is_alone = self.job.depth() == Depth::DeviceCode;
         let step = if is_alone { self.steps.device_compiler_alone() } else { self.steps.device_compiler.clone() };
         self.runner.run(self.workspace, &step).await?;
         Ok(Ptx::read(&String::from_utf8_lossy(&output_of(self.workspace, &step)?)))

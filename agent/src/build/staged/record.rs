@@ -2,7 +2,7 @@
 
 use super::text::{Parsed, TokensInCode};
 use crate::workspace::Workspace;
-use farm_core::model::{Code, Digest, Finding, Reusable};
+use farm_model::{Code, Digest, Finding, Reusable};
 use serde::{Deserialize, Serialize};
 
 #[derive(Serialize, Deserialize)]

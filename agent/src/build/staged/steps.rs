@@ -8,14 +8,12 @@ use crate::{
     workspace::Workspace,
 };
 use anyhow::Context;
-use farm_core::{
-    model::{
-        Depth, Finding, Kind,
-        commands::{shell_line, words},
-    },
-    parse::nvcc_steps::{Step, Steps},
-};
+use farm_model::{Depth, Finding, Kind, text::words};
 use farm_sandbox::End;
+use farm_toolchain::{
+    commands::shell_line,
+    nvcc_steps::{Step, Steps},
+};
 use std::time::Duration;
 
 pub(super) const FOLDER: &str = "steps";

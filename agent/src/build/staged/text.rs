@@ -1,10 +1,8 @@
 //! A unit's preprocessed text, for the host and for the device.
 
 use crate::{build::dependencies::in_tree, workspace::Workspace};
-use farm_core::{
-    model::{Depth, Digest, HostText, LineTable},
-    parse::preprocessed::Preprocessed,
-};
+use farm_model::{Depth, Digest, HostText, LineTable};
+use farm_toolchain::preprocessed::Preprocessed;
 use serde::{Deserialize, Serialize};
 use std::{collections::BTreeSet, ops::Range, path::Path};
 

@@ -4,7 +4,7 @@ use super::{
     ctest::{ListedTest, Listing},
     file_api::{CodeModel, TargetKind},
 };
-use farm_core::model::{Suite, folders::BUILD};
+use farm_model::{Suite, folders::BUILD};
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 /// Targets are known by their places in the model.

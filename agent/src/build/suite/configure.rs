@@ -16,15 +16,14 @@ use crate::{
     toolkit::cmake::find_cmake,
     workspace::{Trees, Workspace, folder_of_tree},
 };
-use farm_core::{
-    model::{
-        Built, Configured, ConfiguredFiles, Dialect, Digest, Files, Finding, Kind, Manifest, Reads, Suite,
-        commands::{SuiteFolders, configure_command, words},
-        file_kinds::is_source,
-        folders::{BUILD, TREE},
-    },
-    parse::cmake,
+use farm_diagnostics::cmake;
+use farm_model::{
+    Built, Configured, ConfiguredFiles, Dialect, Digest, Files, Finding, Kind, Manifest, Reads, Suite,
+    file_kinds::is_source,
+    folders::{BUILD, TREE},
+    text::words,
 };
+use farm_toolchain::commands::{SuiteFolders, configure_command};
 use std::{
     collections::{BTreeMap, BTreeSet},
     time::SystemTime,

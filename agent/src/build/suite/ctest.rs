@@ -7,10 +7,8 @@ use crate::{
     workspace::Workspace,
 };
 use anyhow::Context;
-use farm_core::{
-    model::{PassRules, folders::BUILD, suite::CTEST_SECONDS, text::one_line},
-    parse::program::last_lines,
-};
+use farm_diagnostics::program::last_lines;
+use farm_model::{PassRules, folders::BUILD, suite::CTEST_SECONDS, text::one_line};
 use serde::Deserialize;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};

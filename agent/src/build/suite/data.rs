@@ -5,7 +5,7 @@ use crate::{
     suite::places::{Places, in_the_job, named_in},
     workspace::Workspace,
 };
-use farm_core::model::{
+use farm_model::{
     Digest,
     file_kinds::{is_cmake, is_prose, is_source},
     folders::TREE,

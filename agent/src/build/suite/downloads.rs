@@ -2,10 +2,8 @@
 
 use super::files;
 use crate::workspace::Workspace;
-use farm_core::{
-    model::{Dependency, file_kinds::is_cmake, folders::BUILD},
-    parse::cmake::{Call, Declared, DeclaredOrigin, calls, entry, unprovided},
-};
+use farm_diagnostics::cmake::{Call, Declared, DeclaredOrigin, calls, entry, unprovided};
+use farm_model::{Dependency, file_kinds::is_cmake, folders::BUILD};
 
 /// With the entries to add. `folders` hold the CMake files that may declare them.
 pub(super) fn missing(workspace: &Workspace, folders: &[String], has_failed: bool) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use crate::{suite::places::in_the_job, workspace::Workspace};
 use anyhow::Context;
-use farm_core::model::{configured::JOB, folders::BUILD};
+use farm_model::{configured::JOB, folders::BUILD};
 use serde::{Deserialize, de::DeserializeOwned};
 use std::collections::{BTreeSet, HashMap};
 

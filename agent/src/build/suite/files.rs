@@ -1,7 +1,7 @@
 //! Reads the files that configuring has left in a job's folder.
 
 use crate::{suite::places::Places, workspace::Workspace};
-use farm_core::model::{file_kinds::is_source, text::file_name};
+use farm_model::{file_kinds::is_source, text::file_name};
 use walkdir::WalkDir;
 
 /// What CMake writes for itself.

@@ -10,7 +10,11 @@ use crate::{
     workspace::{Trees, Workspace, folder_of_tree},
 };
 use anyhow::Context;
-use farm_core::model::{Code, Files, Kind, LinkStep, Reads, commands::words, folders::BUILD, text::is_shared_library};
+use farm_model::{
+    Code, Files, Kind, LinkStep, Reads,
+    folders::BUILD,
+    text::{is_shared_library, words},
+};
 use memchr::memmem;
 
 pub(in crate::build) async fn build(

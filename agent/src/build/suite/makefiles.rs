@@ -12,7 +12,7 @@ use crate::{
     workspace::Workspace,
 };
 use anyhow::Context;
-use farm_core::model::{Digest, folders::BUILD};
+use farm_model::{Digest, folders::BUILD};
 use serde::Deserialize;
 use std::collections::{BTreeMap, HashMap};
 

@@ -17,22 +17,20 @@ use crate::{
     workspace::{Trees, Workspace},
 };
 use anyhow::{Context, ensure};
-use farm_core::{
-    model::{
-        Ctest, CtestRun, Finding, Needs, Objects, Product, Selection, commands::words, configured::JOB,
-        ctest::DISCOVERED, file_kinds::is_source, folders::BUILD,
-    },
-    parse::{
-        ctest::{TestEnd, TestResult, results},
-        machine::wants_gpu,
-        program::last_lines,
-    },
+use farm_diagnostics::{
+    ctest::{TestEnd, TestResult, results},
+    machine::wants_gpu,
+    program::last_lines,
+};
+use farm_model::{
+    Ctest, CtestRun, Finding, Needs, Objects, Product, Selection, configured::JOB, ctest::DISCOVERED,
+    file_kinds::is_source, folders::BUILD, text::words,
 };
 use farm_sandbox::End;
 use std::collections::HashSet;
 
 pub(crate) async fn run(workspace: &mut Workspace<'_>, job: &Ctest, trees: &Trees<'_>) -> anyhow::Result<Product> {
-    let suite = job.target.case.suite.as_ref().context("CTest was asked for, and the case is no suite")?;
+    let suite = job.target.case.suite().context("CTest was asked for, and the case is no suite")?;
     workspace.copy_trees(trees).await?;
     if let Some(error) = configure(workspace, suite, trees).await?.first() {
         anyhow::bail!("the suite does not configure a second time: {}", error.title);

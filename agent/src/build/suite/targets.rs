@@ -15,7 +15,7 @@ use crate::{
     },
     workspace::Workspace,
 };
-use farm_core::model::{
+use farm_model::{
     CMakeTarget, CtestMember, Digest, Files, Framework, Needs, PassRules, Test, TestKind, Unit,
     configured::JOB,
     ctest::DISCOVERED,
@@ -185,6 +185,7 @@ impl<'c> Describer<'c> {
             rules: PassRules::default(),
             is_left_to_ctest: kind == TestKind::WholeProgram && choice.listing.discovered.contains(&index),
         };
+        let usual_seconds = usual_seconds(workspace);
         let mut tests = Vec::new();
         for &test in listed {
             let is_direct = test.command.first() == Some(&program);
@@ -195,12 +196,15 @@ impl<'c> Describer<'c> {
                 framework,
                 folder: test.folder(),
                 env: test.env(),
-                seconds: test.seconds().or(Some(usual_seconds(workspace))),
+                seconds: test.seconds().or(Some(usual_seconds)),
                 rules: test.rules(),
                 is_left_to_ctest: !(is_direct && stands_alone && test.has_only_modelled_properties()),
                 ..bare(TestKind::Ctest)
             };
-            let own = self.add_data(workspace, own, &mentions, &test.list("REQUIRED_FILES")).await?;
+            let own = match self.data_of(workspace, &own, &mentions, &test.list("REQUIRED_FILES")).await? {
+                Some(data) => Test { data, ..own },
+                None => Test { data: no_data(workspace).await?, is_left_to_ctest: true, ..own },
+            };
             self.left.extend(own.is_left_to_ctest.then_some(test));
             tests.push(own);
         }
@@ -217,20 +221,23 @@ impl<'c> Describer<'c> {
             if tests.iter().any(|test| test.name == own.name) {
                 own.name += ".time";
             }
-            let is_left_to_ctest = own.is_left_to_ctest;
-            tests.push(Test { is_left_to_ctest, ..self.add_data(workspace, own, &mentions, &[]).await? });
+            own.data = match self.data_of(workspace, &own, &mentions, &[]).await? {
+                Some(data) => data,
+                None => no_data(workspace).await?,
+            };
+            tests.push(own);
         }
         Ok(tests)
     }
 
-    /// A test with more data than can be packed is left to CTest.
-    async fn add_data(
+    /// The archive of what the test may read. `None` if that is more than can be packed.
+    async fn data_of(
         &mut self,
         workspace: &Workspace<'_>,
-        test: Test,
+        test: &Test,
         mentions: &Mentions,
         required: &[String],
-    ) -> anyhow::Result<Test> {
+    ) -> anyhow::Result<Option<Digest>> {
         let suite = self.choice.suite;
         let downstream = suite.repo.as_ref().map(|_| dependency(&downstream_name(workspace.target.case.suite_name())));
         let declared: Vec<_> =
@@ -240,11 +247,10 @@ impl<'c> Describer<'c> {
             wanted.add_named(workspace, word, &test.folder);
         }
         self.packer.add_files_like(&mentions.strings, &mut wanted);
-        Ok(match self.packer.pack(workspace, self.places, wanted).await? {
-            Some(data) => Test { data, ..test },
-            None => {
-                Test { is_left_to_ctest: true, data: workspace.put(&farm_archive::pack(&Files::new())?).await?, ..test }
-            }
-        })
+        self.packer.pack(workspace, self.places, wanted).await
     }
+}
+
+async fn no_data(workspace: &Workspace<'_>) -> anyhow::Result<Digest> {
+    workspace.put(&farm_archive::pack(&Files::new())?).await
 }

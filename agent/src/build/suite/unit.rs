@@ -16,12 +16,12 @@ use crate::{
     workspace::{Trees, Workspace},
 };
 use anyhow::Context;
-use farm_core::model::{
+use farm_model::{
     Code, Digest, Kind, Reads, UnitStep,
-    commands::line_flags,
     folders::{BUILD, TREE, dependency},
     suite::downstream_name,
 };
+use farm_toolchain::commands::line_flags;
 use std::{
     collections::BTreeMap,
     path::{Path, PathBuf},

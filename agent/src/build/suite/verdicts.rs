@@ -1,14 +1,12 @@
 //! Sums up what CTest has said of each test, by the names under which they are reported.
 
 use super::ctest::ListedTest;
-use farm_core::{
-    model::{Executed, Finding, text::one_line},
-    parse::{
-        ctest::{TestEnd, TestResult},
-        machine::wants_more_of_the_machine,
-        program::last_lines,
-    },
+use farm_diagnostics::{
+    ctest::{TestEnd, TestResult},
+    machine::wants_more_of_the_machine,
+    program::last_lines,
 };
+use farm_model::{Executed, Finding, text::one_line};
 use std::collections::BTreeMap;
 
 pub(super) struct Ended<'t> {

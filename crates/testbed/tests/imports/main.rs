@@ -8,9 +8,6 @@ use std::{
     path::{Path, PathBuf},
 };
 
-/// Each may import only itself and those before it.
-const LAYERS_OF_CORE: [&str; 6] = ["model", "parse", "checks", "plan", "verdict", "render"];
-
 fn workspace() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("../..")
 }
@@ -25,7 +22,7 @@ fn members() -> Vec<String> {
 #[test]
 fn no_files_of_a_crate_import_each_other_in_a_circle() {
     let members = members();
-    assert!(members.contains(&"core".into()), "{members:?}");
+    assert!(members.contains(&"crates/plan".into()), "{members:?}");
     let mut complaints = Vec::new();
     for member in members {
         // The catalogue's crate has no `src`.
@@ -36,51 +33,6 @@ fn no_files_of_a_crate_import_each_other_in_a_circle() {
         }
     }
     assert!(complaints.is_empty(), "these files import each other:\n{}", complaints.join("\n"));
-}
-
-/// `plan` for `plan.rs` and for `plan/bisect/mod.rs`.
-fn top_module(file: &str) -> &str {
-    file.split(['/', '.']).next().unwrap_or(file)
-}
-
-fn layer_of(file: &str) -> Option<usize> {
-    LAYERS_OF_CORE.iter().position(|layer| *layer == top_module(file))
-}
-
-fn breaches_of_layers(graph: &Graph) -> Vec<String> {
-    let mut breaches = Vec::new();
-    for (file, imports) in &graph.0 {
-        if file == "lib.rs" {
-            continue;
-        }
-        let Some(own) = layer_of(file) else {
-            breaches.push(format!("{file} is in no layer"));
-            continue;
-        };
-        for other in imports {
-            if layer_of(other).is_none_or(|layer| layer > own) {
-                breaches.push(format!("{file} imports {other}"));
-            }
-        }
-    }
-    breaches
-}
-
-#[test]
-fn each_layer_of_core_imports_only_those_before_it() {
-    let breaches = breaches_of_layers(&Graph::read(&workspace().join("core/src"), "lib.rs"));
-    assert!(breaches.is_empty(), "the layers of core are {LAYERS_OF_CORE:?}, but:\n{}", breaches.join("\n"));
-}
-
-#[test]
-fn an_import_of_a_later_layer_and_a_file_in_none_are_named() {
-    let graph = graph_of(&[
-        ("lib.rs", "mod model; mod plan; mod stray;"),
-        ("model.rs", "use crate::plan::Plan;"),
-        ("plan.rs", "use crate::model::Id;"),
-        ("stray.rs", ""),
-    ]);
-    assert_eq!(breaches_of_layers(&graph), ["model.rs imports plan.rs", "stray.rs is in no layer"]);
 }
 
 fn graph_of(files: &[(&str, &str)]) -> Graph {

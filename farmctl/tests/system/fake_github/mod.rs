@@ -139,7 +139,7 @@ impl Hub {
             (_, None) => routes::error(401),
             (_, Some(caller)) => self.route(&call, caller).unwrap_or(routes::error(404)),
         };
-        let etag = format!("W/\"{}\"", farm_core::model::Digest::of_value(&answer));
+        let etag = format!("W/\"{}\"", farm_model::Digest::of_value(&answer));
         (call.status, call.answer) = match mishap {
             Some(Mishap::AnswerLost) => routes::error(502),
             _ if status == 200 && headers.get("if-none-match").is_some_and(|known| *known == etag) => {

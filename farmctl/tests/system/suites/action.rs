@@ -14,7 +14,7 @@ fn run_action(stage: &Stage, event_name: &str, event: &Value) -> (Output, String
     world.write("summary.md", "");
     let restore = "rm -rf home; [ ! -e cache.tar ] || tar xf cache.tar";
     assert_eq!(finish(world.command("sh", &format!("-c '{restore}'"))).status, 0);
-    let mut command = world.command(format!("{TOP}/action/check"), "");
+    let mut command = world.command(format!("{TOP}/deploy/action/check"), "");
     let path = format!("{}:{}", Path::new(FARMCTL).parent().unwrap().display(), std::env::var("PATH").unwrap());
     command.envs([("PATH", path.as_str()), ("GITHUB_EVENT_NAME", event_name), ("GITHUB_EVENT_PATH", "event.json")]);
     command.envs([
@@ -106,7 +106,7 @@ fn a_push_whose_run_was_dropped_is_checked_with_the_next() {
 fn the_action_and_its_workflow_pass_actionlint() {
     let world = World::new();
     let [action, workflow] =
-        ["action.yml", "action/workflow.yml"].map(|file| fs::read_to_string(format!("{TOP}/{file}")).unwrap());
+        ["action.yml", "deploy/action/workflow.yml"].map(|file| fs::read_to_string(format!("{TOP}/{file}")).unwrap());
     world.write("toy/action.yml", &action);
     world.write("toy/.github/workflows/user.yml", &workflow.replace("OWNER/kernelfarm@main", "./"));
     // actionlint reads the steps of workflows alone.
@@ -120,8 +120,10 @@ fn the_action_and_its_workflow_pass_actionlint() {
         ["actionlint", "shellcheck"].map(|name| format!("{TOP}/target/tools/conda/bin/{name}"));
     let mut lint = world.command(actionlint, &format!("-shellcheck {shellcheck}"));
     lint.current_dir(world.path("toy"));
-    for output in [finish(lint), finish(world.command(shellcheck, &format!("{TOP}/action/check {TOP}/action/install")))]
-    {
+    for output in [
+        finish(lint),
+        finish(world.command(shellcheck, &format!("{TOP}/deploy/action/check {TOP}/deploy/action/install"))),
+    ] {
         assert_eq!(output.status, 0, "{}{}", output.stdout, output.stderr);
     }
 }

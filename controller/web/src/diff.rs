@@ -1,0 +1,75 @@
+//! A run's change, with each changed line marked by what reached it.
+
+use crate::layout::{Mood, marked};
+use farm_model::{ChangedFile, Hunk, Looked, Reach, text::counted};
+use farm_report::Report;
+use maud::{Markup, html};
+use std::collections::{BTreeMap, BTreeSet};
+
+/// How many files are listed, and up to how many they are unfolded.
+const LISTED: usize = 300;
+const UNFOLDED: usize = 5;
+/// How many cases are named beside a line.
+const NAMED: usize = 3;
+
+pub(crate) fn section(change: &[ChangedFile], report: &Report) -> Markup {
+    let unreached = Reach::default();
+    let mut files: Vec<_> =
+        change.iter().map(|file| (file, report.reach.get(&file.path).unwrap_or(&unreached))).collect();
+    files.sort_by_key(|(_, reach)| reach.state());
+    html! {
+        @if let Some(looked_at) = report.looked_at() {
+            h2 #change { "The change" }
+            p.quiet { (looked_at) " A line is exercised if it became code in a program. Constants, types and macros are only read." }
+            @for (file, reach) in files.iter().take(LISTED) {
+                details open[change.len() <= UNFOLDED] {
+                    summary { code { (file.path) } " " (state_mark(reach.state())) }
+                    @if !reach.read_by.is_empty() { p.quiet { "Read by " (Vec::from_iter(reach.read_by.iter().cloned()).join(", ")) "." } }
+                    div.grid.diff { div.scroll tabindex="0" { table { @for hunk in &file.hunks { (hunk_rows(hunk, reach)) } } } }
+                }
+            }
+            @if files.len() > LISTED { p { "And " (counted(files.len() - LISTED, "more file")) "." } }
+        }
+    }
+}
+
+pub(crate) fn state_mark(state: Looked) -> Markup {
+    let mood = match state {
+        Looked::Exercised => Mood::Good,
+        Looked::Read => Mood::Quiet,
+        Looked::Unread => Mood::Unsure,
+    };
+    marked(mood, &state.to_string())
+}
+
+fn hunk_rows(hunk: &Hunk, reach: &Reach) -> Markup {
+    let Some(text) = &hunk.text else {
+        let lines = counted(hunk.base.len() + hunk.head.len(), "changed line");
+        return html! { tbody { tr { td.number { (hunk.head.start) } td.quiet colspan="2" { (lines) ", whose text was not kept" } } } };
+    };
+    let context = |first: u32, lines: &[String]| {
+        html! { @for (number, line) in (first..).zip(lines) { tr.quiet { td.number { (number) } td {} td { code { " " (line) } } } } }
+    };
+    let changed = |sign: &str, first: u32, lines: &[String], cases: &BTreeMap<u32, BTreeSet<String>>| {
+        html! {
+            @for (number, line) in (first..).zip(lines) {
+                tr.changed { td.number { (number) } td { (line_mark(cases.get(&number), reach)) } td { code { (sign) (line) } } }
+            }
+        }
+    };
+    html! {
+        tbody {
+            (context(hunk.head.start - text.before.len() as u32, &text.before))
+            (changed("-", hunk.base.start, &text.removed, &reach.removed))
+            (changed("+", hunk.head.start, &text.added, &reach.added))
+            (context(hunk.head.end, &text.after))
+        }
+    }
+}
+
+fn line_mark(cases: Option<&BTreeSet<String>>, reach: &Reach) -> Markup {
+    let Some(cases) = cases else { return state_mark(reach.state().min(Looked::Read)) };
+    let names = Vec::from_iter(cases.iter().cloned()).join(", ");
+    let shown = if cases.len() > NAMED { counted(cases.len(), "case") } else { names.clone() };
+    html! { span title=(names) { (marked(Mood::Good, &format!("exercised by {shown}"))) } }
+}

@@ -1,0 +1,163 @@
+//! Finds which findings and slower rows have one cause, and gives them one id.
+//!
+//! Each entry has keys, such as its signature or a changed kernel that it launches. Entries that share a key, directly
+//! or through others, are one fault.
+
+use crate::{changed_lines, judgement::Judgement};
+use farm_model::{
+    Arch, Attribution, Cell, ChangedFile, Digest, Harm, Kind, Relation, Reported, RowVerdict, Status, Timing,
+    change::file_in, kernel::is_first_spill,
+};
+use farm_probes::probe_case::PROBE_CASE;
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+const ID_DIGITS: usize = 6;
+
+/// A finding or a slower row.
+struct Entry {
+    status: Status,
+    harm: Harm,
+    /// What the id is made of, if this entry leads its fault.
+    identity: String,
+    keys: Vec<String>,
+}
+
+/// Fills in the id and the changed lines of every finding and slower row.
+pub fn attribute(judgement: &mut Judgement, cells: &[Cell], change: &[ChangedFile]) {
+    let reach: HashMap<_, _> = cells.iter().map(|cell| ((&cell.case, cell.arch), &cell.reach[..])).collect();
+    let reach_of = |case: &String, arch: Option<Arch>| reach.get(&(case, arch)).copied().unwrap_or_default();
+    let of_suites: HashSet<_> = cells.iter().filter(|cell| cell.member.is_some()).map(|cell| &cell.case).collect();
+    let mut entries = Vec::new();
+    let mut errors = Errors::default();
+    for found in &mut judgement.findings {
+        if found.status == Status::New {
+            found.about.changed_lines =
+                changed_lines::of(Some(&found.finding), reach_of(&found.case, found.arch), change);
+        }
+        let mut entry = of_finding(found, &mut errors, change);
+        // A test of a suite runs only if its program has changed, so a line that it merely read may be a constant.
+        if let Some(lines) = found.about.changed_lines.as_ref().filter(|_| entry.harm == Harm::Failure)
+            && of_suites.contains(&found.case)
+        {
+            entry.keys.push(format!("failures through {}", lines.places.join(" ")));
+        }
+        entries.push(entry);
+    }
+    let mut kernels: HashMap<_, BTreeSet<_>> = HashMap::new();
+    for change in &judgement.changes {
+        for row in change.rows.iter().flatten() {
+            kernels.entry((change.case.clone(), change.arch, row.clone())).or_default().insert(change.kernel.clone());
+        }
+    }
+    let is_slower = |timing: &&mut Timing| timing.row.verdict == RowVerdict::Slower;
+    for timing in judgement.timings.iter_mut().filter(is_slower) {
+        timing.about.changed_lines = changed_lines::of(None, reach_of(&timing.case, timing.arch), change);
+        let launched = kernels.remove(&(timing.case.clone(), timing.arch, timing.row.name.clone()));
+        entries.push(of_row(timing, launched.unwrap_or_default()));
+    }
+    join_spills_to_the_worst_slowdown(judgement, &mut entries);
+    let of_findings = judgement.findings.iter_mut().map(|found| &mut found.about);
+    let of_rows = judgement.timings.iter_mut().filter(is_slower).map(|timing| &mut timing.about);
+    for (about, id) in of_findings.chain(of_rows).zip(ids(&entries)) {
+        about.id = id;
+    }
+}
+
+/// A first spill stands in for a timing that could not be made. Where the change is known to slow something down, it is
+/// more of that news. `entries` are the findings, and then the slower rows with the largest first.
+fn join_spills_to_the_worst_slowdown(judgement: &Judgement, entries: &mut [Entry]) {
+    let (of_findings, of_rows) = entries.split_at_mut(judgement.findings.len());
+    let Some(worst) = of_rows.first() else { return };
+    for (entry, found) in of_findings.iter_mut().zip(&judgement.findings) {
+        if is_first_spill(&found.finding) {
+            entry.keys.push(worst.identity.clone());
+        }
+    }
+}
+
+/// For each cell, the file that its latest error is put down to.
+type Errors = HashMap<(String, Option<Arch>, Status), String>;
+
+fn of_finding(found: &Reported, errors: &mut Errors, change: &[ChangedFile]) -> Entry {
+    let Reported { case, finding, .. } = found;
+    let harm = Harm::of(finding.kind);
+    // "Exited with status 1" in two cases is no sign of one cause, and neither is a failure with no error to read.
+    let is_vague = found.arch.is_some() && (harm == Harm::Failure || finding.signature.ends_with(":unread"));
+    let mut identity = if is_vague { format!("{case} {}", finding.signature) } else { finding.signature.clone() };
+    let mut keys = vec![identity.clone()];
+    match harm {
+        // In a log made elsewhere, nothing tells what belongs together.
+        _ if found.arch.is_none() => {}
+        Harm::BrokenBuild => {
+            // One mistake brings many errors. Only one in another changed file starts anew.
+            let blamed = errors.entry((case.clone(), found.arch, found.status)).or_insert_with(|| finding.file.clone());
+            if file_in(change, &finding.file).is_some() {
+                blamed.clone_from(&finding.file);
+            }
+            keys.push(format!("errors of {case} from {blamed}"));
+            // Each compiler has its own words for a mistake, and each unusual value meets it in its own way.
+            keys.extend((finding.line > 0).then(|| format!("error at {}:{}", finding.file, finding.line)));
+            if let Some(probe) = case.strip_prefix(PROBE_CASE) {
+                keys.push(format!("errors of probes of {}", probe.split(',').next().unwrap_or_default()));
+            }
+            // Many mistakes give `expected a ";"`.
+            identity += &finding.file;
+        }
+        Harm::DeviceFault if finding.kind.kills_the_kernel() => keys.push(format!("failures of {case}")),
+        Harm::Failure if !matches!(finding.kind, Kind::Leak | Kind::Sanitizer) => {
+            keys.push(format!("failures of {case}"));
+            keys.extend(through("failures", &found.about));
+        }
+        Harm::Resources if !finding.function.is_empty() => keys.push(format!("kernel {}", finding.function)),
+        _ => {}
+    }
+    Entry { status: found.status, harm, identity, keys }
+}
+
+/// `kernels` are the changed ones that it launches.
+fn of_row(timing: &Timing, kernels: BTreeSet<String>) -> Entry {
+    let mut keys: Vec<_> = kernels.iter().map(|kernel| format!("kernel {kernel}")).collect();
+    if timing.arch.is_none() {
+        keys.push(format!("row {}", timing.row.name));
+    } else if keys.is_empty() {
+        keys.push(format!("rows of {}", timing.case));
+    }
+    let identity = keys[0].clone();
+    keys.extend(through("slowdowns", &timing.about));
+    Entry { status: Status::New, harm: Harm::Slowdown, identity, keys }
+}
+
+/// Programs that go wrong in one way, with the very same changed lines in their code.
+fn through(what: &str, about: &Attribution) -> Option<String> {
+    let lines = about.changed_lines.as_ref().filter(|lines| lines.relation <= Relation::Exercised)?;
+    Some(format!("{what} through {}", lines.places.join(" ")))
+}
+
+fn ids(entries: &[Entry]) -> Vec<String> {
+    let mut by_key: HashMap<_, Vec<usize>> = HashMap::new();
+    for (index, entry) in entries.iter().enumerate() {
+        for key in &entry.keys {
+            by_key.entry((entry.status, key)).or_default().push(index);
+        }
+    }
+    let mut ids = vec![String::new(); entries.len()];
+    for first in 0..entries.len() {
+        if !ids[first].is_empty() {
+            continue;
+        }
+        let mut members = BTreeSet::new();
+        let mut unvisited = vec![first];
+        while let Some(index) = unvisited.pop() {
+            if members.insert(index) {
+                let Entry { status, keys, .. } = &entries[index];
+                unvisited.extend(keys.iter().filter_map(|key| by_key.remove(&(*status, key))).flatten());
+            }
+        }
+        // Of a build's errors the first says most. Rows change places by chance, so theirs goes by name.
+        let rank = |entry: &&Entry| (entry.harm, (entry.harm != Harm::BrokenBuild).then(|| entry.identity.clone()));
+        let lead = members.iter().map(|&index| &entries[index]).min_by_key(rank).expect("it has its first member");
+        let id = Digest::of(lead.identity.as_bytes()).as_str()[..ID_DIGITS].to_owned();
+        members.into_iter().for_each(|index| ids[index].clone_from(&id));
+    }
+    ids
+}

@@ -1,0 +1,21 @@
+//! Turns a run's evidence into findings, gaps and a verdict. It decides, and has no words.
+
+mod attribution;
+mod bisection;
+pub mod cases;
+mod changed_lines;
+mod check;
+mod coverage;
+mod entries;
+pub mod excuses;
+mod expectations;
+mod judgement;
+pub mod logs;
+pub mod result_files;
+mod runs;
+pub mod survey;
+mod unreached;
+pub mod verdict;
+
+pub use judgement::{About, Answer, Judgement, Remark, Searched};
+pub use runs::{judge, judge_early, judge_failure, judge_files};

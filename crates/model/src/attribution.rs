@@ -1,0 +1,57 @@
+//! What a report adds to a finding or a changed timing: whose it is, where it comes from, and whether it counts.
+
+use crate::finding::Status;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attribution {
+    /// Shared by all that has one cause, and the same from one run to the next.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub id: String,
+    /// What the case is about, such as `DeviceSelect`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub algorithm: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub changed_lines: Option<ChangedLines>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub excuse: Option<Excuse>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedLines {
+    pub relation: Relation,
+    /// Such as `cub/cub/a.cuh:10-12`.
+    pub places: Vec<String>,
+    /// How many more changed files the case reads. A constant or a type in one of them may be the cause too.
+    pub other_files: usize,
+}
+
+/// How changed lines bear on a fault, the closest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Relation {
+    /// The error's place or its stack names them.
+    OnTheStack,
+    /// They became code in the program.
+    Exercised,
+    /// The compiler read them.
+    Read,
+}
+
+/// Why something new does not count against the change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Excuse {
+    Accepted { by: String, reason: String },
+    Muted { reason: String, until: String },
+}
+
+impl Excuse {
+    pub fn status(&self) -> Status {
+        match self {
+            Excuse::Accepted { .. } => Status::Accepted,
+            Excuse::Muted { .. } => Status::Muted,
+        }
+    }
+}

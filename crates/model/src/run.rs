@@ -1,0 +1,187 @@
+//! A request once every name in it is pinned down.
+
+use crate::{
+    arch::Arch,
+    bisection::{Bisection, Point},
+    case::{Case, Depth},
+    case_config::Form,
+    change::ChangedFile,
+    fleet::Fleet,
+    header::HeaderCheck,
+    job::{Build, Buildable, Job, Target},
+    project::Project,
+    purpose::{FollowUp, Priority, Purpose},
+    queue::{Queue, Trust},
+    refusals::Refusals,
+    renames::Renames,
+    request::Options,
+    rules::Rules,
+    shrinking::Shrinking,
+    source::{Source, Tier},
+    suite::downstream_name,
+    sweep::Sweep,
+};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// A request with nothing left to look up.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Run {
+    pub project: Arc<Project>,
+    pub cases: Vec<Selected>,
+    pub subject: Subject,
+    /// The project's dependencies and downstream suites, if a case needs them.
+    #[serde(default)]
+    pub dependencies: BTreeMap<String, Source>,
+    pub fleet: Fleet,
+    pub options: Options,
+    /// What the reader should know about how the request was understood.
+    pub notes: Vec<String>,
+    #[serde(default)]
+    pub purpose: Purpose,
+    #[serde(default)]
+    pub review: Review,
+}
+
+/// What a run needs to judge a change, beyond its cases.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Review {
+    /// The library's files that differ between base and head, by path.
+    pub change: Vec<ChangedFile>,
+    /// The changed sources that lie outside the library.
+    pub outside: Vec<String>,
+    /// Some changed file is no C++ or CUDA source, so no compiler's list of what it read tells who depends on it.
+    pub changes_other_files: bool,
+    pub renames: Renames,
+    pub refusals: Refusals,
+    /// `--case` or `--tag` was given, so the user has said what is to be looked at.
+    pub is_narrowed: bool,
+    /// Why the two revisions cannot be compared at all.
+    pub obstacle: Option<String>,
+    /// Empty when cases are named.
+    pub headers: Vec<HeaderCheck>,
+    /// Absent when cases are named, and for a project that has no entry points.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sweep: Option<Sweep>,
+    pub rules: Rules,
+    /// The number of the pull request that is checked.
+    pub pull_request: Option<u64>,
+    /// What the user called base and head, if both are releases or tags.
+    pub release_names: Option<[String; 2]>,
+    /// Of base and head, by their ids.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub commits: BTreeMap<String, Authored>,
+    /// The account that opened the pull request.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opened_by: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Authored {
+    pub subject: String,
+    pub author: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Selected {
+    pub case: Arc<Case>,
+    /// Where the user has the case, when it is not from the catalogue.
+    pub path: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Subject {
+    /// Without a base, head is examined alone.
+    Check {
+        base: Option<Source>,
+        head: Source,
+    },
+    Bisect(Bisection),
+    Survey(Vec<Source>),
+    Shrink(Shrinking),
+}
+
+impl Subject {
+    /// The oldest first.
+    pub fn sources(&self) -> Vec<&Source> {
+        match self {
+            Subject::Check { base, head } => base.iter().chain([head]).collect(),
+            Subject::Bisect(bisection) => bisection.points.iter().map(|point| &point.source).collect(),
+            Subject::Survey(sources) => sources.iter().collect(),
+            Subject::Shrink(shrinking) => shrinking.good.iter().chain([&shrinking.source]).collect(),
+        }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.sources().iter().all(|source| source.tier == Tier::MERGED)
+    }
+}
+
+impl Run {
+    pub fn serving(self, priority: Priority, label: String, topic: String, follow_up: FollowUp) -> Self {
+        Self { purpose: Purpose { priority, label, topic, follow_up, ..self.purpose }, ..self }
+    }
+
+    pub fn is_merged(&self) -> bool {
+        self.subject.is_merged() && !self.purpose.foreign_case
+    }
+
+    pub fn has_suites(&self) -> bool {
+        self.cases.iter().any(|selected| selected.case.suite().is_some())
+    }
+
+    pub fn queue_for(&self, job: &Job) -> Queue {
+        Queue::new(job.need(), self.trust_in(job))
+    }
+
+    pub fn trust_in(&self, job: &Job) -> Trust {
+        Trust { unconfined: self.options.trusted, merged: job.tier() == Tier::MERGED && !self.purpose.foreign_case }
+    }
+
+    /// The architecture that a case is first built for: one with a GPU, if there is one.
+    pub fn lead_among(&self, arches: &[Arch]) -> Option<Arch> {
+        arches.iter().copied().min_by_key(|&arch| (self.fleet.gpu_to_run(arch).is_none(), arch.capability().0 != 90))
+    }
+
+    pub fn target(&self, case: &Arc<Case>, arch: Arch) -> Target {
+        Target { project: self.project.clone(), case: case.clone(), arch, toolchain: self.fleet.toolchain.clone() }
+    }
+
+    pub fn build(&self, target: &Target, source: &Source) -> Build {
+        let mut dependencies = BTreeMap::new();
+        if target.case.config.form() == Form::CMake {
+            let own = downstream_name(target.case.suite_name());
+            let is_needed = |name: &String| self.project.dependencies.contains_key(name) || *name == own;
+            dependencies = self.dependencies.clone();
+            dependencies.retain(|name, _| is_needed(name));
+        }
+        let (target, source) = (target.clone(), source.clone());
+        Build {
+            target,
+            source,
+            dependencies,
+            exact: false,
+            is_repeat: false,
+            what: Buildable::Case { depth: Depth::Whole, earlier: Vec::new() },
+        }
+    }
+
+    pub fn title(&self) -> String {
+        let project = &self.project.name;
+        let what = match &self.subject {
+            Subject::Check { base: Some(base), head } => {
+                format!("check {project} {} against {}", head.label(), base.label())
+            }
+            Subject::Bisect(bisection) => {
+                let label = |point: Option<&Point>| point.map(|point| point.label()).unwrap_or_default();
+                format!("bisect {project} {} to {}", label(bisection.points.first()), label(bisection.points.last()))
+            }
+            Subject::Check { base: None, head } => format!("run {project} {}", head.label()),
+            Subject::Survey(sources) => format!("survey {project} at {} revisions", sources.len()),
+            Subject::Shrink(shrinking) => format!("shrink at {project} {}", shrinking.source.label()),
+        };
+        if self.purpose.label.is_empty() { what } else { format!("{what}: {}", self.purpose.label) }
+    }
+}

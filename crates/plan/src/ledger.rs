@@ -1,0 +1,164 @@
+//! Lets a check read as if every outcome were at hand. It asks for each job; one that has no outcome yet is noted
+//! as wanted, and the check is planned again once it has.
+
+use farm_model::{
+    Build, Built, Ctest, CtestRun, Digest, Execute, Executed, Explain, Finding, Job, LineTable, Outcome, Product,
+    Reads, SassChange, Time, Timed,
+};
+use std::{
+    collections::{BTreeSet, HashMap, HashSet},
+    sync::Arc,
+};
+
+/// What a run has learnt so far.
+#[derive(Default)]
+pub struct Known {
+    /// By job key.
+    pub outcomes: HashMap<Digest, Outcome>,
+    /// What builds read, by blob. A check keeps only the files that changed.
+    pub reads: HashMap<Digest, Arc<Reads>>,
+    /// The line tables of builds, by blob, for the files that changed.
+    pub lines: HashMap<Digest, LineTable>,
+    /// The changed sources outside the library that some build has read.
+    pub read_outside: BTreeSet<String>,
+}
+
+/// Why a job has no product to go on with.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Missing<'a> {
+    Pending,
+    Fault(&'a str),
+    NoToolchain(&'a str),
+    OverBudget,
+    /// The same, after head has shown this.
+    OverBudgetAfter(&'a Finding),
+}
+
+impl<'a> Missing<'a> {
+    /// What head has shown is never lost to the budget.
+    pub fn after_seeing(self, at_head: Option<&'a Finding>) -> Self {
+        match (self, at_head) {
+            (Self::OverBudget, Some(finding)) => Self::OverBudgetAfter(finding),
+            (other, _) => other,
+        }
+    }
+}
+
+/// Which jobs may still be wanted. Any other that has no outcome is over the budget.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Allowance {
+    Any,
+    /// Those that follow up what a batch of probes has shown.
+    Confirmations,
+    None,
+}
+
+pub(crate) struct Ledger<'a> {
+    known: &'a Known,
+    allowance: Allowance,
+    wanted: Vec<(Digest, Job)>,
+    wanted_keys: HashSet<Digest>,
+}
+
+/// A kind of job, and the kind of product that answers it.
+pub(crate) trait Question {
+    type Product;
+
+    fn into_job(self) -> Job;
+    fn product(product: &Product) -> Option<&Self::Product>;
+}
+
+macro_rules! answered_by {
+    ($job:ident, $variant:ident, $product:ty) => {
+        impl Question for $job {
+            type Product = $product;
+
+            fn into_job(self) -> Job {
+                Job::$job(self)
+            }
+
+            fn product(product: &Product) -> Option<&$product> {
+                if let Product::$variant(product) = product { Some(product) } else { None }
+            }
+        }
+    };
+}
+answered_by!(Build, Built, Built);
+answered_by!(Execute, Executed, Executed);
+answered_by!(Ctest, Tested, CtestRun);
+answered_by!(Time, Timed, Timed);
+answered_by!(Explain, Explained, Vec<SassChange>);
+
+impl<'a> Ledger<'a> {
+    pub fn new(known: &'a Known, allowance: Allowance) -> Self {
+        Self { known, allowance, wanted: Vec::new(), wanted_keys: HashSet::new() }
+    }
+
+    pub fn allow(&mut self, allowance: Allowance) {
+        self.allowance = allowance;
+    }
+
+    /// The jobs that are asked for from here on are confirmations.
+    pub fn go_on_to_confirm(&mut self) {
+        if self.allowance == Allowance::Confirmations {
+            self.allowance = Allowance::Any;
+        }
+    }
+
+    pub fn ask<Q: Question>(&mut self, question: Q) -> Result<&'a Q::Product, Missing<'a>> {
+        let job = question.into_job();
+        let key = job.key();
+        let Some(outcome) = self.known.outcomes.get(&key) else {
+            if self.allowance != Allowance::Any {
+                return Err(Missing::OverBudget);
+            } else if self.wanted_keys.insert(key.clone()) {
+                self.wanted.push((key, job));
+            }
+            return Err(Missing::Pending);
+        };
+        match &outcome.product {
+            Product::Fault(reason) => Err(Missing::Fault(reason)),
+            Product::Built(Built { lack: Some(why), .. }) => Err(Missing::NoToolchain(why)),
+            Product::OverBudget => Err(Missing::OverBudget),
+            product => {
+                Q::product(product).ok_or(Missing::Fault("the agent answered with the outcome of another kind of job"))
+            }
+        }
+    }
+
+    /// Asks for every job before it gives up on any, so that they run side by side.
+    pub fn ask_all<Q: Question>(
+        &mut self,
+        questions: impl IntoIterator<Item = Q>,
+    ) -> Result<Vec<&'a Q::Product>, Missing<'a>> {
+        let answers: Vec<_> = questions.into_iter().map(|question| self.ask(question)).collect();
+        answers.into_iter().collect()
+    }
+
+    /// The outcome of a job, without asking for it.
+    pub fn outcome(&self, job: &Job) -> Option<&'a Outcome> {
+        self.known.outcomes.get(&job.key())
+    }
+
+    /// How long a job took, if this run did it.
+    pub fn seconds(&self, job: &Job) -> Option<f64> {
+        self.outcome(job).filter(|outcome| !outcome.reused).map(|outcome| outcome.seconds)
+    }
+
+    pub fn reads(&self, blob: &Digest) -> Option<&'a Reads> {
+        self.known.reads.get(blob).map(|reads| &**reads)
+    }
+
+    pub fn lines(&self, blob: &Digest) -> Option<&'a LineTable> {
+        self.known.lines.get(blob)
+    }
+
+    pub fn wants_more(&self) -> bool {
+        !self.wanted.is_empty()
+    }
+
+    /// The jobs that were asked for and have no outcome, with their keys, the most urgent first.
+    pub fn into_wanted(self) -> Vec<(Digest, Job)> {
+        self.wanted
+    }
+}

@@ -1,0 +1,23 @@
+//! The sources of work, a folder for each.
+
+pub mod bisect;
+pub mod cases;
+pub mod headers;
+pub mod probes;
+pub mod shrink;
+mod suites;
+
+use crate::work::WorkSource;
+use farm_model::Run;
+
+/// Each gives what it has to do for a run, which may be nothing. A source can wait for those before it.
+pub(crate) fn of(run: &Run) -> Vec<Box<dyn WorkSource>> {
+    let mut sources = Vec::new();
+    sources.extend(cases::sources(run));
+    sources.extend(suites::sources(run));
+    sources.extend(headers::sources(run));
+    sources.extend(probes::sources(run));
+    sources.extend(bisect::sources(run));
+    sources.extend(shrink::sources(run));
+    sources
+}

@@ -1,0 +1,144 @@
+//! Which batches of a sweep wait for their turn, and what came of the others.
+
+use super::{
+    batches::{self, Batch},
+    examine::{examine, left_out},
+    summary::{self, BatchTally},
+};
+use crate::{
+    budget::Phase,
+    cell::Revisions,
+    ledger::{Allowance, Ledger},
+    work::{Backlog, Gathered, Manner, Opened, Part, Situation, WorkSource},
+};
+use farm_model::{Check, Job, Run, Sweep};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+/// Batches that wait for a GPU leave their cores to others, so without a limit they would pile up.
+const LEAST_OPEN_FOR_GPUS: usize = 4;
+/// One at work and one waiting keep a GPU busy, and leave a new program only a short wait for its first run.
+const FOLLOW_UPS_AT_ONCE: usize = 2;
+
+/// A cell of a case takes about as much compiling as this many batches, so the cases and the sweep get equal shares.
+const BATCHES_IN_A_TURN: usize = 2;
+
+pub(crate) fn sources(run: &Run) -> Vec<Box<dyn WorkSource>> {
+    let Some(sweep) = &run.review.sweep else { return Vec::new() };
+    let batches = batches::of(run, sweep);
+    let cores = run.fleet.build_slots as usize;
+    let gpus = run.fleet.gpus.len().max(1);
+    vec![Box::new(Batches { unopened: (0..batches.len()).collect(), batches, cores, gpus, ..Batches::default() })]
+}
+
+/// Each batch is a part.
+#[derive(Default)]
+struct Batches {
+    /// The most promising first.
+    batches: Vec<Batch>,
+    unopened: VecDeque<Part>,
+    /// The batches that time or sanitize a program which has been built and run. They need no core, so they take
+    /// whatever time the GPUs have left.
+    follow_ups: BTreeSet<Part>,
+    open_follow_ups: BTreeSet<Part>,
+    open_for_gpus: BTreeSet<Part>,
+    confirming: BTreeSet<Part>,
+    /// They get no new job, and are planned only for what an earlier planner may have had done.
+    too_late: BTreeSet<Part>,
+    cores: usize,
+    gpus: usize,
+    finished: BTreeMap<Part, BatchTally>,
+}
+
+fn sweep_of(run: &Run) -> &Sweep {
+    run.review.sweep.as_ref().expect("only a sweep has batches")
+}
+
+impl Batches {
+    fn end(&mut self, now: &Situation) -> Vec<Part> {
+        let rest: Vec<_> = self.unopened.drain(..).chain(std::mem::take(&mut self.follow_ups)).collect();
+        if now.is_resumed {
+            self.too_late.extend(&rest);
+            return rest;
+        }
+        for part in rest {
+            self.finished.insert(part, left_out(now.run, sweep_of(now.run), &self.batches[part]));
+        }
+        Vec::new()
+    }
+
+    fn open_follow_ups(&mut self) -> Vec<Part> {
+        let room = (FOLLOW_UPS_AT_ONCE * self.gpus).saturating_sub(self.open_follow_ups.len());
+        let parts: Vec<_> = std::iter::from_fn(|| self.follow_ups.pop_first()).take(room).collect();
+        self.open_follow_ups.extend(&parts);
+        parts
+    }
+
+    fn finish(&mut self, part: Part, tally: BatchTally) {
+        self.confirming.remove(&part);
+        self.open_follow_ups.remove(&part);
+        if self.open_for_gpus.remove(&part) {
+            let follows = |other: &Part| self.batches[*other].shares_its_program_with(&self.batches[part]);
+            self.follow_ups.extend(self.unopened.iter().copied().filter(follows));
+            self.unopened.retain(|other| !self.follow_ups.contains(other));
+        }
+        self.finished.insert(part, tally);
+    }
+}
+
+impl WorkSource for Batches {
+    fn open_now(&mut self, now: &Situation, _: &[Box<dyn WorkSource>]) -> Vec<Opened> {
+        let parts = if now.budget.phase() > Phase::Starting { self.end(now) } else { self.open_follow_ups() };
+        parts.into_iter().map(|part| Opened { part, expected_jobs: 0 }).collect()
+    }
+
+    fn open_in_turn(&mut self) -> Option<Opened> {
+        let gpus_have_room = self.open_for_gpus.len() < LEAST_OPEN_FOR_GPUS.max(self.cores / 2);
+        let may_open = |&part: &Part| match self.batches[part].stage.check() {
+            Check::Run => gpus_have_room,
+            check => !check.needs_gpu(),
+        };
+        let part = self.unopened.remove(self.unopened.iter().position(may_open)?)?;
+        if self.batches[part].stage.check().needs_gpu() {
+            self.open_for_gpus.insert(part);
+        }
+        Some(Opened { part, expected_jobs: 0 })
+    }
+
+    fn backlog(&self, now: &Situation) -> Backlog {
+        let unopened = self.unopened.len() + self.follow_ups.len();
+        // It goes on at its pace until its time is up, or its batches are.
+        let by_time = now.budget.time_left().map_or(0.0, |left| left.div_duration_f64(now.budget.elapsed));
+        // Each step of a batch waits in the queue anew, so that is kept short. Cores are kept free for a suspect.
+        let most_jobs = 1 + if self.confirming.is_empty() { self.cores + self.cores / 4 } else { self.cores / 2 };
+        Backlog {
+            expected_jobs: unopened.min((by_time * now.finished_jobs as f64) as usize),
+            most_jobs: (unopened > 0).then_some(most_jobs),
+        }
+    }
+
+    fn plan<'a>(&mut self, part: Part, now: &Situation<'a>, ledger: &mut Ledger<'a>) {
+        ledger.allow(if self.too_late.contains(&part) { Allowance::None } else { now.budget.for_batches() });
+        let tally = examine(now.run, sweep_of(now.run), &self.batches[part], Revisions::of(now.run), ledger);
+        if !ledger.wants_more() {
+            self.finish(part, tally);
+        } else if tally.awaits_a_confirmation {
+            self.confirming.insert(part);
+        }
+    }
+
+    fn is_finished(&self) -> bool {
+        self.finished.len() == self.batches.len()
+    }
+
+    fn evidence(&self) -> Gathered {
+        Gathered::Cells(summary::cells(self.finished.values()))
+    }
+
+    fn manner(&self) -> Manner {
+        Manner { parts_in_a_turn: BATCHES_IN_A_TURN, ..Manner::default() }
+    }
+
+    fn may_give_up(&self, job: &Job) -> bool {
+        job.target().case.generated().is_some()
+    }
+}

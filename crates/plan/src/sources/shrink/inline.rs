@@ -1,0 +1,121 @@
+//! Puts the text of headers in place of their `#include` lines.
+
+use farm_model::shrinking::{MAX_BYTES, Texts};
+use regex::Regex;
+use std::{collections::HashSet, sync::LazyLock};
+
+/// As deep as compilers go.
+const MAX_DEPTH: usize = 200;
+
+#[derive(Debug, thiserror::Error)]
+#[error("with its headers it holds more than the limit of {} MiB", MAX_BYTES >> 20)]
+pub struct TooLarge;
+
+struct Inliner<'a> {
+    headers: &'a Texts,
+    folders: &'a [String],
+    /// For each `#if` that is open, the guarded headers that have been put in since.
+    seen: Vec<HashSet<&'a str>>,
+    text: String,
+}
+
+/// `units` become one text. `folders` are where `headers` are looked for.
+pub fn joined<'a>(
+    units: impl Iterator<Item = &'a String>,
+    headers: &Texts,
+    folders: &[String],
+) -> Result<String, TooLarge> {
+    let mut inliner = Inliner { headers, folders, seen: vec![HashSet::new()], text: String::new() };
+    for unit in units {
+        inliner.add(unit, headers.get(unit).map_or("", String::as_str), 0)?;
+    }
+    Ok(inliner.text)
+}
+
+fn guard_of(path: &str) -> String {
+    format!("ONCE_{}", path.replace(|c: char| !c.is_ascii_alphanumeric(), "_"))
+}
+
+impl<'a> Inliner<'a> {
+    fn add(&mut self, path: &str, text: &str, depth: usize) -> Result<(), TooLarge> {
+        static DIRECTIVE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r#"^\s*#\s*(?<name>\w+)\s*(?:[<"](?<file>[^>"]+)[>"]|(?<once>once))?"#).unwrap()
+        });
+        static GUARD: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\A(?:\s|//.*|(?s:/\*.*?\*/))*#\s*ifndef\s+(\w+)\s*#\s*define\s+(\w+)").unwrap()
+        });
+        let has_guard = GUARD.captures(text).is_some_and(|found| found[1] == found[2]);
+        let is_once = text.contains("#pragma once") && !has_guard;
+        if let Some((known, _)) = self.headers.get_key_value(path).filter(|_| has_guard || is_once) {
+            self.seen.last_mut().expect("the outermost stays").insert(known);
+        }
+        // If it is first put in under an `#if`, it comes a second time.
+        let needs_guard = is_once && (self.seen.len() > 1 || self.text.contains(&guard_of(path)));
+        if needs_guard {
+            let name = guard_of(path);
+            self.text += &format!("#ifndef {name}\n#define {name}\n");
+        }
+        // A guard's own `#if` hides nothing from what follows.
+        let mut open = -i32::from(has_guard);
+        for line in text.lines() {
+            let directive = DIRECTIVE.captures(line);
+            let file = directive.as_ref().and_then(|it| self.find(path, it.name("file")?.as_str()));
+            match (directive.as_ref().map_or("", |it| &it["name"]), file) {
+                ("include", Some((header, _))) if self.seen.iter().any(|seen| seen.contains(header.as_str())) => {
+                    continue;
+                }
+                ("include", Some((header, text))) if depth < MAX_DEPTH => {
+                    self.add(header, text, depth + 1)?;
+                    continue;
+                }
+                ("pragma", _) if directive.as_ref().is_some_and(|it| it.name("once").is_some()) => continue,
+                ("if" | "ifdef" | "ifndef", _) => {
+                    open += 1;
+                    self.seen.extend((open > 0).then(HashSet::new));
+                }
+                ("else" | "elif", _) if open > 0 => self.seen.last_mut().expect("one is open").clear(),
+                ("endif", _) => {
+                    self.seen.truncate(self.seen.len() - usize::from(open > 0));
+                    open -= 1;
+                }
+                _ => {}
+            }
+            self.text.extend([line, "\n"]);
+        }
+        self.text += if needs_guard { "#endif\n" } else { "" };
+        if self.text.len() > MAX_BYTES { Err(TooLarge) } else { Ok(()) }
+    }
+
+    fn find(&self, includer: &str, name: &str) -> Option<(&'a String, &'a String)> {
+        let beside = includer.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        let folders = [beside, "."].into_iter().chain(self.folders.iter().map(String::as_str));
+        folders
+            .map(|folder| format!("{folder}/{name}"))
+            .find_map(|path| self.headers.get_key_value(path.trim_start_matches("./")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guarded_header_comes_once_unless_the_first_time_may_not_count() {
+        let files = [
+            (
+                "a.cu",
+                "#if A\n#include <lib/once.h>\n#endif\n#include <lib/guarded.h>\n#include <lib/once.h>\n#include <vector>",
+            ),
+            ("b.cu", "#include <lib/guarded.h>\n#include \"again.h\"\n#include \"again.h\""),
+            ("again.h", "again"),
+            ("inc/lib/once.h", "#pragma once\nonce"),
+            ("inc/lib/guarded.h", "// Title\n#ifndef G\n#define G\n#include \"once.h\"\n#endif"),
+        ];
+        let files: Texts = files.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect();
+        let text = joined(["a.cu".to_owned(), "b.cu".to_owned()].iter(), &files, &["inc".into()]).unwrap();
+        let once = "#ifndef ONCE_inc_lib_once_h #define ONCE_inc_lib_once_h once #endif";
+        let expected =
+            format!("#if A {once} #endif // Title #ifndef G #define G {once} #endif #include <vector> again again ");
+        assert_eq!(text.replace('\n', " "), expected);
+    }
+}

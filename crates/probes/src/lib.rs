@@ -1,0 +1,6 @@
+//! Generated uses of a library, and the programs that are made of them.
+
+pub mod blame;
+pub mod probe;
+pub mod probe_case;
+pub mod sweep_file;

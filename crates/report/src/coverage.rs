@@ -1,0 +1,54 @@
+//! Says how much of a change was looked at.
+
+use crate::{gaps::some_of, report::Report};
+use farm_model::{
+    Looked,
+    text::{counted, file_name, grouped, one_line},
+};
+
+/// How many unread files are named.
+const NAMED: usize = 3;
+
+impl Report {
+    fn files(&self, state: Looked) -> Vec<&str> {
+        self.coverage.iter().filter(|entry| entry.state == state).map(|entry| entry.file.as_str()).collect()
+    }
+
+    /// "Looked at: 3 of 4 changed files exercised, 1 only read."
+    pub fn looked_at(&self) -> Option<String> {
+        if self.coverage.is_empty() {
+            return None;
+        }
+        let [exercised, read, unread] =
+            [Looked::Exercised, Looked::Read, Looked::Unread].map(|state| self.files(state));
+        let mut parts =
+            vec![format!("{} of {} exercised", grouped(exercised.len()), counted(self.coverage.len(), "changed file"))];
+        if !read.is_empty() {
+            parts.push(format!("{} only read", grouped(read.len())));
+        }
+        if !unread.is_empty() {
+            let mut names: Vec<_> = unread.iter().take(NAMED).map(|path| one_line(file_name(path), 60)).collect();
+            names.extend((unread.len() > NAMED).then(|| "…".into()));
+            parts.push(format!("{} unread ({})", grouped(unread.len()), names.join(", ")));
+        }
+        Some(format!("Looked at: {}.", parts.join(", ")))
+    }
+
+    /// "Not covered by the project: c/sort.cu."
+    pub(crate) fn not_covered(&self) -> Option<String> {
+        (!self.outside.is_empty()).then(|| format!("Not covered by the project: {}.", some_of(&self.outside)))
+    }
+
+    /// For the headline of a run that found nothing: the largest limit to what that means.
+    pub(crate) fn coverage_caveat(&self) -> Option<String> {
+        let unread = self.files(Looked::Unread).len();
+        if unread > 0 {
+            return Some(format!("{} unread", counted(unread, "changed file")));
+        }
+        if self.coverage.is_empty() && !self.outside.is_empty() {
+            return Some(format!("{} not covered", counted(self.outside.len(), "changed source")));
+        }
+        let is_only_read = !self.coverage.is_empty() && self.files(Looked::Exercised).is_empty();
+        is_only_read.then(|| "no changed line exercised".into())
+    }
+}

@@ -1,0 +1,12 @@
+//! What the farm knows of compilers: their flags and steps, and the text and code that those give.
+
+pub mod commands;
+pub mod flags;
+pub mod includes;
+pub mod nvcc_steps;
+pub mod preprocessed;
+pub mod ptx;
+pub mod sass;
+pub mod syntax;
+pub mod target;
+pub mod tokens;

@@ -34,11 +34,12 @@ pub fn triage(logs: &[PathBuf], format: Format) -> anyhow::Result<ExitCode> {
 
 fn read_log(path: &Path) -> anyhow::Result<Triage> {
     let input: Box<dyn Read> = if path == Path::new("-") { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-    let text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let mut input = BufReader::with_capacity(1 << 18, text);
-    let start = input.fill_buf()?;
+    let mut text = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
+    let mut start = Vec::new();
+    (&mut text).take(1024).read_to_end(&mut start)?;
     ensure!(!start.is_empty(), "it is empty; did the run start, and was its standard error saved too?");
-    ensure!(!start[..start.len().min(1024)].contains(&0), "it is binary; unpack it, or save it as text");
+    ensure!(!start.contains(&0), "it is binary; unpack it, or save it as text");
+    let mut input = BufReader::with_capacity(1 << 18, start.as_slice().chain(text));
     let (mut triage, mut line) = (Triage::default(), Vec::new());
     while (&mut input).take(MAX_LINE).read_until(b'\n', &mut line)? > 0 {
         triage.line(&String::from_utf8_lossy(&line));

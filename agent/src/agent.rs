@@ -3,7 +3,7 @@
 use crate::{
     build,
     cache::Cache,
-    execute, explain,
+    execute, explain, front_end,
     gpu::{self, Device, Found},
     health,
     settings::{Settings, build_slots},
@@ -28,7 +28,6 @@ pub struct Agent {
     toolkits: Vec<Toolkit>,
     /// The stamp of each toolkit's files.
     installations: Vec<Digest>,
-    others: Arc<OtherToolchains>,
     gpus: Vec<Device>,
     machine: Machine,
 }
@@ -84,16 +83,17 @@ impl Agent {
             .with_context(|| format!("cannot work in {}: set FARM_HOME to another folder", home.display()))?;
         secret
             .extend(["agents", "blobs", "sources", "farm.db", "farm.db-wal", "config.toml"].map(|own| home.join(own)));
+        let others = Arc::new(OtherToolchains::new(&toolkit::folder(&home), !options.no_install));
         let machine = Machine {
             cache,
+            others,
             toolkit_folder: toolkit::folder(&home),
             secret,
             sandboxed: offer.sandboxed,
             may_install: !options.no_install,
         };
-        let others = Arc::new(OtherToolchains::new(&machine.toolkit_folder, machine.may_install));
         let offer = watch::Sender::new(offer);
-        Ok(Self { name, offer, ready_file: duty.ready_file, client, toolkits, installations, others, gpus, machine })
+        Ok(Self { name, offer, ready_file: duty.ready_file, client, toolkits, installations, gpus, machine })
     }
 
     /// An error is a fault of the farm. Whatever the revision did wrong is in the outcome.
@@ -191,7 +191,7 @@ impl Agent {
         own: &Toolkit,
         stop: &CancellationToken,
     ) -> anyhow::Result<Toolkit> {
-        let (others, asked_for, own) = (self.others.clone(), asked_for.clone(), own.clone());
+        let (others, asked_for, own) = (self.machine.others.clone(), asked_for.clone(), own.clone());
         let provided = tokio::task::spawn_blocking(move || others.provide(&asked_for, &own)).await?;
         let toolkit = provided.map_err(anyhow::Error::msg)?;
         let mut workspace = Workspace::new(&self.machine, target, &toolkit, None, stop.clone()).await?;
@@ -218,6 +218,7 @@ async fn produce(workspace: &mut Workspace<'_>, job: &Job, assignment: &Assignme
     let trees: Trees = trees.collect::<Result<_, _>>()?;
     match job {
         Job::Build(build) => build::build(workspace, build, &trees).await,
+        Job::Derive(job) => front_end::derive(workspace, job, &trees).await.map(Product::Derived),
         Job::Explain(explain) => explain::explain(workspace, explain).await,
         _ if job.uses_gpu() && workspace.device.is_none() => bail!("a GPU job came without a GPU"),
         Job::Execute(execute) => execute::execute(workspace, execute).await,

@@ -15,7 +15,7 @@ use farm_diagnostics::{
     sanitizer::{SanitizerLog, never_used_the_gpu},
 };
 use farm_model::{
-    Check, Execute, Executed, Finding, Form, Framework, Kind, Product,
+    Check, Digest, Execute, Executed, Finding, Form, Framework, Kind, Product,
     case::SUPPRESSIONS,
     folders::{CASE, TEST_REPORT},
     text::one_line,
@@ -25,6 +25,8 @@ use farm_toolchain::commands::{SKIP_STATUS, sanitizer_flags};
 use std::io::{BufRead, BufReader};
 
 const SANITIZER_LOG: &str = "sanitizer.log";
+/// In bytes, of what is compared between base and head.
+const KEPT_OUTPUT: usize = 16 << 10;
 const SANITIZER_SLOWDOWN: u32 = 5;
 
 pub(crate) async fn execute(workspace: &mut Workspace<'_>, job: &Execute) -> anyhow::Result<Product> {
@@ -33,10 +35,20 @@ pub(crate) async fn execute(workspace: &mut Workspace<'_>, job: &Execute) -> any
         sanitize(workspace, job.check, spec).await?
     } else {
         let finished = workspace.run(&spec).await?;
-        judge(workspace, &spec, &finished)
+        let printed = job.target.case.config.same_output.then(|| abridged(&finished.output));
+        Executed { printed, ..judge(workspace, &spec, &finished) }
     };
     executed.findings.iter_mut().for_each(Finding::relocate);
     Ok(Product::Executed(executed))
+}
+
+fn abridged(output: &str) -> String {
+    let (start, rest) = output.split_at(output.floor_char_boundary(KEPT_OUTPUT));
+    if rest.is_empty() {
+        start.into()
+    } else {
+        format!("{start}\n[more, with the hash {:.12}]", Digest::of(rest.as_bytes()).as_str())
+    }
 }
 
 /// What a program's end and output say about it.

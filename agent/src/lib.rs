@@ -7,6 +7,7 @@ mod canary;
 mod device;
 mod execute;
 mod explain;
+mod front_end;
 pub mod gpu;
 mod health;
 mod launch;
@@ -21,6 +22,12 @@ pub mod toolkit;
 mod workspace;
 
 pub use agent::Agent;
-pub use farm_sandbox::{Support, take_over_if_asked};
+pub use farm_sandbox::Support;
 pub use settings::{Duty, Settings, build_slots};
 pub use toolkit::Options;
+
+/// Does the work of a helper, and exits, if this process was started as one. Every `main` with an agent begins so.
+pub fn take_over_if_asked() {
+    farm_sandbox::take_over_if_asked();
+    front_end::declarations::take_over_if_asked();
+}

@@ -3,7 +3,7 @@
 use crate::{
     cache::{Cache, Unpacked},
     gpu::Device,
-    toolkit::Toolkit,
+    toolkit::{Toolkit, others::OtherToolchains},
 };
 use anyhow::{Context, bail, ensure};
 use farm_diagnostics::{
@@ -49,6 +49,7 @@ pub(crate) fn folder_of_tree(name: &str) -> String {
 pub(crate) struct Machine {
     pub cache: Cache,
     pub toolkit_folder: PathBuf,
+    pub others: Arc<OtherToolchains>,
     /// Files that no job may read.
     pub secret: Vec<PathBuf>,
     pub sandboxed: bool,
@@ -184,6 +185,17 @@ impl<'a> Workspace<'a> {
         self.create(name)?.write_all(content)
     }
 
+    /// Writes a file in place of whatever the job may have left there.
+    pub fn replace(&self, name: &str, content: &[u8]) -> io::Result<()> {
+        self.discard(name)?;
+        self.write(name, content)
+    }
+
+    /// Removes a file, if it is there.
+    pub fn discard(&self, name: &str) -> io::Result<()> {
+        self.remove(name).or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    }
+
     pub fn remove(&self, name: &str) -> io::Result<()> {
         fs::remove_file(self.place_for(name)?)
     }
@@ -194,6 +206,12 @@ impl<'a> Workspace<'a> {
         let path = folder.path().to_owned();
         self.linked.push(folder.into());
         Ok(path)
+    }
+
+    /// The folder in which clang is installed, or why it cannot be had.
+    pub async fn clang(&self) -> anyhow::Result<Result<PathBuf, String>> {
+        let others = self.machine.others.clone();
+        self.blocking(move || Ok(others.clang())).await
     }
 
     pub fn toolkits(&self) -> &Path {

@@ -10,7 +10,7 @@ use farm_model::{
     case::{MANIFEST, MAX_BYTES, SUPPRESSIONS, merged_suppressions},
     header::{HEADER_CASE, header_case_files, is_plain_header_name},
     suite::MEMBER_SEPARATOR,
-    sweep::SWEEP,
+    sweep::{GIVEN, SWEEP},
     text::{decoded, suggestion},
 };
 use farm_probes::probe_case::{self, PROBE_CASE};
@@ -171,12 +171,26 @@ impl Catalogue {
     /// The sweep that a request asks for, with its headers where agents can get them.
     pub async fn sweep(&self, project: &Project, request: &Request) -> Result<Option<Sweep>> {
         let is_a_check = matches!(request.goal, Goal::Compare { .. } | Goal::PullRequest { .. });
-        let is_wanted =
-            asks_for_the_sweep(request) || is_a_check && request.cases.is_empty() && request.tags.is_empty();
+        let is_wanted = asks_for_the_sweep(request) || is_a_check && !request.is_narrowed();
         let packed = if is_wanted { self.sweeps.of(project)? } else { None };
         let Some(Packed { sweep, archive }) = packed else { return Ok(None) };
         self.store.put_blob(archive, Millis::now()).await?;
         Ok(Some(sweep))
+    }
+
+    /// The programs of `--probes`, with their files where agents can get them.
+    pub async fn programs(&self, project: &Project, request: &Request) -> Result<Vec<Selected>> {
+        let mut programs = Vec::new();
+        for choice in &request.probes {
+            let CaseChoice::Uploaded { name, path, files } = choice else {
+                return Err(Error::BadInput("a probe must be uploaded".into()));
+            };
+            let Entry { mut case, archive } = self.uploaded(&project.name, &format!("{GIVEN}/{name}"), files).await?;
+            Arc::make_mut(&mut case).config.same_output = true;
+            self.store.put_blob(archive.to_vec(), Millis::now()).await?;
+            programs.push(Selected { case, path: Some(path.clone()) });
+        }
+        Ok(programs)
     }
 
     fn probe(&self, project: &Project, name: &str, arches: &[Arch]) -> Result<Entry> {
@@ -245,6 +259,25 @@ impl Catalogue {
                 CaseChoice::Named(name) => {
                     chosen.extend(self.named(project, &suites, name)?.into_iter().map(from_catalogue));
                 }
+                CaseChoice::Derived(derived) => {
+                    let source = derived.file_name();
+                    let config = farm_model::Config {
+                        project: project.into(),
+                        source: source.into(),
+                        flags: derived.flags.clone(),
+                        host_only: derived.is_plain_cpp,
+                        arch: Arch::DEFAULT.into(),
+                        ..Default::default()
+                    };
+                    let files = [
+                        (MANIFEST.into(), config.to_manifest().into_bytes()),
+                        (source.into(), derived.program.clone().into_bytes()),
+                    ];
+                    chosen.push(Chosen {
+                        entry: Entry::new("use", files.into(), &self.config)?,
+                        path: Some(format!("./{source}")),
+                    });
+                }
                 CaseChoice::Uploaded { name, path, files } => {
                     chosen.push(Chosen { entry: self.uploaded(project, name, files).await?, path: Some(path.clone()) });
                 }
@@ -262,7 +295,7 @@ impl Catalogue {
                 )));
             }
         }
-        if chosen.is_empty() && !asks_for_the_sweep(request) {
+        if chosen.is_empty() && !asks_for_the_sweep(request) && request.probes.is_empty() {
             chosen.extend(self.of_project(project).chain(&suites).map(from_catalogue));
         }
         Ok(chosen)
@@ -291,7 +324,7 @@ impl Catalogue {
             _ if !selected.is_empty() => return Ok(selected),
             // A check can still compile the headers that changed.
             Goal::Compare { .. } | Goal::PullRequest { .. } => return Ok(selected),
-            Goal::Run { .. } if asks_for_the_sweep(request) => return Ok(selected),
+            Goal::Run { .. } if asks_for_the_sweep(request) || !request.probes.is_empty() => return Ok(selected),
             _ if asks_for_the_sweep(request) => format!("name one probe, as a report does: --case {PROBE_CASE}NAME"),
             _ => format!("the catalogue has no case for {}: name a file or folder with --case", project.name),
         };

@@ -62,15 +62,16 @@ impl Sweeps {
         Ok(())
     }
 
-    /// `None` for a project that has no entry points.
+    /// `None` for a project that has no entry points, and derives no probes.
     pub fn of(&self, project: &Project) -> Result<Option<Packed>> {
         let built_in = farm_kernels::sweep_files(&project.name);
         let own: Vec<_> = self.own.iter().filter(|file| file.project == project.name).collect();
-        if built_in.is_empty() && own.is_empty() {
+        let is_python = project.python.is_some();
+        let has_entry_points = !built_in.is_empty() || !own.is_empty();
+        if !has_entry_points && !project.derives_probes() {
             return Ok(None);
         }
-        let is_python = project.python.is_some();
-        let shared = if is_python { Files::new() } else { farm_kernels::shared_sweep_files() };
+        let shared = if is_python || !has_entry_points { Files::new() } else { farm_kernels::shared_sweep_files() };
         let (mut lists, headers): (Vec<_>, Vec<_>) =
             shared.into_iter().chain(built_in).partition(|(name, _)| is_toml(name));
         lists.extend(own.into_iter().map(|file| (file.path.clone(), file.content.clone())));

@@ -91,6 +91,7 @@ impl Fixture {
             repo: None,
             goal: Goal::Compare { base: "HEAD~1".into(), head: "HEAD".into() },
             cases: Vec::new(),
+            probes: Vec::new(),
             tags: Vec::new(),
             toolchain: ToolchainChoice::default(),
             options: options.clone(),

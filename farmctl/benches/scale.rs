@@ -58,6 +58,7 @@ async fn submit(client: &Client, cases: &str, arches: &[&str]) {
         repo: None,
         goal: Goal::Run { revision: "HEAD".into() },
         cases: vec![CaseChoice::Named(cases.into())],
+        probes: Vec::new(),
         tags: Vec::new(),
         toolchain: Default::default(),
         options: Options {

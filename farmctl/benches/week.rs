@@ -7,7 +7,7 @@
 #[path = "../../crates/report/tests/support/farm.rs"]
 mod made_up;
 
-use farm_model::*;
+use farm_model::{derived::Derived, *};
 use farm_plan::Planner;
 use farm_store::{Backlog, Ending, Lease, Millis, NewJob, Places, RunId, Store, Trees};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
@@ -131,6 +131,7 @@ impl Push {
             }
             Job::Time(_) => (Product::Timed(Timed::default()), TIMING_SECONDS),
             Job::Explain(_) => (Product::Explained(Vec::new()), 0.0),
+            Job::Derive(_) => (Product::Derived(Derived::Lack("it is not simulated".into())), 0.0),
             Job::Ctest(_) => (Product::Tested(Default::default()), 0.0),
         };
         Outcome { seconds, reused: fate == Fate::Unread, ..Outcome::undone(product) }

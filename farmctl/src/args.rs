@@ -299,6 +299,9 @@ pub struct RunArgs {
     /// The catalogue's cases with this tag. `sweep` selects the generated probes
     #[arg(long = "tag", value_name = "TAG", value_delimiter = ',')]
     pub tags: Vec<String>,
+    /// A folder of C++, CUDA or Python programs, or one of them. Each that works at base must do and print the same at head
+    #[arg(long, value_name = "FOLDER")]
+    pub probes: Option<PathBuf>,
     /// Only these architectures; compute_80 is sm_80 with its PTX [default: all that a case names, and the farm's GPUs]
     #[arg(long = "arch", value_name = "sm_90", value_delimiter = ',')]
     pub arches: Vec<Arch>,

@@ -9,12 +9,12 @@ use farm_issues::{
 use farm_model::{
     Arch, Files,
     case::{MANIFEST, MAX_BYTES},
-    file_kinds::is_source,
+    file_kinds::{is_python, is_source},
     text::{decoded, stays_inside},
 };
 use farm_report::bot::describe_unclear;
 use regex::bytes::Regex;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 /// What a case without a manifest takes from the command.
 pub struct Defaults<'a> {
@@ -61,6 +61,34 @@ pub fn read(path: &Path, defaults: &Defaults) -> anyhow::Result<Option<OwnCase>>
     }
     let ReportedCase { files, notes } = code.into_case(defaults.project, defaults.arches);
     Ok(Some(OwnCase { name: text(real.file_stem()), files, notes }))
+}
+
+const MOST_PROBES: usize = 2000;
+
+/// Each source in or below the folder as a case of its own, with its path.
+pub fn programs_in(folder: &Path, defaults: &Defaults) -> anyhow::Result<Vec<(PathBuf, OwnCase)>> {
+    let mut programs = Vec::new();
+    let is_shown =
+        |entry: &walkdir::DirEntry| entry.depth() == 0 || !entry.file_name().to_string_lossy().starts_with('.');
+    for entry in walkdir::WalkDir::new(folder).sort_by_file_name().into_iter().filter_entry(is_shown) {
+        let path = entry?.into_path();
+        let source = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+        if !path.is_file() || !is_a_unit(&source) && !is_python(&source) {
+            continue;
+        }
+        ensure!(programs.len() < MOST_PROBES, "it holds more than the limit of {MOST_PROBES} programs");
+        let code = with_its_files(path.parent().unwrap_or(folder), &source)
+            .with_context(|| format!("in {}", path.display()))?;
+        let ReportedCase { files, notes } = code.into_case(defaults.project, defaults.arches);
+        let name = path
+            .strip_prefix(folder)
+            .ok()
+            .filter(|inside| *inside != Path::new(""))
+            .map_or(source, |it| it.display().to_string());
+        programs.push((path, OwnCase { name, files, notes }));
+    }
+    ensure!(!programs.is_empty(), "it holds no C++, CUDA or Python program");
+    Ok(programs)
 }
 
 /// Its sources are one program.

@@ -30,6 +30,19 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
             }
         });
     }
+    let mut probes = Vec::new();
+    if let Some(folder) = &args.probes {
+        ensure!(
+            matches!(goal, Goal::Compare { .. } | Goal::PullRequest { .. } | Goal::Run { .. }),
+            "--probes is for `check` and `run`: name one program with --case"
+        );
+        for (path, OwnCase { name, files, .. }) in
+            own_case::programs_in(folder, &defaults).with_context(|| format!("--probes {}", folder.display()))?
+        {
+            let files = farm.client.put(&farm_archive::pack(&files)?).await.map_err(|status| farm.explain(status))?;
+            probes.push(CaseChoice::Uploaded { name, path: path.display().to_string(), files });
+        }
+    }
     ensure!(args.agent.cuda.len() <= 1, "one run uses one toolkit: pass --cuda once");
     let repo = args.repo.as_deref().map(absolute_if_a_path);
     let options = Options {
@@ -47,7 +60,7 @@ pub async fn request(farm: &Farm, args: &RunArgs, goal: Goal) -> anyhow::Result<
     let farm_agent::Options { cuda, compiler, host_compiler, .. } = args.agent.clone();
     let toolchain = ToolchainChoice { cuda: cuda.into_iter().next(), compiler, host_compiler };
     let (project, project_file) = (args.project.to_lowercase(), args.project_file.clone());
-    Ok(Request { project, project_file, repo, goal, cases, tags: args.tags.clone(), toolchain, options, notes })
+    Ok(Request { project, project_file, repo, goal, cases, probes, tags: args.tags.clone(), toolchain, options, notes })
 }
 
 pub fn absolute_if_a_path(repo: &str) -> String {

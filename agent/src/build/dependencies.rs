@@ -45,7 +45,7 @@ pub(super) fn examine_list(workspace: &Workspace, tree: &Path, list: Vec<String>
 }
 
 /// The path within the tree of a file that a compiler names.
-pub(super) fn in_tree(workspace: &Workspace, tree: &Path, named: impl AsRef<Path>) -> Option<String> {
+pub(crate) fn in_tree(workspace: &Workspace, tree: &Path, named: impl AsRef<Path>) -> Option<String> {
     let real = workspace.path("").join(named).canonicalize().ok()?;
     Some(real.strip_prefix(tree).ok()?.to_string_lossy().into_owned())
 }

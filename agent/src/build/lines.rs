@@ -11,7 +11,7 @@ use std::{
 
 /// By path as the compiler names it. The tables must be of DWARF 4 or older, whose names need no relocation.
 /// What cannot be read is left out, and so counts as not exercised.
-pub(super) fn of(elf: &[u8]) -> BTreeMap<PathBuf, BTreeSet<u32>> {
+pub(crate) fn of(elf: &[u8]) -> BTreeMap<PathBuf, BTreeSet<u32>> {
     let mut lines = BTreeMap::new();
     let file = object::File::parse(elf).ok();
     let Some(section) = file.and_then(|file| file.section_by_name(".debug_line")?.data().ok()) else { return lines };

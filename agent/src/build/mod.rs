@@ -5,10 +5,10 @@ mod as_reported;
 mod cmake;
 mod compile;
 mod cubin;
-mod dependencies;
+pub(crate) mod dependencies;
 mod fingerprint;
 pub(crate) mod libraries;
-mod lines;
+pub(crate) mod lines;
 mod nvrtc;
 mod object_file;
 mod part_way;
@@ -55,6 +55,9 @@ pub(crate) async fn build(workspace: &mut Workspace<'_>, job: &Build, trees: &Tr
         }
         Form::Source => loop {
             let tree = workspace.link(TREE, archive).await?;
+            for (name, archive) in trees.iter().filter(|(name, _)| **name != TREE) {
+                workspace.link(&dependency(name), archive).await?;
+            }
             let made = match part_way::depth_of(&job.target) {
                 Depth::Whole => {
                     let staged = staged::build(workspace, job, &tree).await?;

@@ -17,7 +17,7 @@ const OUTPUT: &str = "probe.out";
 /// Other compilers go the whole way.
 pub(super) fn depth_of(target: &Target) -> Depth {
     match &target.case.kind {
-        _ if target.dialect() != Dialect::Nvcc => Depth::Whole,
+        _ if target.dialect() != Dialect::Nvcc || target.case.config.host_only => Depth::Whole,
         CaseKind::Generated(generated) => generated.depth,
         CaseKind::Draft { draft, .. } => draft.depth,
         _ => Depth::Whole,

@@ -16,7 +16,7 @@ const RETRY_AFTER: Duration = Duration::from_secs(3600);
 pub(crate) struct OtherToolchains {
     folder: PathBuf,
     may_install: bool,
-    failures: Mutex<BTreeMap<OtherToolchain, Failure>>,
+    failures: Mutex<BTreeMap<String, Failure>>,
 }
 
 struct Failure {
@@ -31,13 +31,30 @@ impl OtherToolchains {
 
     /// `own` is the run's toolkit. Installing can take minutes. The error says why the toolchain cannot be had.
     pub fn provide(&self, other: &OtherToolchain, own: &Toolkit) -> Result<Toolkit, String> {
+        self.unless_it_has_failed(format!("{other:?}"), || self.toolkit(other, own))
+    }
+
+    /// The front end from which probes are derived, with `bin` and `lib` in its folder.
+    pub fn clang(&self) -> Result<PathBuf, String> {
+        if let Some(own) = std::env::var_os("FARM_CLANG").filter(|folder| !folder.is_empty()) {
+            return Path::new(&own).canonicalize().map_err(|error| format!("FARM_CLANG names no folder: {error}"));
+        }
+        self.unless_it_has_failed("clang".into(), || {
+            let root = self.folder.join(format!("clang-{}", install::CLANG));
+            ensure!(self.may_install || install::is_complete(&root), "the agent was started with --no-install");
+            install::clang(&root)?;
+            Ok(root.canonicalize()?)
+        })
+    }
+
+    fn unless_it_has_failed<T>(&self, name: String, provide: impl FnOnce() -> anyhow::Result<T>) -> Result<T, String> {
         let failures = || self.failures.lock().expect("nothing panics while it is held");
-        if let Some(failure) = failures().get(other).filter(|failure| failure.at.elapsed() < RETRY_AFTER) {
+        if let Some(failure) = failures().get(&name).filter(|failure| failure.at.elapsed() < RETRY_AFTER) {
             return Err(failure.why.clone());
         }
-        self.toolkit(other, own).map_err(|error| {
+        provide().map_err(|error| {
             let why = format!("{error:#}");
-            failures().insert(other.clone(), Failure { why: why.clone(), at: Instant::now() });
+            failures().insert(name, Failure { why: why.clone(), at: Instant::now() });
             why
         })
     }

@@ -3,7 +3,7 @@
 use farm_judge::{Answer, survey::Turn};
 use farm_model::{
     Action, AfterRun, Annotation, Announcement, Arch, CheckRun, Enforcement, FollowUp, OutboxEntry, Place, Run, Status,
-    Suspect, Task, TaskKind, Verdict, text::is_within,
+    Suspect, Task, TaskKind, Verdict, derived::SEED_CASE, text::is_within,
 };
 use farm_report::{
     Report,
@@ -56,11 +56,16 @@ pub fn after_run(id: i64, run: &Run, report: &Report, link: Option<&str>) -> Aft
 
 /// For each case with a finding of that status, or with a slowdown, what to follow in it.
 pub fn suspects(report: &Report, status: Status) -> Vec<Suspect> {
-    let suspect =
-        |case: &str, arch: Option<Arch>, text: &str| Suspect { case: case.into(), arch, pattern: regex::escape(text) };
+    let suspect = |case: &str, arch: Option<Arch>, text: &str| Suspect {
+        case: case.into(),
+        arch,
+        derived: None,
+        pattern: regex::escape(text),
+    };
     // A title's numbers may differ from one commit to the next, so a finding is not matched by it.
-    let findings = report.findings.iter().filter(|found| found.status == status);
-    let findings = findings.map(|found| suspect(&found.case, found.arch, ""));
+    let findings = report.findings.iter().filter(|found| found.status == status && !found.case.starts_with(SEED_CASE));
+    let findings =
+        findings.map(|found| Suspect { derived: found.about.derived.clone(), ..suspect(&found.case, found.arch, "") });
     let slower = report.slowdowns().filter(|_| status == Status::New);
     let mut all = Vec::<Suspect>::new();
     for next in findings.chain(slower.map(|timing| suspect(&timing.case, timing.arch, &timing.row.name))) {

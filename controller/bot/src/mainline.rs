@@ -109,8 +109,13 @@ pub(crate) async fn check_drift(watcher: &Watcher<'_>) -> Result<Effects> {
 pub(crate) fn bisection_of(watcher: &Watcher<'_>, good: &str, bad: &str, suspect: &Suspect) -> Request {
     let pattern = Some(suspect.pattern.clone()).filter(|pattern| !pattern.is_empty());
     let goal = Goal::Bisect(Bisect { good: good.into(), bad: bad.into(), pattern, narrow: false, over_cuda_at: None });
-    let mut request =
-        Request { cases: vec![CaseChoice::Named(suspect.case.clone())], tags: Vec::new(), ..watcher.request(goal) };
+    let mut request = Request {
+        cases: vec![
+            suspect.derived.clone().map_or_else(|| CaseChoice::Named(suspect.case.clone()), CaseChoice::Derived),
+        ],
+        tags: Vec::new(),
+        ..watcher.request(goal)
+    };
     request.options.arches = suspect.arch.into_iter().collect();
     request
 }

@@ -134,6 +134,7 @@ impl<'a> Watcher<'a> {
             repo: None,
             goal,
             cases: self.watch.cases.iter().cloned().map(CaseChoice::Named).collect(),
+            probes: Vec::new(),
             tags: self.watch.tags.clone(),
             toolchain: ToolchainChoice { cuda: self.watch.cuda.clone(), ..ToolchainChoice::default() },
             options: Options { arches: self.watch.arch.clone(), ..Options::default() },

@@ -116,6 +116,25 @@ impl Sources {
         Ok(changed.into_iter().map(|(path, is_deleted)| ChangedPath { path, is_deleted }).collect())
     }
 
+    /// The same revision, with other folders. `choose` picks them from all that it has. `None` for a release, and if
+    /// none is picked.
+    pub fn with_folders(&self, source: &Source, choose: impl Fn(&[String]) -> Vec<String>) -> Result<Option<Source>> {
+        let (Files::Tree(tree), Origin::Commit { commit, uncommitted, .. }) = (self.files(source)?, &source.origin)
+        else {
+            return Ok(None);
+        };
+        let listing =
+            tree.repo.git.retrying(&["ls-tree", "-r", "-d", "-z", "--name-only", "--full-tree", &tree.commit], "")?;
+        let folders = choose(&Vec::from_iter(listing.split('\0').map(String::from)));
+        let tier = source.tier.clone();
+        Ok(Some(match Merge::named(commit) {
+            _ if folders.is_empty() => return Ok(None),
+            _ if *uncommitted => self.repo_holding(tree.repo.name(), commit)?.snapshot(&folders, tier)?,
+            Some(merge) => self.repo_holding(tree.repo.name(), merge.onto)?.source_of_merge(merge, &folders, tier)?,
+            None => tree.repo.source(commit, &folders, tier)?,
+        }))
+    }
+
     /// The content of the source's files whose paths are wanted.
     pub fn contents(&self, source: &Source, wanted: impl Fn(&str) -> bool) -> Result<BTreeMap<String, Vec<u8>>> {
         match self.files(source)? {

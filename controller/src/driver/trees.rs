@@ -4,7 +4,7 @@ use crate::{
     background::with_sources,
     error::{Error, Result},
 };
-use farm_model::{Build, Ctest, Digest, Job, Outcome, Source, folders::TREE};
+use farm_model::{Digest, Outcome, Source};
 use farm_sources::Sources;
 use farm_store::{Millis, NewJob, Store};
 use std::collections::HashMap;
@@ -37,7 +37,7 @@ impl Trees {
     pub(super) async fn attach(&self, jobs: &mut [NewJob]) -> Result<()> {
         let waiting = jobs.iter().filter(|new| new.outcome.is_none());
         let needed: HashMap<_, _> =
-            waiting.flat_map(|new| trees_of(&new.job)).map(|(_, source)| (&source.tree, source)).collect();
+            waiting.flat_map(|new| new.job.trees()).map(|(_, source)| (&source.tree, source)).collect();
         // All are of one run.
         let is_for_a_wheel = jobs.first().is_some_and(|new| new.job.target().project.python.is_some());
         let mut packing = Vec::new();
@@ -47,7 +47,7 @@ impl Trees {
         }
         let packed: HashMap<_, _> = futures::future::try_join_all(packing).await?.into_iter().collect();
         for new in jobs.iter_mut().filter(|new| new.outcome.is_none()) {
-            for (folder, source) in trees_of(&new.job) {
+            for (folder, source) in new.job.trees() {
                 match &packed[&source.tree] {
                     Packed::Archive(archive) => drop(new.trees.insert(folder.into(), archive.clone())),
                     Packed::Unavailable { reason } => new.outcome = Some(Outcome::fault(reason)),
@@ -73,12 +73,4 @@ impl Trees {
         self.archives.insert(source.tree.clone(), archive.clone());
         Ok(Packed::Archive(archive))
     }
-}
-
-/// What an agent must unpack for the job, by folder name.
-fn trees_of(job: &Job) -> Vec<(&str, &Source)> {
-    let (Job::Build(Build { source, dependencies, .. }) | Job::Ctest(Ctest { source, dependencies, .. })) = job else {
-        return Vec::new();
-    };
-    dependencies.iter().map(|(name, source)| (name.as_str(), source)).chain([(TREE, source)]).collect()
 }

@@ -6,7 +6,7 @@ use farm_model::{
     project::PROJECT_FILE,
     text::{counted, file_name},
 };
-use farm_plan::sources::headers::choice::is_header;
+use farm_probes::change::headers::is_header;
 use farm_sources::{ChangedPath, Result, Sources};
 use farm_toolchain::tokens::{differ_only_in_comments, lines_with_code};
 use memchr::memmem;
@@ -18,6 +18,8 @@ const SIGNS_OF_A_PLACE: [&str; 4] = ["__LINE__", "source_location", "__builtin_L
 pub(super) struct Difference {
     /// The library's files, sorted by path.
     pub library: Vec<ChangedFile>,
+    /// The changed files as base has them.
+    pub at_base: Files,
     /// Those of them in which some code stands elsewhere than before.
     pub moves_code: BTreeSet<String>,
     /// Of all changed files that the run's jobs can read.
@@ -64,7 +66,7 @@ impl Difference {
             library.push(file);
         }
         let outside = changed.into_iter().filter(|changed| is_outside(&changed.path)).collect();
-        Ok(Self { library, moves_code, paths, other_sources, unchecked, outside })
+        Ok(Self { library, at_base: old, moves_code, paths, other_sources, unchecked, outside })
     }
 
     /// Gives the run all but the library's files.

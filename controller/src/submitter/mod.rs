@@ -3,6 +3,7 @@
 mod accept;
 mod architectures;
 mod bisection;
+mod derivation;
 mod difference;
 mod fleet;
 mod order;

@@ -19,8 +19,8 @@ use crate::{
 use farm_bot::{Connection, Pinned};
 use farm_issues::build_line::{Author, BuildLine};
 use farm_model::{
-    Bisect, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected, Source, Subject,
-    Suite, Tier, ToolchainChoice, Trust,
+    Bisect, CaseChoice, Dependency, FollowUp, Form, Goal, Point, Project, Purpose, Request, Review, Run, Selected,
+    Source, Subject, Suite, Tier, ToolchainChoice, Trust,
     suite::downstream_name,
     sweep::PublicFunctions,
     text::{one_line, pattern},
@@ -73,6 +73,8 @@ impl Resolver {
             purpose.foreign_case = pinned.foreign_case;
             pull = pinned.pull;
         }
+        // A pull request may have had a say in it.
+        purpose.foreign_case |= request.cases.iter().any(|case| matches!(case, CaseChoice::Derived(_)));
         let choice = &mut request.toolchain;
         choice.compiler = choice.compiler.take().or(project.compiler.clone());
         choice.host_compiler = choice.host_compiler.take().or(project.host_compiler.clone());

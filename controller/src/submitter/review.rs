@@ -1,6 +1,7 @@
 //! Finds what a run needs to judge its change: the changed lines, the headers to compile, and what counts.
 
 use super::{
+    derivation,
     difference::{Difference, refine},
     prose,
 };
@@ -46,11 +47,14 @@ impl Reviewer<'_> {
     pub async fn review(&self, run: &mut Run, request: &Request) -> Result<()> {
         run.review.rules = rules_of(&run.project, &mut run.notes);
         let Subject::Check { base, mut head } = run.subject.clone() else { return Ok(()) };
-        run.review.is_narrowed = !request.cases.is_empty() || !request.tags.is_empty();
+        run.review.is_narrowed = request.is_narrowed();
+        run.review.programs = self.catalogue.programs(&run.project, request).await?;
         if let Goal::PullRequest { number, .. } = request.goal {
             run.review.pull_request = Some(number);
         }
-        let Some(base) = base else { return self.add_sweep(run, request, Vec::new(), self.library(run, head)).await };
+        let Some(base) = base else {
+            return self.add_sweep(run, request, Vec::new(), Files::new(), self.library(run, head)).await;
+        };
         let compare = {
             let (project, base, head) = (run.project.clone(), base.clone(), head.clone());
             move |sources: &Sources| Ok(Difference::between(sources, &project, &base, &head))
@@ -82,7 +86,7 @@ impl Reviewer<'_> {
             }
         }
         if !change.is_empty() || request.options.no_skip {
-            self.add_sweep(run, request, change.clone(), library).await?;
+            self.add_sweep(run, request, change.clone(), difference.at_base, library).await?;
         }
 
         let Review { rules, pull_request, .. } = &mut run.review;
@@ -118,15 +122,19 @@ impl Reviewer<'_> {
         run: &mut Run,
         request: &Request,
         change: Vec<ChangedFile>,
+        at_base: Files,
         library: LibraryAtHead<'_>,
     ) -> Result<()> {
         let Some(mut sweep) = self.catalogue.sweep(&run.project, request).await? else { return Ok(()) };
-        let (project, files) = (run.project.clone(), library.files().await?);
-        let fit = move |_: &Sources| {
+        let (project, subject, files) = (run.project.clone(), run.subject.clone(), library.files().await?);
+        let fit = move |sources: &Sources| {
+            let derivation = derivation::of(sources, &project, &subject, &change, [&at_base, &files], &mut sweep);
             relevance::fit(&mut sweep, &project, &files, &change);
-            Ok(sweep)
+            Ok((sweep, derivation))
         };
-        run.review.sweep = Some(with_sources(self.sources, fit).await?);
+        let (sweep, derivation) = with_sources(self.sources, fit).await?;
+        run.review.sweep = Some(sweep);
+        run.review.derivation = derivation;
         Ok(())
     }
 

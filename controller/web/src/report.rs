@@ -92,6 +92,7 @@ fn finding(view: &View, fault: &Fault) -> Markup {
                     " · " a href=(to_jobs(view.run, &timing.case, "time")) { "Logs" }
                 }
             }
+            @if let Some(derived) = faults::shown_use(fault) { pre { (derived.code) } p { (faults::WORKED_AT_BASE) } }
             @if let Some(found) = found.filter(|found| !found.finding.excerpt.is_empty()) { pre { (found.finding.excerpt) } }
             @for sentence in [faults::companions(fault, view.report)].iter().filter(|text| !text.is_empty()) { p { (sentence) } }
             @if let Some((relation, places)) = faults::pointer(fault) { p { (relation) @for place in places { " " code { (place) } } } }

@@ -6,7 +6,7 @@
 use crate::{changed_lines, judgement::Judgement};
 use farm_model::{
     Arch, Attribution, Cell, ChangedFile, Digest, Harm, Kind, Relation, Reported, RowVerdict, Status, Timing,
-    change::file_in, kernel::is_first_spill,
+    change::file_in, derived::SEED_CASE, kernel::is_first_spill, sweep::GIVEN,
 };
 use farm_probes::probe_case::PROBE_CASE;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -85,6 +85,15 @@ fn of_finding(found: &Reported, errors: &mut Errors, change: &[ChangedFile]) -> 
     let is_vague = found.arch.is_some() && (harm == Harm::Failure || finding.signature.ends_with(":unread"));
     let mut identity = if is_vague { format!("{case} {}", finding.signature) } else { finding.signature.clone() };
     let mut keys = vec![identity.clone()];
+    if let Some(derived) = &found.about.derived {
+        // Its program is another in each run, and its cause is not.
+        identity = format!("uses of {}", derived.through);
+        keys = vec![identity.clone()];
+    }
+    let is_of_a_test = case.starts_with(SEED_CASE) || case.starts_with(GIVEN);
+    if let Some(lines) = found.about.changed_lines.as_ref().filter(|_| is_of_a_test || found.about.derived.is_some()) {
+        keys.push(format!("uses through {}", lines.places.join(" ")));
+    }
     match harm {
         // In a log made elsewhere, nothing tells what belongs together.
         _ if found.arch.is_none() => {}

@@ -11,7 +11,15 @@ pub struct Cases<'a> {
 
 impl<'a> Cases<'a> {
     pub fn of(run: &'a Run) -> Self {
-        Self { run, by_name: run.cases.iter().map(|selected| (&selected.case.name, selected)).collect() }
+        Self {
+            run,
+            by_name: run
+                .cases
+                .iter()
+                .chain(&run.review.programs)
+                .map(|selected| (&selected.case.name, selected))
+                .collect(),
+        }
     }
 
     pub fn behind(&self, cell: &Cell) -> Option<Selected> {

@@ -7,7 +7,9 @@ use crate::{
     judgement::{About, Judgement, Remark},
     unreached, verdict,
 };
-use farm_model::{Cause, Cell, Check, Checked, Covered, Evidence, Reason, Run, Source, State, SuiteReport, Verdict};
+use farm_model::{
+    Cause, Cell, Check, Checked, Covered, Detail, Evidence, Reason, Run, Source, State, SuiteReport, Verdict,
+};
 use std::collections::HashSet;
 
 pub(crate) fn judge(run: &Run, base: Option<&Source>, head: &Source, mut cells: Vec<Cell>) -> Judgement {
@@ -22,16 +24,20 @@ pub(crate) fn judge(run: &Run, base: Option<&Source>, head: &Source, mut cells: 
     for cell in &cells {
         judgement.add_entries(cell, cases.behind(cell).and_then(|selected| selected.case.algorithm.clone()));
         judgement.covered.extend(covered(cell));
-        if let Some(probes) = cell.probes {
-            *judgement.sweep.get_or_insert_default() += probes;
-        }
-        if let (Some(count), Some(arch)) = (&cell.suite, cell.arch) {
-            judgement.suites.push(SuiteReport { name: cell.case.clone(), arch, count: (**count).clone() });
+        match (&cell.detail, cell.arch) {
+            (Detail::Probes(count) | Detail::DerivedProbes(count, _), _) => {
+                *judgement.sweep.get_or_insert_default() += *count
+            }
+            (Detail::Suite(count), Some(arch)) => {
+                judgement.suites.push(SuiteReport { name: cell.case.clone(), arch, count: (**count).clone() })
+            }
+            _ => {}
         }
     }
     expectations::apply(run, base.is_some(), &cells, &mut judgement);
     coverage::sum_up(&run.review.change, &cells, &mut judgement);
-    cells.extend(unreached::cell(&run.review, &judgement));
+    judgement.declarations = unreached::declarations(&cells, &judgement.reach);
+    cells.extend(unreached::cell(&run.review, &cells, &judgement));
     judgement.sort();
     attribute(&mut judgement, &cells, &run.review.change);
     excuses::apply(run, &mut judgement, &mut cells);

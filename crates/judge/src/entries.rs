@@ -1,7 +1,7 @@
 //! Lists what the cells have shown, the most important first.
 
 use crate::judgement::Judgement;
-use farm_model::{Attribution, Cell, KernelChange, Kind, Reported, RowVerdict, Timing};
+use farm_model::{Attribution, Cell, Detail, KernelChange, Kind, Reported, RowVerdict, Timing};
 use std::{
     cmp::Reverse,
     collections::{HashMap, HashSet},
@@ -9,7 +9,8 @@ use std::{
 
 impl Judgement {
     pub(crate) fn add_entries(&mut self, cell: &Cell, algorithm: Option<String>) {
-        let about = Attribution { algorithm, ..Attribution::default() };
+        let derived = if let Detail::Use(derived) = &cell.detail { Some(derived.clone()) } else { None };
+        let about = Attribution { algorithm, derived, ..Attribution::default() };
         let mut listed = HashSet::new();
         for checked in &cell.checks {
             for (status, finding) in checked.findings.iter().filter(|(_, finding)| listed.insert(&finding.signature)) {

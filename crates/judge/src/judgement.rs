@@ -1,8 +1,8 @@
 //! All that has been decided about a run.
 
 use farm_model::{
-    Acceptance, Arch, Case, Cell, Covered, Fault, FileCoverage, KernelChange, Reach, Reported, Source, Status,
-    SuiteReport, SurveyCell, Timing, Verdict, sweep::ProbeCount,
+    Acceptance, Arch, Case, Cell, Covered, Declarations, Fault, FileCoverage, KernelChange, Reach, Reported, Source,
+    Status, SuiteReport, SurveyCell, Timing, Verdict, sweep::ProbeCount,
 };
 use farm_plan::sources::{bisect::result::BisectionResult, shrink::result::ShrinkResult};
 use serde::{Deserialize, Serialize};
@@ -23,6 +23,8 @@ pub struct Judgement {
     pub reach: BTreeMap<String, Reach>,
     /// The changed sources that the project does not cover.
     pub outside: Vec<String>,
+    /// Absent unless clang has mapped the change.
+    pub declarations: Option<Declarations>,
     pub sweep: Option<ProbeCount>,
     pub suites: Vec<SuiteReport>,
     pub remarks: Vec<Remark>,

@@ -1,7 +1,8 @@
 //! What a report adds to a finding or a changed timing: whose it is, where it comes from, and whether it counts.
 
-use crate::finding::Status;
+use crate::{derived::DerivedUse, finding::Status};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -16,6 +17,9 @@ pub struct Attribution {
     pub changed_lines: Option<ChangedLines>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub excuse: Option<Excuse>,
+    /// Set if the finding is of a use that was derived from the change.
+    #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
+    pub derived: Option<Arc<DerivedUse>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

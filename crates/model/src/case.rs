@@ -6,6 +6,7 @@ use crate::{
     check::Check,
     digest::Digest,
     other_toolchain::OtherToolchain,
+    source::Source,
     suite::{MEMBER_SEPARATOR, OR, Suite},
     text::decoded,
 };
@@ -73,6 +74,9 @@ pub struct Generated {
     pub depth: Depth,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub toolchain: Option<OtherToolchain>,
+    /// The repository's tests, if the text includes one of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tests: Option<Source>,
 }
 
 /// How much of the compiler a source goes through.

@@ -52,6 +52,9 @@ pub struct Config {
     /// The host's compiler builds it, and not the one for CUDA.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub host_only: bool,
+    /// Head must print what base has printed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub same_output: bool,
     /// What a script needs beyond the project, as pip names it.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub packages: Vec<String>,

@@ -6,6 +6,7 @@ use crate::{
     check::Check,
     configured::SuiteCount,
     coverage::CellReach,
+    derived::{DerivedUse, Reached},
     digest::Digest,
     finding::{Finding, Status},
     gap::Gap,
@@ -24,17 +25,25 @@ pub struct Cell {
     pub checks: Vec<Checked>,
     /// The changed files that it read.
     pub reach: Vec<CellReach>,
-    /// In the cell that sums up a sweep.
-    pub probes: Option<ProbeCount>,
-    /// In the cell that sums up a suite.
-    pub suite: Option<Box<SuiteCount>>,
-    /// In a cell of a suite that has something to report: the case that builds and runs just this.
+    pub detail: Detail,
+    /// The case that builds and runs just this, if the run has made it for itself and there is something to report.
     pub member: Option<Arc<Case>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Detail {
+    None,
+    /// It sums up probes, or a suite.
+    Probes(ProbeCount),
+    DerivedProbes(ProbeCount, Box<Reached>),
+    Suite(Box<SuiteCount>),
+    /// It is a derived use that has stood.
+    Use(Arc<DerivedUse>),
 }
 
 impl Cell {
     pub fn new(case: &str, arch: Option<Arch>, checks: Vec<Checked>) -> Self {
-        Self { case: case.into(), arch, checks, reach: Vec::new(), probes: None, suite: None, member: None }
+        Self { case: case.into(), arch, checks, reach: Vec::new(), detail: Detail::None, member: None }
     }
 }
 
@@ -104,6 +113,11 @@ pub enum Note {
     Corrected {
         probe: String,
         scenario: String,
+    },
+    /// The change alters a use on purpose, as its own change to a test shows.
+    Intended {
+        subject: String,
+        test: String,
     },
     /// The compiler asked for them.
     AddedFlags(Vec<String>),

@@ -132,7 +132,8 @@ impl<'a> Fault<'a> {
             faults[index].slower.push(timing);
         }
         for fault in &mut faults {
-            fault.findings.sort_by_key(|found| Harm::of(found.finding.kind));
+            // A few lines of a derived use say most.
+            fault.findings.sort_by_key(|found| (found.about.derived.is_none(), Harm::of(found.finding.kind)));
             fault.slower.sort_by(|a, b| b.row.change.total_cmp(&a.row.change));
         }
         let size = |fault: &Fault| fault.slower.first().map_or(0.0, |timing| timing.row.change);

@@ -27,6 +27,15 @@ pub enum Reason {
     Unread(Vec<String>),
     /// The budget cut probes, and no program holds the changed code at these places.
     CutBeforeTheChange(Vec<String>),
+    /// The changed declarations, of which no probe and no case has reached any.
+    NotReached(Vec<String>),
+    /// A changed file, and clang's first error in it.
+    Unparsed {
+        path: String,
+        error: String,
+    },
+    /// Why no probe was derived, in a run that has not come to the change in another way.
+    NotDerived(String),
     /// A suite's target, in a check that was not narrowed.
     BuildsOnNeitherSide,
     /// What a suite's test wants, and the agent or its sandbox does not give.
@@ -117,6 +126,7 @@ impl Reason {
             OverBudget | GivenUp(_) | Unconfirmed(_) | CutShort(_) | CutLog | NoSummary | NoMain => Cause::Unfinished,
             OnlyInABatch(_) | NoTimeToConfirm(_) | SeenAtHead(_) | SetUp(_) => Cause::Unfinished,
             Unread(_) | CutBeforeTheChange(_) | BuildsOnNeitherSide | Lack(_) | BuiltForOthers(_) => Cause::Unreached,
+            NotReached(_) | Unparsed { .. } | NotDerived(_) => Cause::Unreached,
             LostTests(_) | LostRow | NothingCompared | MayBeSlower(_) => Cause::Unfinished,
             Skipped(_) | SkippedRow(_) | WantsGpu(_) | NotRunnable(_) | NoLongerUsesTheGpu => Cause::Skipped,
             DoesNotBuild | HeaderDoesNotBuild(_) | NothingToCheck | Fails(_) | Refused => Cause::Blocked,

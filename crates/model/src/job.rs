@@ -6,7 +6,9 @@ use crate::{
     check::Check,
     configured::{Step, Test},
     ctest::{CtestWork, Objects},
+    derived::{BASE, Inquiry, TESTS},
     digest::Digest,
+    folders::TREE,
     gpu::GpuKind,
     other_toolchain::CudaCompiler,
     project::Project,
@@ -28,6 +30,7 @@ pub enum Job {
     Time(Time),
     Explain(Explain),
     Ctest(Ctest),
+    Derive(Derive),
 }
 
 /// What is built, and by what.
@@ -142,6 +145,17 @@ pub struct Ctest {
     pub objects: Objects,
 }
 
+/// Has clang look at base and head. It only finds suspects.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Derive {
+    pub target: Target,
+    pub base: Source,
+    pub head: Source,
+    pub inquiry: Inquiry,
+    /// How long it may go on. That is no part of its identity.
+    pub seconds: u32,
+}
+
 /// A built program, and whose it is.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Program {
@@ -208,6 +222,7 @@ impl Job {
             | Job::Execute(Execute { target, .. })
             | Job::Time(Time { target, .. })
             | Job::Ctest(Ctest { target, .. })
+            | Job::Derive(Derive { target, .. })
             | Job::Explain(Explain { target, .. }) => target,
         }
     }
@@ -235,6 +250,7 @@ impl Job {
     pub fn tier(&self) -> Tier {
         match self {
             Job::Build(Build { source, .. }) | Job::Ctest(Ctest { source, .. }) => source.tier.clone(),
+            Job::Derive(job) => job.base.tier.and(&job.head.tier),
             Job::Execute(job) => job.program.tier.clone(),
             Job::Explain(job) => job.sides[0].tier.and(&job.sides[1].tier),
             Job::Time(job) => job.base.as_ref().map_or(Tier::MERGED, |base| base.tier.clone()).and(&job.head.tier),
@@ -254,6 +270,16 @@ impl Job {
             Job::Time(job) => (Check::Time.to_string(), job.head.label.clone()),
             Job::Ctest(job) if job.work.round > 0 => (format!("ctest (repeat {})", job.work.round), job.source.label()),
             Job::Ctest(job) => ("ctest".into(), job.source.label()),
+            Job::Derive(job) => {
+                let action = match &job.inquiry {
+                    Inquiry::Map { .. } => "map the change for".into(),
+                    Inquiry::Try(attempt) => {
+                        format!("try {} as", attempt.subjects.first().map_or("uses", |first| &first.name))
+                    }
+                    Inquiry::FindSeeds { .. } => "find tests for".into(),
+                };
+                (action, job.head.label())
+            }
             Job::Explain(job) => ("disassemble".into(), job.sides[1].label.clone()),
         };
         format!("{action} {} {} at {revision}", self.target().case.name, self.target().arch)
@@ -272,6 +298,12 @@ impl Job {
                 inputs.extend(job.objects.values());
                 Vec::new()
             }
+            Job::Derive(job) => {
+                if let Inquiry::Try(attempt) = &job.inquiry {
+                    inputs.push(&attempt.api);
+                }
+                Vec::new()
+            }
             Job::Execute(job) => vec![&job.program],
             Job::Time(job) => job.base.iter().chain([&job.head]).collect(),
             Job::Explain(job) => job.sides.iter().collect(),
@@ -282,6 +314,18 @@ impl Job {
         }
         inputs.push(&self.target().case.files);
         inputs
+    }
+
+    /// What an agent must unpack for it, by name.
+    pub fn trees(&self) -> Vec<(&str, &Source)> {
+        match self {
+            Job::Build(Build { source, dependencies, .. }) | Job::Ctest(Ctest { source, dependencies, .. }) => {
+                dependencies.iter().map(|(name, source)| (name.as_str(), source)).chain([(TREE, source)]).collect()
+            }
+            Job::Derive(Derive { inquiry: Inquiry::FindSeeds { tests, .. }, .. }) => vec![(TESTS, tests)],
+            Job::Derive(job) => vec![(BASE, &job.base), (TREE, &job.head)],
+            Job::Execute(_) | Job::Time(_) | Job::Explain(_) => Vec::new(),
+        }
     }
 
     pub fn may_be_reused(&self) -> bool {

@@ -11,6 +11,7 @@ pub mod check;
 pub mod configured;
 pub mod coverage;
 pub mod ctest;
+pub mod derived;
 pub mod digest;
 pub mod evidence;
 pub mod fault;
@@ -64,14 +65,14 @@ pub use configured::{
 pub use coverage::{CellReach, FileCoverage, LineTable, Looked, Reach};
 pub use ctest::{CtestMember, CtestWork, Needs, Objects, Selection};
 pub use digest::{BadDigest, Digest};
-pub use evidence::{Cell, Checked, Conclusion, Evidence, Note};
+pub use evidence::{Cell, Checked, Conclusion, Detail, Evidence, Note};
 pub use fault::{Fault, Harm, Lead};
 pub use finding::{Distinct, Finding, Kind, Status};
 pub use fleet::{Fleet, NoFleet, Offer};
 pub use gap::{Cause, Gap, Reason};
 pub use gpu::{Gpu, GpuKind, UnusableGpu};
 pub use header::HeaderCheck;
-pub use job::{Build, Buildable, Ctest, Execute, Explain, Job, Program, Target, Time};
+pub use job::{Build, Buildable, Ctest, Derive, Execute, Explain, Job, Program, Target, Time};
 pub use kernel::{Kernel, Resources, SassChange};
 pub use library::Library;
 pub use other_toolchain::{CudaCompiler, OtherToolchain};
@@ -84,7 +85,8 @@ pub use reads::Reads;
 pub use refusals::Refusals;
 pub use renames::Renames;
 pub use report::{
-    Commands, Cost, Covered, KernelChange, Reported, Showing, State, SuiteReport, SurveyCell, Timing, Verdict,
+    Commands, Cost, Covered, Declarations, KernelChange, Reported, Showing, State, SuiteReport, SurveyCell, Timing,
+    Verdict,
 };
 pub use request::{Bisect, CaseChoice, Goal, Options, Request, Shrink};
 pub use rules::{Acceptance, Mute, Rules};

@@ -3,6 +3,7 @@
 use crate::{
     case::Depth,
     configured::{Configured, Test},
+    derived::Derived,
     digest::Digest,
     finding::Finding,
     kernel::{Kernel, SassChange},
@@ -36,6 +37,7 @@ pub enum Product {
     Timed(Timed),
     Explained(Vec<SassChange>),
     Tested(CtestRun),
+    Derived(Derived),
     /// The run had used up its GPU budget.
     OverBudget,
     /// The farm could not do the job. This is never the revision's fault.
@@ -130,6 +132,9 @@ pub struct Executed {
     /// Under CTest: what a test that did not pass may have wanted of the agent.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lack: Option<String>,
+    /// For a case with `same_output`. Of a long text, the start and a hash.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub printed: Option<String>,
     /// What each probe computed, by its name.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub results: BTreeMap<String, Vec<ProbeResult>>,
@@ -216,7 +221,7 @@ impl Product {
             Product::Executed(executed) => vec![&executed.findings],
             Product::Timed(timed) => vec![&timed.base.findings, &timed.head.findings],
             Product::Tested(run) => run.members.values().map(|it| &it.findings).chain([&run.build_errors]).collect(),
-            Product::Explained(_) | Product::Fault(_) | Product::OverBudget => Vec::new(),
+            Product::Explained(_) | Product::Derived(_) | Product::Fault(_) | Product::OverBudget => Vec::new(),
         };
         lists.into_iter().flatten()
     }
@@ -252,6 +257,7 @@ impl Outcome {
             // A failure there may be a timeout.
             Product::Tested(run) => run.build_errors.is_empty() && run.members.values().all(Executed::went_well),
             Product::Explained(_) => true,
+            Product::Derived(derived) => derived.is_repeatable(),
             Product::Fault(_) | Product::OverBudget => false,
         }
     }
@@ -264,6 +270,8 @@ impl Outcome {
             blobs.extend(built.code.iter().flat_map(|code| code.program.iter().chain(&code.cubins)));
             blobs.extend(built.stages.iter().map(|stages| &stages.reusable.record));
             blobs.extend(built.configured.iter().flat_map(|configured| configured.blobs()));
+        } else if let Product::Derived(Derived::Map(map)) = &self.product {
+            blobs.push(&map.api);
         } else if let Product::Explained(changes) = &self.product {
             blobs.extend(changes.iter().flat_map(|change| &change.whole_diff));
         }

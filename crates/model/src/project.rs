@@ -13,6 +13,9 @@ use wildmatch::WildMatch;
 /// At the top of a repository, the keys of its project.
 pub const PROJECT_FILE: &str = "kernelfarm.toml";
 
+/// Folders and namespaces that libraries keep to themselves.
+const PRIVATE_PARTS: [&str; 6] = ["detail", "details", "impl", "internal", "priv", "private"];
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Project {
@@ -46,6 +49,12 @@ pub struct Project {
     /// Files and folders of the library that a check need not come to. `*` matches anything.
     #[serde(skip_serializing)]
     pub unchecked: Vec<String>,
+    /// Files, folders and qualified names that are not for users, although nothing in their names says so.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub private: Vec<String>,
+    /// Whether a check derives probes from the change. It does unless this is false.
+    #[serde(skip_serializing)]
+    pub derive: Option<bool>,
     /// Each goes into a run as a case.
     #[serde(skip_serializing)]
     pub suites: BTreeMap<String, Suite>,
@@ -128,6 +137,25 @@ impl Project {
 
     pub fn leaves_unchecked(&self, path: &str) -> bool {
         self.unchecked.iter().any(|pattern| is_within(path, pattern) || WildMatch::new(pattern).matches(path))
+    }
+
+    /// Whether a path of the repository, or a qualified name, is for the library's users.
+    pub fn is_public(&self, name: &str) -> bool {
+        let is_hidden = |part: &str| {
+            part.starts_with('_')
+                || PRIVATE_PARTS.contains(&part)
+                || part.ends_with("_detail")
+                || part.ends_with("_impl")
+        };
+        !name.split(['/', ':']).any(is_hidden) && !self.lists_as_private(name)
+    }
+
+    pub fn derives_probes(&self) -> bool {
+        self.derive != Some(false) && self.python.is_none()
+    }
+
+    pub fn lists_as_private(&self, name: &str) -> bool {
+        self.private.iter().any(|pattern| is_within(name, pattern) || WildMatch::new(pattern).matches(name))
     }
 
     pub fn package_for(&self, version: &str) -> Option<&Package> {

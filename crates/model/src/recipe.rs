@@ -37,6 +37,7 @@ impl Job {
                 json!(["time", job.base.as_ref().map(program), program(&job.head), job.only, job.quick, job.round])
             }
             Job::Ctest(job) => json!(["ctest", job.source.revision(), job.source.tree, job.source.tier, job.work]),
+            Job::Derive(job) => json!(["derive", job.base.tree, job.head.tree, job.head.tier, job.inquiry]),
             Job::Explain(job) => json!(["explain", job.sides.each_ref().map(program), job.kernels]),
         };
         let Target { case, arch, toolchain, .. } = self.target();
@@ -75,6 +76,11 @@ impl Job {
                 let dependencies: Vec<_> = job.dependencies.iter().map(|(name, source)| (name, &source.tree)).collect();
                 let trees = json!([job.source.tree, dependencies]);
                 json!(["ctest", how_it_is_configured(target), how_it_is_run(target), trees, job.work])
+            }
+            Job::Derive(job) => {
+                let project = &target.project;
+                let library = json!([project.include, project.folders, project.flags, project.private]);
+                json!(["derive", library, job.base.tree, job.head.tree, job.inquiry])
             }
             Job::Explain(job) => json!(["explain", job.sides.each_ref().map(|side| &side.fingerprint), job.kernels]),
         };
@@ -139,7 +145,8 @@ fn how_it_is_run(target: &Target) -> Value {
     let config = &target.case.config;
     let limits =
         [config.limits.run_seconds, config.limits.memory_mib, config.limits.output_mib, config.limits.disk_mib];
-    let arguments = json!([config.args, config.time_args, config.framework, config.filter, config.results]);
+    let arguments =
+        json!([config.args, config.time_args, config.framework, config.filter, config.results, config.same_output]);
     let axes = target.case.suite().map(|suite| &suite.axes);
     json!([how_it_is_built(target), config.command, arguments, axes, limits])
 }

@@ -13,6 +13,7 @@ use crate::{
     timing::Row,
 };
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -83,6 +84,13 @@ pub struct SuiteReport {
     pub arch: Arch,
     #[serde(flatten)]
     pub count: SuiteCount,
+}
+
+/// The changed declarations, by their qualified names.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Declarations {
+    pub reached: BTreeSet<String>,
+    pub unreached: BTreeSet<String>,
 }
 
 /// What was done for one case on one architecture.

@@ -1,7 +1,10 @@
 //! What a person asks for.
 
-use crate::{arch::Arch, digest::Digest, text::counted, timing::Threshold, toolchain::ToolchainChoice};
+use crate::{
+    arch::Arch, derived::DerivedUse, digest::Digest, text::counted, timing::Threshold, toolchain::ToolchainChoice,
+};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Request {
@@ -17,6 +20,9 @@ pub struct Request {
     pub cases: Vec<CaseChoice>,
     #[serde(default)]
     pub tags: Vec<String>,
+    /// Programs that count only if they work at base.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub probes: Vec<CaseChoice>,
     #[serde(flatten)]
     pub toolchain: ToolchainChoice,
     #[serde(default)]
@@ -78,6 +84,8 @@ pub struct Bisect {
 pub enum CaseChoice {
     /// A name from the catalogue, which may hold `*`.
     Named(String),
+    /// A use that an earlier run has derived.
+    Derived(Arc<DerivedUse>),
     /// The user's own case, uploaded as an archive. `path` is where they have it.
     Uploaded { name: String, path: String, files: Digest },
 }
@@ -106,6 +114,13 @@ pub struct Options {
     /// For the compiler, in each case that has a source.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub flags: Vec<String>,
+}
+
+impl Request {
+    /// Whether the user has said what is to be looked at.
+    pub fn is_narrowed(&self) -> bool {
+        !self.cases.is_empty() || !self.tags.is_empty() || !self.probes.is_empty()
+    }
 }
 
 impl Options {

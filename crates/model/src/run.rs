@@ -6,6 +6,7 @@ use crate::{
     case::{Case, Depth},
     case_config::Form,
     change::ChangedFile,
+    derived::{Derivation, TESTS},
     fleet::Fleet,
     header::HeaderCheck,
     job::{Build, Buildable, Job, Target},
@@ -64,6 +65,12 @@ pub struct Review {
     /// Absent when cases are named, and for a project that has no entry points.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<Sweep>,
+    /// Set if the sweep derives probes from the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub derivation: Option<Derivation>,
+    /// From `--probes`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<Selected>,
     pub rules: Rules,
     /// The number of the pull request that is checked.
     pub pull_request: Option<u64>,
@@ -150,7 +157,8 @@ impl Run {
     }
 
     pub fn build(&self, target: &Target, source: &Source) -> Build {
-        let mut dependencies = BTreeMap::new();
+        let tests = target.case.generated().and_then(|generated| generated.tests.clone());
+        let mut dependencies = BTreeMap::from_iter(tests.map(|tests| (TESTS.to_owned(), tests)));
         if target.case.config.form() == Form::CMake {
             let own = downstream_name(target.case.suite_name());
             let is_needed = |name: &String| self.project.dependencies.contains_key(name) || *name == own;

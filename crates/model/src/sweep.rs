@@ -13,6 +13,8 @@ use std::{
 
 /// Selects the probes, and names the cell that sums them up.
 pub const SWEEP: &str = "sweep";
+/// Names the cell that sums up the programs of `--probes`, and starts the name of each.
+pub const GIVEN: &str = "probes";
 /// The kind that every entry point has a slot of, without naming it.
 pub const SURROUNDINGS: &str = "surroundings";
 /// The place of an entry point's code in its frame.
@@ -78,6 +80,12 @@ pub struct Value {
     pub trial: Trial,
     /// Its probes go through this whole toolchain, the host compiler included, and are not run.
     pub toolchain: Option<OtherToolchain>,
+    /// The host's compiler builds its probes, as plain C++.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub host_only: bool,
+    /// The change has suggested these surroundings.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub is_from_the_change: bool,
     /// Neither revision has one of its headers.
     pub is_absent: bool,
 }
@@ -172,6 +180,8 @@ pub struct ProbeCount {
     pub unsupported: usize,
     /// They read nothing that changed, or became the same program.
     pub unaffected: usize,
+    /// No declaration that they use leads to the change.
+    pub unrelated: usize,
     pub without_gpu: usize,
     pub without_toolchain: usize,
     /// The budget ended before they had a result.
@@ -186,6 +196,7 @@ impl std::ops::AddAssign for ProbeCount {
         self.failed += other.failed;
         self.unsupported += other.unsupported;
         self.unaffected += other.unaffected;
+        self.unrelated += other.unrelated;
         self.without_gpu += other.without_gpu;
         self.without_toolchain += other.without_toolchain;
         self.cut += other.cut;
@@ -226,6 +237,24 @@ impl Entry {
 }
 
 impl Sweep {
+    /// Leaves out those that it has already, by their names or their flags.
+    pub fn add_surroundings(&mut self, values: Vec<Value>) {
+        let known = self
+            .kinds
+            .entry(SURROUNDINGS.into())
+            .or_insert_with(|| vec![Value { name: "usual".into(), ..Value::default() }]);
+        for value in values {
+            let does_the_same = |it: &Value| {
+                !value.flags.is_empty()
+                    && (&it.flags, it.host_only) == (&value.flags, value.host_only)
+                    && it.toolchain.is_none()
+            };
+            if !known.iter().any(|it| it.name == value.name || does_the_same(it)) {
+                known.push(value);
+            }
+        }
+    }
+
     /// The values of a slot. `$in2` is a second slot of the kind `in`.
     pub fn values<'a>(&'a self, entry: &'a Entry, slot: &str) -> Option<&'a [Value]> {
         let of_kind = |kind: &str| entry.kinds.get(kind).or_else(|| self.kinds.get(kind));

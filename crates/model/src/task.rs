@@ -1,7 +1,8 @@
 //! What the bot has to do.
 
-use crate::{arch::Arch, purpose::Priority};
+use crate::{arch::Arch, derived::DerivedUse, purpose::Priority};
 use serde::{Deserialize, Serialize};
+use std::sync::Arc;
 
 /// Something for the bot to do. One key is done once.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -65,6 +66,8 @@ pub struct Suspect {
     pub case: String,
     #[serde(with = "crate::arch::or_empty")]
     pub arch: Option<Arch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub derived: Option<Arc<DerivedUse>>,
     /// For `--match`.
     pub pattern: String,
 }

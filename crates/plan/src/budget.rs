@@ -29,7 +29,7 @@ impl Budget {
     pub fn of(run: &Run) -> Self {
         let asked = run.options.budget.map(|seconds| Duration::from_secs(seconds.into()));
         let of_sweep = if run.purpose.priority == Priority::Background { SWEEP_OF_MAIN } else { SWEEP };
-        let limit = asked.or(run.review.sweep.is_some().then_some(of_sweep));
+        let limit = asked.or((run.review.sweep.is_some() || !run.review.programs.is_empty()).then_some(of_sweep));
         Self { limit, bounds_everything: asked.is_some(), elapsed: Duration::ZERO }
     }
 

@@ -2,8 +2,8 @@
 //! as wanted, and the check is planned again once it has.
 
 use farm_model::{
-    Build, Built, Ctest, CtestRun, Digest, Execute, Executed, Explain, Finding, Job, LineTable, Outcome, Product,
-    Reads, SassChange, Time, Timed,
+    Build, Built, Ctest, CtestRun, Derive, Digest, Execute, Executed, Explain, Finding, Job, LineTable, Outcome,
+    Product, Reads, SassChange, Time, Timed, derived::Derived,
 };
 use std::{
     collections::{BTreeSet, HashMap, HashSet},
@@ -86,6 +86,7 @@ macro_rules! answered_by {
 answered_by!(Build, Built, Built);
 answered_by!(Execute, Executed, Executed);
 answered_by!(Ctest, Tested, CtestRun);
+answered_by!(Derive, Derived, Derived);
 answered_by!(Time, Timed, Timed);
 answered_by!(Explain, Explained, Vec<SassChange>);
 
@@ -119,6 +120,7 @@ impl<'a> Ledger<'a> {
         match &outcome.product {
             Product::Fault(reason) => Err(Missing::Fault(reason)),
             Product::Built(Built { lack: Some(why), .. }) => Err(Missing::NoToolchain(why)),
+            Product::Derived(Derived::Lack(why)) => Err(Missing::NoToolchain(why)),
             Product::OverBudget => Err(Missing::OverBudget),
             product => {
                 Q::product(product).ok_or(Missing::Fault("the agent answered with the outcome of another kind of job"))

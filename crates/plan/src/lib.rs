@@ -5,6 +5,7 @@ mod budget;
 mod cell;
 mod checks;
 mod ledger;
+mod oracle;
 mod planner;
 mod progress;
 mod shared_host;

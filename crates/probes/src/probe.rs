@@ -72,7 +72,7 @@ impl<'a> Probe<'a> {
         }
         // NVRTC compiles no host code, and every use has some.
         let is_for_nvrtc = |value: &Value| value.toolchain.as_ref().is_some_and(OtherToolchain::is_nvrtc);
-        all.retain(|choice| self.entry.is_a_header() || !is_for_nvrtc(choice.value));
+        all.retain(|choice| self.entry.is_a_header() || !is_for_nvrtc(choice.value) && !choice.value.host_only);
         all.retain(|choice| !except.iter().any(|pattern| pattern.matches(&choice.name())));
         all
     }
@@ -109,6 +109,10 @@ impl<'a> Probe<'a> {
 
     pub fn toolchain(&self) -> Option<&'a OtherToolchain> {
         self.choices.iter().find_map(|choice| choice.value.toolchain.as_ref())
+    }
+
+    pub fn is_host_only(&self) -> bool {
+        self.choices.iter().any(|choice| choice.value.host_only)
     }
 
     pub fn is_absent(&self) -> bool {

@@ -1,6 +1,9 @@
 //! Writes probes out as cases: one by itself, or many in a batch.
 
-use crate::probe::{Probe, distinct};
+use crate::{
+    change::surroundings::value_named,
+    probe::{Probe, distinct},
+};
 use farm_model::{
     CaseKind,
     arch::Arch,
@@ -27,6 +30,10 @@ const RUN_SECONDS: u32 = 180;
 pub fn named(sweep: &Sweep, project: &str, name: &str, arches: &[Arch]) -> Result<Case, String> {
     let (name, expected) = name.split_once(EXPECT).map_or((name, None), |(name, hash)| (name, Some(hash)));
     let mut parts = name.split(',');
+    let mut sweep = sweep.clone();
+    let of_a_change = parts.clone().filter_map(|part| value_named(part.trim().strip_prefix("surroundings=")?));
+    sweep.add_surroundings(of_a_change.collect());
+    let sweep = &sweep;
     let wanted = parts.next().unwrap_or_default().trim();
     let header = Entry::for_header(wanted);
     let is_a_header = !sweep.is_python && is_plain_header_name(wanted) && wanted.contains(['/', '.']);
@@ -98,7 +105,13 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
     let first = &probes[0];
     let mut config = Config {
         project: project.into(),
-        source: if first.sweep.is_python { "probe.py" } else { "probe.cu" }.into(),
+        source: match () {
+            () if first.sweep.is_python => "probe.py",
+            () if first.is_host_only() => "probe.cpp",
+            () => "probe.cu",
+        }
+        .into(),
+        host_only: first.is_host_only(),
         flags: first.flags(),
         arch: if first.entry.arch.is_empty() { Arch::DEFAULT.into() } else { first.entry.arch.clone() },
         checks: Some(vec![Check::Build]),
@@ -111,7 +124,7 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
     let toolchain = first.toolchain().filter(|_| depth != Depth::Preprocessor).cloned();
     let content = Digest::of_value(&(&files, &text, depth, &toolchain));
     // A job is known by the name of its case.
-    let identity = Digest::of_value(&(&content, &config.flags));
+    let identity = Digest::of_value(&(&content, &config.flags, config.host_only));
     let about = first.entry.include.first().unwrap_or(&first.entry.name);
     Case {
         name: format!("{SWEEP}:{about}#{}", &identity.as_str()[..10]),
@@ -120,7 +133,7 @@ fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Cas
         measures: probes.iter().any(|probe| probe.trial() == Trial::Time),
         algorithm: None,
         config,
-        kind: CaseKind::Generated(Generated { text, depth, toolchain }),
+        kind: CaseKind::Generated(Generated { text, depth, toolchain, tests: None }),
     }
 }
 

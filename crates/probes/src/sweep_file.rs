@@ -181,7 +181,7 @@ fn value(name: &str, written: &toml::Value) -> Result<Value, String> {
     if toolchain.is_some() && trial != Trial::Compile {
         return Err("a value with a `toolchain` is only compiled, so it takes no `trial`".into());
     }
-    Ok(Value { name: name.into(), code, include, before, flags, trial, toolchain, is_absent: false })
+    Ok(Value { name: name.into(), code, include, before, flags, trial, toolchain, ..Value::default() })
 }
 
 /// `long long` becomes `long-long`.

@@ -2,7 +2,7 @@
 
 use crate::{gaps::some_of, report::Report};
 use farm_model::{
-    Looked,
+    Declarations, Looked,
     text::{counted, file_name, grouped, one_line},
 };
 
@@ -34,6 +34,15 @@ impl Report {
         Some(format!("Looked at: {}.", parts.join(", ")))
     }
 
+    /// "Reached 3 of 4 changed declarations, and not lib::sort."
+    pub(crate) fn declarations_in_words(&self) -> Option<String> {
+        let Declarations { reached, unreached } = self.declarations.as_ref()?;
+        let all = reached.len() + unreached.len();
+        let names: Vec<_> = unreached.iter().cloned().collect();
+        let rest = if names.is_empty() { String::new() } else { format!(", and not {}", some_of(&names)) };
+        (all > 0).then(|| format!("Reached {} of {}{rest}.", reached.len(), counted(all, "changed declaration")))
+    }
+
     /// "Not covered by the project: c/sort.cu."
     pub(crate) fn not_covered(&self) -> Option<String> {
         (!self.outside.is_empty()).then(|| format!("Not covered by the project: {}.", some_of(&self.outside)))
@@ -47,6 +56,12 @@ impl Report {
         }
         if self.coverage.is_empty() && !self.outside.is_empty() {
             return Some(format!("{} not covered", counted(self.outside.len(), "changed source")));
+        }
+        if let Some(Declarations { reached, unreached }) =
+            self.declarations.as_ref().filter(|it| !it.reached.is_empty())
+        {
+            let all = counted(reached.len() + unreached.len(), "changed declaration");
+            return (!unreached.is_empty()).then(|| format!("{} of {all} not reached", unreached.len()));
         }
         let is_only_read = !self.coverage.is_empty() && self.files(Looked::Exercised).is_empty();
         is_only_read.then(|| "no changed line exercised".into())

@@ -2,8 +2,12 @@
 
 use crate::report::Report;
 use farm_model::{
-    Arch, Check, Excuse, Fault, Harm, KernelChange, Kind, Lead, Relation, Reported, Timing, header::HEADER_CASE,
-    kernel::is_first_spill, symbols::bare_name, text::counted,
+    Arch, Check, Excuse, Fault, Harm, KernelChange, Kind, Lead, Relation, Reported, Timing,
+    derived::{DerivedUse, Fact},
+    header::HEADER_CASE,
+    kernel::is_first_spill,
+    symbols::bare_name,
+    text::counted,
 };
 use std::collections::BTreeSet;
 
@@ -19,10 +23,37 @@ pub fn headline(fault: &Fault) -> String {
             let place = if timing.gpu.is_empty() { String::new() } else { format!(" on {}", timing.gpu) };
             format!("{subject} is {bound}{} slower{place}", how_much(timing.row.change))
         }
+        Lead::Finding(_) if let Some(derived) = shown_use(fault) => {
+            format!("{} {}", derived.subject, what_is_lost(derived.fact))
+        }
         Lead::Finding(found) => {
             let arches: Vec<_> = fault.arches().iter().map(Arch::to_string).collect();
             format!("{} {subject} on {}", what_is_wrong(found), listing(&arches))
         }
+    }
+}
+
+/// The derived use that stands for it.
+pub fn shown_use<'a>(fault: &Fault<'a>) -> Option<&'a DerivedUse> {
+    fault.about().derived.as_deref()
+}
+
+/// Stands below such a use.
+pub const WORKED_AT_BASE: &str = "This generated use works at base, and not at head.";
+
+fn what_is_lost(fact: Fact) -> &'static str {
+    match fact {
+        Fact::WellFormed => "no longer compiles in one use",
+        Fact::Links => "no longer links",
+        Fact::Value => "gives another result",
+        Fact::RunsToItsEnd => "no longer runs to its end",
+        Fact::Lifetimes => "mishandles the user's objects",
+        Fact::Type => "has another type",
+        Fact::Trait => "has lost a trait",
+        Fact::Constant => "is no longer a constant expression",
+        Fact::Noexcept => "is no longer noexcept",
+        Fact::CompilesInAKernel => "no longer compiles in a kernel",
+        Fact::SameInAKernel => "gives another result in a kernel than on the host",
     }
 }
 
@@ -37,6 +68,7 @@ pub fn title(fault: &Fault) -> String {
 /// "cub-scan, sm_90, initcheck, 3,800 times".
 pub fn circumstances(fault: &Fault) -> String {
     let cases = Vec::from_iter(fault.cases().into_iter().map(String::from));
+    let cases = if shown_use(fault).is_some() { Vec::new() } else { cases };
     let mut parts = vec![if cases.len() > NAMED { counted(cases.len(), "case") } else { listing(&cases) }];
     if let Lead::Finding(Reported { check, finding, .. }) = fault.lead() {
         parts.push(fault.arches().iter().map(Arch::to_string).collect::<Vec<_>>().join(" "));

@@ -25,6 +25,13 @@ pub(crate) fn describe(reason: &Reason, check: Check, options: &Options) -> Stri
             "the budget cut probes, and no program holds the change at {}. Raise it with --budget",
             some_of(places)
         ),
+        Reason::NotReached(names) => {
+            format!("nothing reached {}. Add a case or a test that uses it, or give one with --probes", some_of(names))
+        }
+        Reason::Unparsed { path, error } => {
+            format!("clang cannot parse {path}, so no use was derived from it: {error}")
+        }
+        Reason::NotDerived(why) => format!("nothing reached the change, and no use was derived from it: {why}"),
         Reason::BuildsOnNeitherSide => {
             "it builds on neither side. Mend it, or name it under the suite's `exclude`".into()
         }

@@ -6,7 +6,9 @@ use crate::{
     reproduce, shrunk,
 };
 use farm_judge::{About, Judgement, Remark, cases::Cases};
-use farm_model::{Arch, Cell, Check, Cost, Kind, Options, Reason, RowVerdict, Run, Source, Status, Subject};
+use farm_model::{
+    Arch, Cell, Check, Cost, Kind, Options, Reason, RowVerdict, Run, Source, Status, Subject, derived::SEED_CASE,
+};
 use std::collections::{HashMap, HashSet};
 
 impl Report {
@@ -53,8 +55,20 @@ impl Report {
     }
 
     fn with_entries(judgement: Judgement) -> Self {
-        let Judgement { verdict, findings, timings, changes, covered, coverage, reach, outside, sweep, suites, .. } =
-            judgement;
+        let Judgement {
+            verdict,
+            findings,
+            timings,
+            changes,
+            covered,
+            coverage,
+            reach,
+            outside,
+            declarations,
+            sweep,
+            suites,
+            ..
+        } = judgement;
         Self {
             verdict,
             findings,
@@ -64,6 +78,7 @@ impl Report {
             coverage,
             reach,
             outside,
+            declarations,
             sweep,
             suites,
             ..Self::default()
@@ -90,6 +105,7 @@ impl Report {
         self.notes.extend(notes::on_resources(cells));
         self.notes.extend(notes::on_refusals(cells));
         self.notes.extend(notes::on_corrections(cells));
+        self.notes.extend(notes::on_intent(cells));
     }
 
     fn add_commands(&mut self, run: &Run, base: Option<&Source>, head: &Source, cells: &[Cell]) {
@@ -104,6 +120,12 @@ impl Report {
                 continue;
             };
             found.reproduce = match found.status {
+                _ if let Some(derived) = &found.about.derived => {
+                    Some(reproduce::of_use(run, derived, &selected, &target, check, head))
+                }
+                _ if selected.case.config.same_output || found.case.starts_with(SEED_CASE) => {
+                    Some(reproduce::between(run, &selected, &target, check, base, head))
+                }
                 Status::Fixed => base.map(|base| reproduce::at(run, &selected, &target, check, base)),
                 // A rise in resources exists only between two revisions, as a slowdown does.
                 _ if found.finding.kind == Kind::Resources => {

@@ -147,6 +147,9 @@ impl Report {
             parts.push(format!("{relation} {}.", named.join(", ")));
         }
         parts.extend(fault.about().excuse.as_ref().map(|excuse| plain(&describe_excuse(excuse))));
+        if let Some(derived) = faults::shown_use(fault) {
+            parts[0] += &format!("\n\n{}\n\n{}", block("cpp", &derived.code), faults::WORKED_AT_BASE);
+        }
         parts.retain(|part| !part.is_empty());
         parts.join(" ")
     }
@@ -228,7 +231,7 @@ fn table(timings: &[&Timing], limit: usize) -> Option<String> {
 }
 
 fn list(entries: Vec<String>, limit: usize) -> Option<String> {
-    let lines: Vec<_> = entries.iter().take(limit).map(|entry| format!("- {entry}")).collect();
+    let lines: Vec<_> = entries.iter().take(limit).map(|entry| format!("- {}", entry.replace('\n', "\n  "))).collect();
     (!entries.is_empty()).then(|| lines.join("\n") + &left_out(entries.len(), limit))
 }
 

@@ -1,8 +1,9 @@
 //! What a reader should know, and what changes no verdict.
 
+use crate::gaps::some_of;
 use farm_judge::Remark;
 use farm_model::{Acceptance, Arch, Case, Cell, Covered, Fleet, Note, text::counted};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// How many kernels get a note on their resources.
 const KERNELS: usize = 8;
@@ -14,7 +15,7 @@ pub(crate) fn describe(note: &Note, cell: &Cell) -> Option<String> {
     let arch = Arch::name_or_empty(cell.arch);
     Some(match note {
         Note::Resources(_) | Note::Refused { .. } | Note::Corrected { .. } => return None,
-        Note::AddedTests(_) | Note::RemovedTests(_) => return None,
+        Note::AddedTests(_) | Note::RemovedTests(_) | Note::Intended { .. } => return None,
         Note::CompileTime { base_seconds, head_seconds } => format!(
             "{case} for {arch} takes {head_seconds:.0} CPU seconds to compile, against {base_seconds:.0} at base. A repeat \
              showed the same."
@@ -120,4 +121,21 @@ pub(crate) fn on_corrections(cells: &[Cell]) -> Option<String> {
     Some(format!(
         "The change corrects the result of {probe} ({scenario}){others}: head agrees with the host's reference."
     ))
+}
+
+/// One line for each test that shows a use to be changed on purpose.
+pub(crate) fn on_intent(cells: &[Cell]) -> Vec<String> {
+    let mut by_test: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
+    for note in cells.iter().flat_map(|cell| &cell.checks).flat_map(|checked| &checked.notes) {
+        if let Note::Intended { subject, test } = note {
+            by_test.entry(test).or_default().extend(Some(subject.clone()).filter(|subject| !subject.is_empty()));
+        }
+    }
+    let line = |(test, subjects): (&String, BTreeSet<String>)| match subjects.is_empty() {
+        true => format!("The base's {test} no longer works, and the change updates it."),
+        false => {
+            format!("The change alters {} on purpose: it updates {test} to match.", some_of(&Vec::from_iter(subjects)))
+        }
+    };
+    by_test.into_iter().map(line).take(REFUSALS).collect()
 }

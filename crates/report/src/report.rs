@@ -3,8 +3,8 @@
 use crate::bisected::Bisected;
 use farm_judge::Answer;
 use farm_model::{
-    Arch, Cause, Check, Cost, Covered, Fault, FileCoverage, KernelChange, Reach, Reported, RowVerdict, Run, Source,
-    Status, SuiteReport, SurveyCell, Timing, Toolchain, Verdict, shrinking::Texts, sweep::ProbeCount,
+    Arch, Cause, Check, Cost, Covered, Declarations, Fault, FileCoverage, KernelChange, Reach, Reported, RowVerdict,
+    Run, Source, Status, SuiteReport, SurveyCell, Timing, Toolchain, Verdict, shrinking::Texts, sweep::ProbeCount,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -32,6 +32,9 @@ pub struct Report {
     pub outside: Vec<String>,
     /// By changed file, for those that were read.
     pub reach: BTreeMap<String, Reach>,
+    /// Absent unless clang has mapped the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub declarations: Option<Declarations>,
     /// What became of its probes, if the run had one.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub sweep: Option<ProbeCount>,

@@ -2,9 +2,11 @@
 
 use farm_model::{
     Check, Commands, CudaCompiler, Form, Origin, OtherToolchain, Run, Selected, Source, Target,
-    folders::{BUILD, PROGRAM, TREE},
+    derived::{DerivedUse, SEED_CASE, TESTS},
+    folders::{BUILD, PROGRAM, TREE, dependency},
     other_toolchain::{Environment, cuda_files},
     source::Merge,
+    sweep::SWEEP,
     text::words,
 };
 use farm_toolchain::{
@@ -25,6 +27,29 @@ pub(crate) fn at(run: &Run, selected: &Selected, target: &Target, check: Check, 
         farm: farmctl(run, selected, target, "run", &[("--rev", source)]),
         plain: [heading(run, target, check), script(run, selected, target, check, source)].join("\n"),
     }
+}
+
+/// The first command writes the use into a file, which `bisect` and `shrink` take too.
+pub(crate) fn of_use(
+    run: &Run,
+    derived: &DerivedUse,
+    selected: &Selected,
+    target: &Target,
+    check: Check,
+    source: &Source,
+) -> Commands {
+    let file = Selected { path: Some(format!("./{}", derived.file_name())), ..selected.clone() };
+    let mut farm = file_with(derived.file_name(), &derived.file())
+        + "\n"
+        + &farmctl(run, &file, target, "run", &[("--rev", source)]);
+    if !derived.flags.is_empty() {
+        farm += &format!(" {}{}", if run.options.flags.is_empty() { "-- " } else { "" }, shell_line(&derived.flags));
+    }
+    Commands { farm, ..at(run, selected, target, check, source) }
+}
+
+fn file_with(name: &str, text: &str) -> String {
+    format!("cat > {name} <<'END_OF_PROBE'\n{}END_OF_PROBE", text.replace("END_OF_PROBE", ""))
 }
 
 /// For a slowdown or a rise in resources, which exists only between two revisions.
@@ -60,7 +85,11 @@ fn farmctl(run: &Run, selected: &Selected, target: &Target, action: &str, revisi
     for (name, source) in revisions {
         flag(name, &source.revision());
     }
-    flag("--case", selected.path.as_ref().unwrap_or(&selected.case.name));
+    match &selected.path {
+        Some(path) if run.review.programs.iter().any(|it| it.case.name == selected.case.name) => flag("--probes", path),
+        _ if selected.case.name.starts_with(SEED_CASE) => flag("--tag", SWEEP),
+        path => flag("--case", path.as_ref().unwrap_or(&selected.case.name)),
+    }
     flag("--arch", &target.arch.to_string());
     shell_line([words, target.toolchain.choice().flags(), run.options.trailing_flags()].concat())
 }
@@ -86,7 +115,11 @@ fn script(run: &Run, selected: &Selected, target: &Target, check: Check, source:
         None => format!("kernels/{}", selected.case.name),
     };
     if let Some(generated) = selected.case.generated() {
-        lines.push(format!("cat > {} <<'END_OF_PROBE'\n{}END_OF_PROBE", config.source, generated.text));
+        lines.push(file_with(&config.source, &generated.text));
+        if let Some(tests) = &generated.tests {
+            let folder = fetch(target, tests, &mut lines);
+            lines.push(shell_line(["ln", "-sfn", &folder, &dependency(TESTS)]));
+        }
     }
     let is_header = selected.case.is_for_a_header();
     if !config.is_in_tree() && !is_header && (selected.path.is_none() || selected.case.measures) {

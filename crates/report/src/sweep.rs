@@ -1,7 +1,11 @@
 //! Says what became of a sweep's probes.
 
 use crate::report::Report;
-use farm_model::{sweep::SWEEP, text::grouped};
+use farm_model::{
+    derived::{DERIVED, SEED_CASE, USE_CASE},
+    sweep::{GIVEN, SWEEP},
+    text::grouped,
+};
 use farm_probes::probe_case::PROBE_CASE;
 
 impl Report {
@@ -12,6 +16,7 @@ impl Report {
             [(probes.compiled, "compiled"), (probes.run, "run"), (probes.timed, "timed"), (probes.failed, "failed")];
         let others = [
             (probes.unaffected, "not affected"),
+            (probes.unrelated, "not leading to the change"),
             (probes.unsupported, "unsupported"),
             (probes.without_gpu, "without a GPU"),
             (probes.without_toolchain, "without their compiler"),
@@ -22,7 +27,9 @@ impl Report {
     }
 
     pub(crate) fn is_of_the_sweep(&self, case: &str) -> bool {
-        self.sweep.is_some() && (case == SWEEP || case.starts_with(PROBE_CASE))
+        let starts = [PROBE_CASE, USE_CASE, SEED_CASE];
+        self.sweep.is_some()
+            && ([SWEEP, DERIVED, GIVEN].contains(&case) || starts.iter().any(|start| case.starts_with(start)))
     }
 
     /// For the headline of a run that found nothing.

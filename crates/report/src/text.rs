@@ -66,7 +66,11 @@ impl Report {
         };
         let id = Some(&fault.about().id).filter(|id| !id.is_empty()).map(|id| format!(" [{id}]"));
         let mut lines = vec![title + &id.unwrap_or_default(), faults::circumstances(fault)];
-        lines.extend(evidence);
+        match faults::shown_use(fault) {
+            Some(derived) => lines
+                .extend(derived.code.lines().map(|line| format!("| {line}")).chain([faults::WORKED_AT_BASE.into()])),
+            None => lines.extend(evidence),
+        }
         lines.push(faults::companions(fault, self));
         lines.extend(faults::pointer(fault).map(|(relation, places)| format!("{relation} {}", places.join(", "))));
         lines.extend(fault.about().excuse.as_ref().map(describe_excuse));

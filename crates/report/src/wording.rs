@@ -22,10 +22,16 @@ impl Report {
 
     /// How much of the change was looked at, and by what.
     pub fn coverage(&self) -> Option<String> {
-        let mut sentences: Vec<_> = [self.looked_at(), self.not_covered(), self.work_done(), self.probes_in_words()]
-            .into_iter()
-            .flatten()
-            .collect();
+        let mut sentences: Vec<_> = [
+            self.looked_at(),
+            self.declarations_in_words(),
+            self.not_covered(),
+            self.work_done(),
+            self.probes_in_words(),
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         sentences.extend(self.suite_sentences());
         (!sentences.is_empty()).then(|| sentences.join(" "))
     }

@@ -151,6 +151,7 @@ async fn a_path_that_climbs_out_of_an_archive_is_refused() {
         repo: None,
         goal: Goal::Run { revision: "HEAD".into() },
         cases: vec![CaseChoice::Uploaded { name, path, files }],
+        probes: Vec::new(),
         tags: Vec::new(),
         toolchain: Default::default(),
         options: Default::default(),

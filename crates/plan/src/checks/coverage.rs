@@ -3,6 +3,7 @@
 use super::context::{Context, Side};
 use crate::ledger::Ledger;
 use farm_model::{Built, CellReach, ChangedFile, Edit, change::file_in};
+use std::collections::BTreeSet;
 
 /// A build that fails on both sides shows nothing of what it read.
 pub(crate) fn reach_of(cell: &Context, ledger: &Ledger) -> Vec<CellReach> {
@@ -43,6 +44,13 @@ pub(crate) fn merge(reach: &mut Vec<CellReach>, more: Vec<CellReach>) {
             lines.dedup();
         }
     }
+}
+
+/// `lines` are those of the file that became code at head.
+pub(crate) fn at_head(file: &ChangedFile, lines: &BTreeSet<u32>) -> CellReach {
+    let is_in_code =
+        |line: &u32| [line].into_iter().chain(file.continuations.get(line)).any(|line| lines.contains(line));
+    CellReach { file: file.path.clone(), added: file.added_lines().filter(is_in_code).collect(), removed: Vec::new() }
 }
 
 /// For a build that makes no program.

@@ -3,8 +3,8 @@
 use super::context::{Context, Programs, Side};
 use crate::ledger::{Ledger, Missing};
 use farm_model::{
-    Check, Checked, Evidence, Execute, Executed, Finding, Gap, Note, Program, Reason, Renames, Skipped, Status,
-    finding::difference_after,
+    Check, Checked, Evidence, Execute, Executed, Finding, Gap, Kind, Note, Program, Reason, Renames, Skipped, Status,
+    finding::difference_after, text::one_line,
 };
 use std::collections::BTreeSet;
 
@@ -97,7 +97,25 @@ impl<'a> Tries<'a> {
     }
 
     pub fn differ(&self) -> bool {
-        self.difference().iter().any(|(status, _)| *status != Status::Existing)
+        self.difference().iter().any(|(status, _)| *status != Status::Existing) || self.other_output().is_some()
+    }
+
+    /// Set if base has printed the same each time, and head mostly something else.
+    pub fn other_output(&self) -> Option<Finding> {
+        let at_base = self
+            .base
+            .first()?
+            .printed
+            .as_ref()
+            .filter(|first| self.base.iter().all(|it| it.printed.as_ref() == Some(first)))?;
+        let others: Vec<_> =
+            self.head.iter().flat_map(|it| &it.printed).filter(|printed| *printed != at_base).collect();
+        let at_head = others.first().filter(|_| 2 * others.len() > self.head.len())?;
+        let same_lines = at_base.lines().zip(at_head.lines()).take_while(|(old, new)| old == new).count();
+        let [old, new] = [at_base, at_head].map(|text| {
+            text.lines().nth(same_lines).map_or("nothing".into(), |line| format!("\"{}\"", one_line(line, 80)))
+        });
+        Some(Finding::new(Kind::Failure, &format!("Prints {new} instead of {old}"), "output"))
     }
 
     /// The check, with the findings that held up. `proof` counts unless head skipped itself or was cut short.

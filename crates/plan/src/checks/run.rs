@@ -6,7 +6,7 @@ use super::{
 };
 use crate::ledger::{Ledger, Missing};
 use farm_diagnostics::program::is_fail_line;
-use farm_model::{Check, Checked, Evidence, Gap, Reason};
+use farm_model::{Check, Checked, Evidence, Gap, Reason, Status};
 use std::num::NonZeroUsize;
 
 pub(super) fn examine<'a>(check: Check, cell: &Context, ledger: &mut Ledger<'a>) -> Result<Checked, Missing<'a>> {
@@ -24,7 +24,10 @@ pub(super) fn with<'a>(
 ) -> Result<Checked, Missing<'a>> {
     let tries = Tries::execute(check, cell, &programs, ledger)?;
     let proof = proof(check, cell, &tries);
-    Ok(Checked { gpu: programs.gpu, ..tries.into_checked(check, proof) })
+    let other_output = tries.other_output();
+    let mut checked = Checked { gpu: programs.gpu, ..tries.into_checked(check, proof) };
+    checked.findings.extend(other_output.filter(|_| checked.findings.is_empty()).map(|finding| (Status::New, finding)));
+    Ok(checked)
 }
 
 fn proof(check: Check, cell: &Context, tries: &Tries) -> Result<Evidence, Gap> {

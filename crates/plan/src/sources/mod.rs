@@ -2,6 +2,8 @@
 
 pub mod bisect;
 pub mod cases;
+mod derived;
+mod given;
 pub mod headers;
 pub mod probes;
 pub mod shrink;
@@ -16,7 +18,9 @@ pub(crate) fn of(run: &Run) -> Vec<Box<dyn WorkSource>> {
     sources.extend(cases::sources(run));
     sources.extend(suites::sources(run));
     sources.extend(headers::sources(run));
+    sources.extend(given::sources(run));
     sources.extend(probes::sources(run));
+    sources.extend(derived::sources(run));
     sources.extend(bisect::sources(run));
     sources.extend(shrink::sources(run));
     sources

@@ -3,11 +3,11 @@
 use farm_model::{
     Arch, ChangedFile, Digest, Edit, Files, HeaderCheck, Project, header::is_plain_header_name, text::file_name,
 };
+use farm_probes::change::headers::is_header;
 use farm_toolchain::includes::IncludeGraph;
 use regex::bytes::Regex;
 use std::{collections::BTreeSet, sync::LazyLock};
 
-const EXTENSIONS: [&str; 11] = ["cuh", "h", "h++", "hh", "hpp", "hxx", "inc", "inl", "ipp", "tcc", "tpp"];
 /// With more changed headers than this, one that another of them includes waits to see whether that reads it.
 const MANY: usize = 32;
 /// How many removed headers are tried for a new one that does not compile.
@@ -44,7 +44,7 @@ pub fn choose(library: &Library, wanted: &[Arch], case_files: &Digest) -> Vec<He
     let check = |file: &'_ ChangedFile, path| {
         let includers: Vec<_> =
             graph.includers_of(path).into_iter().filter(|includer| name_of(includer).is_some()).collect();
-        let nearest_public = includers.iter().find(|includer| is_public(includer));
+        let nearest_public = includers.iter().find(|includer| library.project.is_public(includer));
         let nearest_top = includers.iter().find(|includer| !graph.is_included(includer));
         let mut routes = Vec::new();
         let itself = Some(&path).filter(|_| file.edit != Edit::Removed);
@@ -76,27 +76,6 @@ fn most_like<'a>(file: &ChangedFile, removed: &[&'a ChangedFile]) -> Vec<&'a str
         (has_another_name, other.removed_lines().count().abs_diff(file.added_lines().count()))
     });
     others.into_iter().take(OLD_NAMES).map(|other| other.path.as_str()).collect()
-}
-
-/// The headers that are for users to include, by their names.
-pub(crate) fn public_headers<'a>(graph: &IncludeGraph<'a>, files: &'a Files) -> Vec<&'a str> {
-    let headers = files.iter().filter(|(path, content)| is_header(path, content));
-    let names = headers.filter_map(|(path, _)| graph.name_of(path));
-    names.filter(|name| is_plain_header_name(name) && is_public(name)).collect()
-}
-
-pub fn is_header(path: &str, content: &[u8]) -> bool {
-    static DIRECTIVE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m-u)^[ \t]*#(include|ifndef|pragma|define)\b").unwrap());
-    match file_name(path).rsplit_once('.') {
-        Some((_, extension)) => EXTENSIONS.contains(&extension.to_lowercase().as_str()),
-        // Such as <cuda/std/array>.
-        None => DIRECTIVE.is_match(content),
-    }
-}
-
-fn is_public(path: &str) -> bool {
-    !path.split('/').any(|part| part.starts_with("__") || matches!(part, "detail" | "details" | "impl" | "internal"))
 }
 
 /// One architecture, unless the header's text depends on which.

@@ -30,6 +30,8 @@ pub(crate) enum Stage {
     WholeHeader,
     Pairs,
     Surroundings,
+    /// A header in surroundings that the change has suggested.
+    Suggested,
     Toolchain,
     Ptxas,
     Program(Check),
@@ -39,6 +41,9 @@ pub(crate) struct Batch {
     members: Arc<[Member]>,
     pub stage: Stage,
     pub arch: Arch,
+    /// A guess at what it finds for its cost, if its entry points lead to the change.
+    pub worth: f64,
+    pub is_of_headers: bool,
 }
 
 /// A probe, by its numbers in the sweep.
@@ -59,6 +64,7 @@ struct Shared<'a> {
     toolchain: Option<&'a OtherToolchain>,
     arch: &'a [Arch],
     is_a_header: bool,
+    is_host_only: bool,
     /// A program holds one entry point, so that a change to another leaves it the same.
     entry: Option<usize>,
 }
@@ -80,6 +86,7 @@ impl Stage {
     fn worth(self) -> f64 {
         match self {
             Stage::OwnHeaders | Stage::MoreHeaders | Stage::WholeHeader => 1.0,
+            Stage::Suggested => 0.7,
             Stage::Program(Check::Run | Check::HostRun) => 0.8,
             Stage::Program(Check::Time) => 0.5,
             Stage::Ptxas => 0.3,
@@ -93,6 +100,11 @@ impl Stage {
 impl Batch {
     pub fn probes<'a>(&self, sweep: &'a Sweep) -> Vec<Probe<'a>> {
         self.members.iter().map(|member| member.probe(sweep)).collect()
+    }
+
+    /// By their places in the sweep.
+    pub fn entries(&self) -> impl Iterator<Item = usize> {
+        self.members.iter().map(|member| member.entry)
     }
 
     /// Whether the two do different things with one program.
@@ -126,6 +138,7 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
                 toolchain: probe.toolchain(),
                 arch: &entry.arch,
                 is_a_header: entry.is_a_header(),
+                is_host_only: probe.is_host_only(),
                 entry: matches!(stage, Stage::Program(_)).then_some(index),
             };
             groups.entry(shared).or_default().push(member(index, &probe));
@@ -140,12 +153,22 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
         let size = members.len().div_ceil(members.len().div_ceil(most));
         for members in members.chunks(size).map(Arc::<[Member]>::from) {
             let relevance = members.iter().map(|member| sweep.entries[member.entry].relevance).fold(0.0, f64::max);
-            let enough = if shared.stage == Stage::WholeHeader { 1.0 } else { WELL_FILLED * most as f64 };
+            let enough = if matches!(shared.stage, Stage::WholeHeader | Stage::Suggested) {
+                1.0
+            } else {
+                WELL_FILLED * most as f64
+            };
             let filled = members.len() as f64 / enough;
             let worth = shared.stage.worth() * filled.min(1.0).sqrt();
             for (arch, share) in arches(run, sweep, &shared) {
-                let batch = Batch { members: members.clone(), stage: shared.stage, arch };
-                ranked.push((relevance * worth * share, batch));
+                let batch = Batch {
+                    members: members.clone(),
+                    stage: shared.stage,
+                    arch,
+                    worth: worth * share,
+                    is_of_headers: shared.is_a_header,
+                };
+                ranked.push((relevance * batch.worth, batch));
             }
         }
     }
@@ -159,6 +182,7 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
         let count = earlier.entry((&first.entry.include, first.flags(), batch.stage, named_arch)).or_default();
         *count += 1.0;
         *worth /= count.sqrt();
+        batch.worth /= count.sqrt();
     }
     ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
     ranked.into_iter().map(|(_, batch)| batch).collect()
@@ -181,6 +205,7 @@ fn probes_of<'a>(sweep: &'a Sweep, entry: &'a Entry) -> Vec<(Stage, Probe<'a>)> 
     for probe in [usual].into_iter().chain(singles) {
         let mut stages = vec![match probe.includes().len() {
             _ if probe.toolchain().is_some() => Stage::Toolchain,
+            _ if entry.is_a_header() && probe.choices.iter().any(|it| it.value.is_from_the_change) => Stage::Suggested,
             _ if probe.has_unusual_surroundings() => Stage::Surroundings,
             count if count > own_headers => Stage::MoreHeaders,
             _ => Stage::OwnHeaders,
@@ -232,7 +257,12 @@ fn arches(run: &Run, sweep: &Sweep, shared: &Shared) -> Vec<(Arch, f64)> {
     arches.sort_by_key(|arch| (!has_gpu(arch), arch.capability().0 != 90, Reverse(*arch)));
     let count = match shared.stage {
         Stage::Program(check) if check.needs_gpu() => arches.iter().filter(|arch| has_gpu(arch)).count().max(1),
-        Stage::Program(_) | Stage::WholeHeader | Stage::Pairs | Stage::Surroundings | Stage::Toolchain => 1,
+        Stage::Program(_)
+        | Stage::WholeHeader
+        | Stage::Pairs
+        | Stage::Surroundings
+        | Stage::Toolchain
+        | Stage::Suggested => 1,
         _ if sweep.is_python && shared.arch.is_empty() => 1,
         _ => arches.len(),
     };

@@ -60,6 +60,12 @@ pub(super) fn left_out(run: &Run, sweep: &Sweep, batch: &Batch) -> BatchTally {
     tally
 }
 
+pub(super) fn unrelated(batch: &Batch) -> BatchTally {
+    let mut tally = BatchTally::new(batch.arch, batch.stage.check());
+    tally.count.unrelated = batch.entries().count();
+    tally
+}
+
 fn lack(run: &Run, batch: &Batch) -> Option<Reason> {
     match (batch.stage.check().equipment(), run.fleet.gpu_to_run(batch.arch)) {
         (Equipment::Gpu | Equipment::WholeGpu, None) => Some(run.fleet.why_no_gpu(batch.arch.capability())),

@@ -2,16 +2,18 @@
 
 use super::{
     batches::{self, Batch},
-    examine::{examine, left_out},
+    examine::{examine, left_out, unrelated},
+    relevance,
     summary::{self, BatchTally},
 };
 use crate::{
     budget::Phase,
     cell::Revisions,
     ledger::{Allowance, Ledger},
+    sources::derived::jobs::map_of,
     work::{Backlog, Gathered, Manner, Opened, Part, Situation, WorkSource},
 };
-use farm_model::{Check, Job, Run, Sweep};
+use farm_model::{Check, Job, Run, Sweep, derived::ChangeMap};
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
 /// Batches that wait for a GPU leave their cores to others, so without a limit they would pile up.
@@ -27,12 +29,27 @@ pub(crate) fn sources(run: &Run) -> Vec<Box<dyn WorkSource>> {
     let batches = batches::of(run, sweep);
     let cores = run.fleet.build_slots as usize;
     let gpus = run.fleet.gpus.len().max(1);
-    vec![Box::new(Batches { unopened: (0..batches.len()).collect(), batches, cores, gpus, ..Batches::default() })]
+    let map = if run.review.derivation.is_some() { Map::Unasked } else { Map::Known };
+    vec![Box::new(Batches { map, unopened: (0..batches.len()).collect(), batches, cores, gpus, ..Batches::default() })]
+}
+
+/// The part that waits for the map of the change.
+const MAP: Part = Part::MAX;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Map {
+    Unasked,
+    /// Until it is there, only headers are tried.
+    Awaited,
+    /// Or there will be none.
+    #[default]
+    Known,
 }
 
 /// Each batch is a part.
 #[derive(Default)]
 struct Batches {
+    map: Map,
     /// The most promising first.
     batches: Vec<Batch>,
     unopened: VecDeque<Part>,
@@ -66,6 +83,21 @@ impl Batches {
         Vec::new()
     }
 
+    fn order_by(&mut self, map: &ChangeMap, run: &Run) {
+        let sweep = sweep_of(run);
+        let of_entries = relevance::by_declarations(sweep, map);
+        let mut ranked = Vec::new();
+        for part in std::mem::take(&mut self.unopened) {
+            let batch = &self.batches[part];
+            match batch.entries().filter_map(|entry| of_entries[entry]).reduce(f64::max) {
+                Some(relevance) => ranked.push((relevance * batch.worth, part)),
+                None => drop(self.finished.insert(part, unrelated(batch))),
+            }
+        }
+        ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+        self.unopened = ranked.into_iter().map(|(_, part)| part).collect();
+    }
+
     fn open_follow_ups(&mut self) -> Vec<Part> {
         let room = (FOLLOW_UPS_AT_ONCE * self.gpus).saturating_sub(self.open_follow_ups.len());
         let parts: Vec<_> = std::iter::from_fn(|| self.follow_ups.pop_first()).take(room).collect();
@@ -87,13 +119,18 @@ impl Batches {
 
 impl WorkSource for Batches {
     fn open_now(&mut self, now: &Situation, _: &[Box<dyn WorkSource>]) -> Vec<Opened> {
-        let parts = if now.budget.phase() > Phase::Starting { self.end(now) } else { self.open_follow_ups() };
+        let mut parts = if now.budget.phase() > Phase::Starting { self.end(now) } else { self.open_follow_ups() };
+        if self.map == Map::Unasked {
+            self.map = Map::Awaited;
+            parts.push(MAP);
+        }
         parts.into_iter().map(|part| Opened { part, expected_jobs: 0 }).collect()
     }
 
     fn open_in_turn(&mut self) -> Option<Opened> {
         let gpus_have_room = self.open_for_gpus.len() < LEAST_OPEN_FOR_GPUS.max(self.cores / 2);
         let may_open = |&part: &Part| match self.batches[part].stage.check() {
+            _ if self.map != Map::Known => self.batches[part].is_of_headers,
             Check::Run => gpus_have_room,
             check => !check.needs_gpu(),
         };
@@ -118,6 +155,14 @@ impl WorkSource for Batches {
 
     fn plan<'a>(&mut self, part: Part, now: &Situation<'a>, ledger: &mut Ledger<'a>) {
         ledger.allow(if self.too_late.contains(&part) { Allowance::None } else { now.budget.for_batches() });
+        if part == MAP {
+            let map = map_of(now.run, ledger);
+            if let Ok(map) = map {
+                self.order_by(map, now.run);
+            }
+            self.map = if ledger.wants_more() { Map::Awaited } else { Map::Known };
+            return;
+        }
         let tally = examine(now.run, sweep_of(now.run), &self.batches[part], Revisions::of(now.run), ledger);
         if !ledger.wants_more() {
             self.finish(part, tally);
@@ -127,7 +172,7 @@ impl WorkSource for Batches {
     }
 
     fn is_finished(&self) -> bool {
-        self.finished.len() == self.batches.len()
+        self.finished.len() == self.batches.len() && self.map == Map::Known
     }
 
     fn evidence(&self) -> Gathered {

@@ -1,31 +1,27 @@
 //! Fits a sweep to a change: adds the public headers, and says how near each entry point is to what changed.
 //!
-//! Each changed file shares its weight out among the entry points. Those get most that include it by a short way, and
-//! that have a rare word of their name in common with it.
-
-use crate::sources::headers::choice::public_headers;
-use farm_model::{
-    Capability, ChangedFile, Files, Project, Sweep,
-    sweep::Entry,
-    text::{file_name, is_within, words_of},
-};
+//! Until clang has mapped the change, that goes by the `#include`s between the two. From then on it goes by the
+//! declarations between them.
+use farm_model::{Capability, ChangedFile, Files, Project, Sweep, derived::ChangeMap, sweep::Entry, text::is_within};
+use farm_probes::change::headers::PublicHeaders;
 use farm_toolchain::includes::IncludeGraph;
 use regex::Regex;
-use std::{
-    collections::{BTreeSet, HashMap},
-    sync::LazyLock,
-};
+use std::{collections::BTreeSet, sync::LazyLock};
 
 /// The way is taken to be this long where the text shows none. An `#include` of a macro may hide one.
 const FAR: i32 = 14;
-/// The most that common words can multiply a share by.
-const LIKEST: f64 = 32.0;
 /// A header by itself shows less than a use of it.
 const SHARE_OF_HEADERS: f64 = 0.5;
 
+/// So many headers are compiled by themselves, where only declarations have changed.
+const NEAREST_HEADERS: usize = 16;
+/// How much farther from the change a member is taken to be than its class.
+const OTHER_MEMBER: u32 = 4;
+
 /// `files` are the library's at head.
 pub fn fit(sweep: &mut Sweep, project: &Project, files: &Files, change: &[ChangedFile]) {
-    let graph = IncludeGraph::new(project, files);
+    let headers = PublicHeaders::new(project, files);
+    let graph = &headers.graph;
     let is_absent = |name: &String| {
         let is_own = project.headers.iter().any(|prefix| is_within(name, prefix));
         is_own && graph.path_of(name).is_none() && !change.iter().any(|file| file.path.ends_with(&format!("/{name}")))
@@ -38,19 +34,15 @@ pub fn fit(sweep: &mut Sweep, project: &Project, files: &Files, change: &[Change
         entry.is_absent = entry.include.iter().any(is_absent);
     }
     sweep.chips_in_the_change = chips_in(change);
-    share_out(&mut sweep.entries, &graph, change, 1.0);
+    share_out(&mut sweep.entries, graph, change, 1.0);
     if !sweep.is_python {
-        let mut headers: Vec<_> = public_headers(&graph, files).into_iter().map(Entry::for_header).collect();
-        share_out(&mut headers, &graph, change, SHARE_OF_HEADERS);
-        sweep.entries.extend(headers);
+        let mut alone: Vec<_> = headers.names().map(Entry::for_header).collect();
+        share_out(&mut alone, graph, change, SHARE_OF_HEADERS);
+        sweep.entries.extend(alone);
     }
 }
 
 fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile], total: f64) {
-    let words: Vec<_> = entries.iter().map(|entry| words_of(file_name(&entry.name))).collect();
-    let mut entries_with: HashMap<&String, f64> = HashMap::new();
-    words.iter().flatten().for_each(|word| *entries_with.entry(word).or_default() += 1.0);
-    let all = entries.len() as f64;
     let roots: Vec<Vec<_>> =
         entries.iter().map(|entry| entry.include.iter().filter_map(|name| graph.path_of(name)).collect()).collect();
     for entry in entries.iter_mut() {
@@ -58,21 +50,39 @@ fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile]
     }
     for file in change {
         let distances = graph.distances_to(&file.path);
-        let stem = file.path.rsplit_once('.').map_or(&*file.path, |(stem, _)| stem);
-        let own_words: BTreeSet<_> = stem.rsplit('/').take(2).flat_map(words_of).collect();
         let mut shares = Vec::new();
         for (index, entry) in entries.iter_mut().enumerate() {
             let distance = roots[index].iter().filter_map(|root| distances.get(root)).min();
             entry.reaches_the_change |= distance.is_some();
-            let likeness: f64 = words[index].intersection(&own_words).map(|word| all / entries_with[word]).product();
             let steps = distance.map_or(FAR, |&steps| FAR.min(steps as i32));
-            shares.push(if entry.is_absent { 0.0 } else { likeness.min(LIKEST) * 0.5_f64.powi(steps) });
+            shares.push(if entry.is_absent { 0.0 } else { 0.5_f64.powi(steps) });
         }
         let lines = file.added_lines().count() + file.removed_lines().count();
         // With the 1, a file that nothing is near does not hand its whole weight to those that are least far.
         let scale = total * (2.0 + lines as f64).ln() / shares.iter().sum::<f64>().max(1.0);
         entries.iter_mut().zip(shares).for_each(|(entry, share)| entry.relevance += share * scale);
     }
+}
+
+/// For each entry point, what it is worth. `None` for one that does not lead to the change.
+pub(super) fn by_declarations(sweep: &Sweep, map: &ChangeMap) -> Vec<Option<f64>> {
+    let distance_of = |entry: &Entry| {
+        let name = entry.subject();
+        let of_its_class = || Some(map.distances.get(name.rsplit_once("::")?.0)? + OTHER_MEMBER);
+        map.distances.get(name).copied().or_else(of_its_class)
+    };
+    let nearest = sweep.entries.iter().filter_map(distance_of).min().unwrap_or(0);
+    let mut of_headers: Vec<_> = sweep.entries.iter().filter(|it| it.is_a_header()).map(|it| it.relevance).collect();
+    of_headers.sort_by(|a, b| b.total_cmp(a));
+    let least_of_a_header = of_headers.get(NEAREST_HEADERS).copied().unwrap_or(0.0);
+    let leaves_doubt = map.changes_directives || !map.unparsed.is_empty() || map.subjects.is_empty();
+    let worth = |entry: &Entry| match distance_of(entry) {
+        _ if entry.is_a_header() => (leaves_doubt || entry.reaches_the_change && entry.relevance >= least_of_a_header)
+            .then_some(entry.relevance),
+        Some(distance) => Some(0.5_f64.powf(f64::from(distance - nearest) / 2.0) + entry.relevance / 10.0),
+        None => leaves_doubt.then_some(entry.relevance / 2.0),
+    };
+    sweep.entries.iter().map(worth).collect()
 }
 
 /// Those that the changed lines or their paths name, as in `SM_100`, `Policy900` or `__CUDA_ARCH__ >= 1200`.

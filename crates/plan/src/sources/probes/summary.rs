@@ -2,7 +2,7 @@
 
 use crate::ledger::Missing;
 use farm_model::{
-    Arch, Cell, CellReach, Check, Checked, Evidence, Gap, GpuKind, Note, Reason,
+    Arch, Cell, CellReach, Check, Checked, Detail, Evidence, Gap, GpuKind, Note, Reason,
     sweep::{ProbeCount, SWEEP},
 };
 use std::{collections::BTreeMap, num::NonZeroUsize};
@@ -70,10 +70,11 @@ pub(crate) fn cells<'a>(batches: impl IntoIterator<Item = &'a BatchTally>) -> Ve
     for (arch, by_check) in by_arch {
         let mut cell = Cell::new(SWEEP, Some(arch), Vec::new());
         let mut reach: BTreeMap<&str, CellReach> = BTreeMap::new();
+        let mut all = ProbeCount::default();
         for (check, batches) in by_check {
             let mut count = ProbeCount::default();
             batches.iter().for_each(|tally| count += tally.count);
-            *cell.probes.get_or_insert_default() += count;
+            all += count;
             cell.checks.extend(checked(check, count, &batches));
             for own in batches.iter().flat_map(|tally| &tally.reach) {
                 let all = reach.entry(&own.file).or_insert_with(|| own.clone());
@@ -81,7 +82,7 @@ pub(crate) fn cells<'a>(batches: impl IntoIterator<Item = &'a BatchTally>) -> Ve
                 all.removed.extend(&own.removed);
             }
         }
-        cells.push(Cell { reach: reach.into_values().collect(), ..cell });
+        cells.push(Cell { reach: reach.into_values().collect(), detail: Detail::Probes(all), ..cell });
     }
     cells
 }

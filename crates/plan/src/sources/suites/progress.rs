@@ -14,8 +14,8 @@ use crate::{
     work::Part,
 };
 use farm_model::{
-    Build, CMakeTarget, Case, Cell, Check, Checked, Config, CtestMember, Evidence, Needs, Note, Policy, Reason, Run,
-    SuiteCount, Target, configured::ctest_command, text::suggestion, timing::FALSE_ALARM_RATE,
+    Build, CMakeTarget, Case, Cell, Check, Checked, Config, CtestMember, Detail, Evidence, Needs, Note, Policy, Reason,
+    Run, SuiteCount, Target, configured::ctest_command, text::suggestion, timing::FALSE_ALARM_RATE,
 };
 use std::{
     collections::{BTreeMap, BTreeSet, HashSet},
@@ -410,7 +410,7 @@ impl Progress {
             Cell::new(self.suite.case.suite_name(), Some(self.suite.arch), Vec::from_iter(self.failure.clone()));
         cells.push(match self.failure {
             Some(_) => Cell { member: Some(self.suite.case.clone()), ..summary },
-            None => Cell { suite: Some(count.into()), ..summary },
+            None => Cell { detail: Detail::Suite(count.into()), ..summary },
         });
         cells
     }

@@ -1,0 +1,273 @@
+//! Tries uses of some public names at base, and those that work there at head too.
+
+use super::{
+    batch::{Bench, FILLS, Reach, Screened},
+    driver::Clang,
+    precompiled,
+};
+use crate::workspace::Workspace;
+use farm_model::{
+    derived::{Attempt, BASE, DerivedUse, Ending, KernelUse, PublicUser, Span, Tried},
+    folders::TREE,
+};
+use farm_probes::{
+    declarations::{Api, Declaration, Place},
+    uses::{
+        code::Use,
+        facts::{Comparison, Loss},
+        hints::Hints,
+        programs::{self, Origin},
+        screen,
+        search::{Batch, Lesson, Search},
+    },
+};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet},
+    time::{Duration, Instant},
+};
+
+const MOST_SUSPECTS: usize = 8;
+/// After the first suspect, simpler ones and those of other causes are looked for so long.
+const AFTER_A_SUSPECT: Duration = Duration::from_secs(6);
+const MOST_FOR_KERNELS: usize = 32;
+const FOR_KERNELS_OF_A_NAME: usize = 4;
+/// A use that takes clang longer would take nvcc too long.
+const SECONDS_OF_A_LIGHT_USE: f64 = 0.08;
+
+struct Trier<'t> {
+    attempt: &'t Attempt,
+    minds_special_values: bool,
+    tried: Tried,
+    /// By cause, each with how unusual it is.
+    suspects: BTreeMap<String, (usize, DerivedUse)>,
+}
+
+pub(super) async fn attempt(
+    workspace: &mut Workspace<'_>,
+    mut clang: Clang,
+    attempt: &Attempt,
+    hints: &Hints,
+    seconds: u32,
+) -> anyhow::Result<Tried> {
+    let mut deadline = Instant::now() + Duration::from_secs(seconds.into());
+    let mut declarations: Vec<Declaration> = serde_json::from_slice(&workspace.get(&attempt.api).await?)?;
+    clang.flags.clone_from(&attempt.flags);
+    let mut trier = Trier {
+        attempt,
+        minds_special_values: hints.cares_for_special_values(),
+        tried: Tried::default(),
+        suspects: BTreeMap::new(),
+    };
+    let Some(read) =
+        trier.precompile(workspace, &mut clang, screen::headers_for(attempt, &declarations, hints)).await?
+    else {
+        return Ok(trier.finish());
+    };
+    declarations.retain(|declaration| read.contains(&declaration.span.file));
+    let api = Api::new(&declarations);
+    let mut search = Search::new(&api, hints, attempt);
+    let mut bench = Bench { workspace, clang: &clang, numbers: &hints.numbers, deadline };
+    bench.prepare().await?;
+    while let Some(batch) = tokio::task::block_in_place(|| search.next_batch()) {
+        let began = Instant::now();
+        let suspects_before = trier.suspects.len();
+        let (at_first, has_reached) = trier.try_batch(&mut bench, &batch, &search).await?;
+        let seconds = began.elapsed().as_secs_f64();
+        let subject = batch.subject.map(|index| &attempt.subjects[index]);
+        bench.workspace.note(&summary(subject, &batch, &at_first, has_reached, seconds));
+        if let Some(subject) =
+            subject.filter(|_| has_reached && seconds < 1.0 + SECONDS_OF_A_LIGHT_USE * batch.candidates.len() as f64)
+        {
+            trier.keep_for_kernels(subject, &batch, &at_first);
+        }
+        search.learn(&batch, Lesson { facts: &at_first.facts, has_reached, seconds });
+        if let Some(subject) = batch.subject.filter(|_| trier.suspects.len() > suspects_before) {
+            search.close(subject);
+            deadline = deadline.min(Instant::now() + AFTER_A_SUSPECT);
+        }
+        if Instant::now() >= deadline {
+            trier.tried.ending = Ending::OutOfTime;
+            break;
+        }
+    }
+    trier.tried.untried = search.untried().map(|index| attempt.subjects[index].through.clone()).collect();
+    Ok(trier.finish())
+}
+
+fn summary(
+    subject: Option<&PublicUser>,
+    batch: &Batch,
+    screened: &Screened,
+    has_reached: bool,
+    seconds: f64,
+) -> String {
+    let name = subject.map_or("objects for other uses", |subject| &subject.name);
+    let reach = if has_reached { ", and reach the change" } else { "" };
+    let example = screened.facts.keys().next_back().map_or(batch.candidates.len() - 1, |number| *number);
+    let error = screened.errors.get(&example).map(|error| format!("\n  {error}")).unwrap_or_default();
+    let counts = format!("{} of {} uses work{reach}", screened.facts.len(), batch.candidates.len());
+    format!("{name}: {counts} [{seconds:.1} s]\n  {}{error}", batch.candidates[example].code.in_one_line())
+}
+
+impl Trier<'_> {
+    /// Gives the files that were read on either side. `None` if there is nothing to go on with.
+    async fn precompile(
+        &mut self,
+        workspace: &mut Workspace<'_>,
+        clang: &mut Clang,
+        headers: Vec<String>,
+    ) -> anyhow::Result<Option<BTreeSet<String>>> {
+        let subjects = &self.attempt.subjects;
+        let is_at_base = |header: &&String| {
+            let folders = &workspace.target.project.include;
+            folders.iter().any(|folder| workspace.path(&format!("{BASE}/{folder}/{header}")).exists())
+                || !subjects.iter().any(|it| it.header == **header)
+        };
+        let (old, new): (Vec<_>, Vec<_>) = headers.iter().partition(is_at_base);
+        let [old, new] = [old, new].map(|names| Vec::from_iter(names.into_iter().cloned()));
+        let mut at_base = precompiled::make(workspace, clang, BASE, old.clone()).await?;
+        if clang.is_for_cuda && at_base.headers.is_empty() && !old.is_empty() {
+            clang.is_for_cuda = false;
+            at_base = precompiled::make(workspace, clang, BASE, old).await?;
+        }
+        self.tried.unparsed = at_base.failed;
+        self.tried.unparsed.retain(|header, _| subjects.iter().any(|subject| subject.header == *header));
+        let at_head = precompiled::make(workspace, clang, TREE, [at_base.headers.clone(), new].concat()).await?;
+        for (header, error) in at_head.failed.iter().filter(|(header, _)| at_base.headers.contains(header)) {
+            let through = &subjects.iter().find(|it| it.header == *header).unwrap_or(&subjects[0]).through;
+            self.suspect(
+                0,
+                programs::of_header(header, error, Origin { subject: header, through, flags: &self.attempt.flags }),
+            );
+        }
+        let changed = self.attempt.paths.iter().filter(|path| at_head.files.contains(*path));
+        self.tried.lines.extend(changed.map(|path| (path.clone(), BTreeSet::new())));
+        let goes_on = !at_head.headers.is_empty() && self.suspects.is_empty();
+        Ok(goes_on.then(|| &at_base.files | &at_head.files))
+    }
+
+    /// Gives what the side that decides has shown, and whether the batch has reached the change.
+    async fn try_batch(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        batch: &Batch,
+        search: &Search<'_>,
+    ) -> anyhow::Result<(Screened, bool)> {
+        let all: BTreeMap<usize, &Use> = batch.candidates.iter().map(|candidate| &candidate.code).enumerate().collect();
+        let Some(index) = batch.subject else { return Ok((bench.screen(BASE, all, Reach::Unwanted).await?, false)) };
+        let subject = &self.attempt.subjects[index];
+        let has_more_to_reach = self.attempt.changed.iter().any(|it| !self.tried.reached.contains(&it.name));
+        let reach =
+            if has_more_to_reach || !search.has_reached(index) { Reach::LinesAndTemplates } else { Reach::Lines };
+        if subject.is_new {
+            let at_head = bench.screen(TREE, all, reach).await?;
+            self.tried.count.compiled += at_head.facts.len();
+            let has_reached = self.note_reach(batch, &at_head);
+            return Ok((at_head, has_reached));
+        }
+        let mut at_base = bench.screen(BASE, all.clone(), Reach::Unwanted).await?;
+        self.tried.count.unsupported += all.len() - at_base.facts.len();
+        let working = all.into_iter().filter(|(number, _)| at_base.facts.contains_key(number)).collect();
+        let at_head = bench.screen(TREE, working, reach).await?;
+        if self.losses(batch, &at_base, &at_head).iter().any(|(_, loss)| loss.needs_a_run()) {
+            let mut again = BTreeMap::new();
+            for program in &at_base.programs {
+                again.extend(bench.facts_of(program, FILLS[1]).await?);
+            }
+            at_base.facts.iter_mut().for_each(|(number, facts)| facts.keep_steady_rounds(again.get(number)));
+        }
+        let have_run = at_head.facts.values().filter(|facts| facts.has_ended_well()).count();
+        self.tried.count.run += have_run;
+        self.tried.count.compiled += at_head.facts.len() - have_run;
+        for (number, loss) in self.losses(batch, &at_base, &at_head) {
+            let candidate = &batch.candidates[number];
+            let origin = Origin { subject: &candidate.name, through: &subject.through, flags: &self.attempt.flags };
+            self.suspect(candidate.unusual_choices, programs::of_loss(&candidate.code, &loss, origin));
+        }
+        let has_reached = self.note_reach(batch, &at_head);
+        Ok((at_base, has_reached))
+    }
+
+    fn losses(&self, batch: &Batch, at_base: &Screened, at_head: &Screened) -> Vec<(usize, Loss)> {
+        let mut losses: Vec<_> =
+            at_head.errors.iter().map(|(&number, error)| (number, Loss::Compile(error.clone()))).collect();
+        for (&number, facts) in &at_head.facts {
+            let candidate = &batch.candidates[number];
+            let comparison = Comparison {
+                compares_values: candidate.has_a_specified_value,
+                minds_special_values: self.minds_special_values,
+            };
+            losses.extend(at_base.facts[&number].loss(facts, candidate.code.is_a_type, comparison).map(
+                |loss| match loss {
+                    Loss::End { .. } if at_head.lacks_symbols && !at_base.lacks_symbols => (number, Loss::Link),
+                    loss => (number, loss),
+                },
+            ));
+        }
+        losses
+    }
+
+    fn suspect(&mut self, unusual_choices: usize, suspect: DerivedUse) {
+        let size = |choices: usize, it: &DerivedUse| (choices, it.code.len());
+        let is_simpler = self
+            .suspects
+            .get(&suspect.cause)
+            .is_none_or(|(choices, known)| size(unusual_choices, &suspect) < size(*choices, known));
+        if is_simpler && !self.attempt.ignored.contains(&suspect.cause) {
+            self.suspects.insert(suspect.cause.clone(), (unusual_choices, suspect));
+        }
+    }
+
+    /// True if the batch has reached a changed declaration.
+    fn note_reach(&mut self, batch: &Batch, at_head: &Screened) -> bool {
+        for (path, lines) in at_head.code.iter().filter(|(path, _)| self.attempt.paths.contains(path)) {
+            self.tried.lines.entry(path.clone()).or_default().extend(lines);
+        }
+        let tables = [&at_head.code, &at_head.instantiated];
+        let has_code = |span: &Span| {
+            tables
+                .iter()
+                .filter_map(|it| it.get(&span.file))
+                .any(|lines| lines.range(span.first..=span.last).next().is_some())
+        };
+        let used: HashSet<_> = at_head.facts.keys().flat_map(|&number| &batch.candidates[number].declaration).collect();
+        let reached =
+            self.attempt.changed.iter().filter(|it| used.contains(&it.name) || it.witnesses.iter().any(has_code));
+        let names: Vec<_> = reached.map(|it| it.name.clone()).collect();
+        self.tried.reached.extend(names.iter().cloned());
+        !names.is_empty()
+    }
+
+    fn keep_for_kernels(&mut self, subject: &PublicUser, batch: &Batch, at_base: &Screened) {
+        for (&number, facts) in at_base.facts.iter().filter(|_| !subject.is_new) {
+            let candidate = &batch.candidates[number];
+            let kept = &mut self.tried.for_kernels;
+            let of_its_name = kept.iter().filter(|it: &&KernelUse| it.subject == candidate.name).count();
+            if kept.len() >= MOST_FOR_KERNELS || of_its_name >= FOR_KERNELS_OF_A_NAME || candidate.code.is_a_type {
+                continue;
+            }
+            let inputs = match candidate.code.place {
+                Place::Anywhere if facts.has_ended_well() && candidate.has_a_specified_value => {
+                    facts.ordinary_inputs(of_its_name)
+                }
+                Place::Device => "",
+                _ => continue,
+            };
+            kept.push(programs::for_a_kernel(
+                &candidate.code,
+                inputs,
+                Origin { subject: &candidate.name, through: &subject.through, flags: &[] },
+            ));
+        }
+    }
+
+    fn finish(mut self) -> Tried {
+        let mut suspects: Vec<_> = self.suspects.into_values().collect();
+        suspects.sort_by_key(|(unusual_choices, suspect)| (*unusual_choices, suspect.fact, suspect.code.len()));
+        self.tried.suspects = suspects.into_iter().map(|(_, suspect)| suspect).take(MOST_SUSPECTS).collect();
+        if !self.tried.suspects.is_empty() {
+            self.tried.ending = Ending::AtItsSuspects;
+        }
+        self.tried
+    }
+}

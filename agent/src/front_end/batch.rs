@@ -1,0 +1,180 @@
+//! Compiles and runs a batch of uses at one revision.
+
+use super::{driver::Clang, precompiled::CODE_FLAGS};
+use crate::{
+    build::{dependencies::in_tree, lines},
+    workspace::Workspace,
+};
+use anyhow::ensure;
+use farm_model::{
+    LineTable,
+    folders::CASE,
+    text::{decoded, one_line, words},
+};
+use farm_probes::uses::{
+    code::Use,
+    facts::{self, Facts},
+    screen,
+};
+use farm_sandbox::{End, Finished};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+    sync::LazyLock,
+    time::{Duration, Instant},
+};
+
+/// A compiler tells of an error that several uses share only once each time. After so many, the rest is halved.
+const COMPILES_BEFORE_HALVING: usize = 3;
+const SECONDS: u32 = 60;
+const ASAN_OPTIONS: &str = "detect_leaks=0:detect_stack_use_after_return=0:symbolize=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:\
+                            allocator_may_return_null=1:max_allocation_size_mb=256:max_malloc_fill_size=4096";
+/// What memory holds before it is written, in the first run and in the one that tells what depends on that.
+pub(super) const FILLS: [u8; 2] = [0x5a, 0xc3];
+
+pub(super) struct Bench<'b, 'w> {
+    pub workspace: &'b mut Workspace<'w>,
+    pub clang: &'b Clang,
+    /// The numbers in the change.
+    pub numbers: &'b [f64],
+    pub deadline: Instant,
+}
+
+#[derive(Default)]
+pub(super) struct Screened {
+    /// By use, for those that compile.
+    pub facts: BTreeMap<usize, Facts>,
+    pub errors: BTreeMap<usize, String>,
+    /// Some use needs a symbol that no library has.
+    pub lacks_symbols: bool,
+    /// The lines of the tree that became code, and those whose templates were instantiated.
+    pub code: LineTable,
+    pub instantiated: LineTable,
+    /// The programs that were built, by their names.
+    pub programs: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    Unwanted,
+    Lines,
+    LinesAndTemplates,
+}
+
+impl Bench<'_, '_> {
+    async fn run(&mut self, command: Vec<String>, env: Option<(String, String)>) -> anyhow::Result<Finished> {
+        let left = self.deadline.saturating_duration_since(Instant::now()).as_secs() as u32;
+        let mut spec = self.clang.spec(self.workspace, command, SECONDS.min(left + 15));
+        spec.env.extend(env);
+        self.workspace.run_unlogged(&spec).await
+    }
+
+    /// Compiles the part of each program that holds no use.
+    pub async fn prepare(&mut self) -> anyhow::Result<()> {
+        self.workspace.write("main.cpp", screen::MAIN.as_bytes())?;
+        let finished =
+            self.run([self.clang.command(), words(&format!("-std=c++17 -I{CASE} -c main.cpp"))].concat(), None).await?;
+        ensure!(
+            finished.end == End::Exited(0),
+            "clang cannot compile the farm's own code: {}",
+            one_line(&finished.output, 300)
+        );
+        Ok(())
+    }
+
+    pub async fn screen(&mut self, tree: &str, uses: BTreeMap<usize, &Use>, reach: Reach) -> anyhow::Result<Screened> {
+        let mut screened = Screened::default();
+        let mut parts = vec![(uses, 0)];
+        while let Some((mut part, compiles)) = parts
+            .pop()
+            .filter(|(_, compiles)| *compiles == 0 || Instant::now() < self.deadline + Duration::from_secs(5))
+        {
+            if part.is_empty() {
+                continue;
+            }
+            let Some(mut errors) = self.compile(tree, &part, reach).await? else {
+                screened.facts.extend(part.keys().map(|&number| (number, Facts::default())));
+                self.add_reach(tree, reach, &mut screened)?;
+                if part.values().any(|code| code.runs()) {
+                    self.link_and_run(tree, &mut screened).await?;
+                }
+                continue;
+            };
+            errors.retain(|number, _| part.remove(number).is_some());
+            let must_halve = errors.is_empty() || compiles + 1 >= COMPILES_BEFORE_HALVING;
+            screened.errors.extend(errors);
+            if let Some(&middle) = part.keys().nth(part.len() / 2).filter(|_| must_halve && part.len() > 1) {
+                parts.extend([(part.split_off(&middle), 1), (part, 1)]);
+            } else if !must_halve || compiles < 2 * COMPILES_BEFORE_HALVING {
+                parts.push((part, compiles + 1));
+            }
+        }
+        Ok(screened)
+    }
+
+    /// `None` if all compile, and else the errors that can be traced.
+    async fn compile(
+        &mut self,
+        tree: &str,
+        uses: &BTreeMap<usize, &Use>,
+        reach: Reach,
+    ) -> anyhow::Result<Option<BTreeMap<usize, String>>> {
+        self.workspace
+            .replace("uses.cu", screen::unit(uses.iter().map(|(&number, &code)| (number, code))).as_bytes())?;
+        let mut rest = format!("{CODE_FLAGS} -Xclang -include-pch -Xclang {tree}.pch -c uses.cu -o uses.o");
+        if reach == Reach::LinesAndTemplates {
+            rest += " -ftime-trace=trace.json -ftime-trace-granularity=0 -ftime-trace-verbose";
+        }
+        let finished = self.run([self.clang.compiler(self.workspace, tree), words(&rest)].concat(), None).await?;
+        Ok((finished.end != End::Exited(0)).then(|| screen::errors(&finished.output)))
+    }
+
+    fn add_reach(&self, tree: &str, reach: Reach, screened: &mut Screened) -> anyhow::Result<()> {
+        static TEMPLATE: LazyLock<regex::bytes::Regex> =
+            LazyLock::new(|| regex::bytes::Regex::new(r#"(?-u)"file":"([^"]+)","line":([0-9]+)"#).unwrap());
+        let root = self.workspace.path(tree).canonicalize()?;
+        let read = |name, is_wanted: bool| is_wanted.then(|| self.workspace.read(name)).flatten().unwrap_or_default();
+        let mut instantiated: BTreeMap<PathBuf, BTreeSet<u32>> = BTreeMap::new();
+        for found in TEMPLATE.captures_iter(&read("trace.json", reach == Reach::LinesAndTemplates)) {
+            instantiated
+                .entry(PathBuf::from(&*decoded(&found[1])))
+                .or_default()
+                .extend(decoded(&found[2]).parse::<u32>());
+        }
+        let code = lines::of(&read("uses.o", reach != Reach::Unwanted));
+        for (table, found) in [(&mut screened.code, code), (&mut screened.instantiated, instantiated)] {
+            for (path, lines) in
+                found.into_iter().filter_map(|(path, lines)| Some((in_tree(self.workspace, &root, path)?, lines)))
+            {
+                table.entry(path).or_default().extend(lines);
+            }
+        }
+        Ok(())
+    }
+
+    async fn link_and_run(&mut self, tree: &str, screened: &mut Screened) -> anyhow::Result<()> {
+        let program = format!("./{tree}-{}", screened.programs.len());
+        let mut command =
+            [self.clang.command(), words(&format!("-fsanitize=address -shared-libasan main.o uses.o -o {program}"))]
+                .concat();
+        command.extend(self.clang.search_paths().chain(self.workspace.toolkit.library_flags()));
+        command.extend(words("-Wl,--as-needed -lcudart -pthread -Wl,--warn-unresolved-symbols"));
+        let linked = self.run(command, None).await?;
+        screened.lacks_symbols |= linked.output.contains("undefined reference");
+        if linked.end == End::Exited(0) {
+            for (number, facts) in self.facts_of(&program, FILLS[0]).await? {
+                screened.facts.entry(number).and_modify(|known| *known = facts);
+            }
+            screened.programs.push(program);
+        }
+        Ok(())
+    }
+
+    pub async fn facts_of(&mut self, program: &str, fill: u8) -> anyhow::Result<BTreeMap<usize, Facts>> {
+        self.workspace.discard("facts")?;
+        let command =
+            [program.to_owned(), fill.to_string()].into_iter().chain(self.numbers.iter().map(f64::to_string)).collect();
+        self.run(command, Some(("ASAN_OPTIONS".into(), format!("{ASAN_OPTIONS}:malloc_fill_byte={fill}")))).await?;
+        Ok(facts::read(&self.workspace.read_text("facts").unwrap_or_default()))
+    }
+}

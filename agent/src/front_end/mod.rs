@@ -1,0 +1,51 @@
+//! Derives probes from a change with clang. Nothing here gives a finding: nvcc and the host's compiler judge.
+
+mod attempt;
+mod batch;
+pub(crate) mod declarations;
+mod driver;
+mod map;
+mod precompiled;
+
+use crate::workspace::{Trees, Workspace};
+use anyhow::Context;
+use driver::Clang;
+use farm_model::{
+    Derive,
+    derived::{BASE, Derived, Inquiry, TESTS},
+    folders::TREE,
+};
+use farm_probes::{
+    change::{names::mentions, seeds},
+    uses::hints::Hints,
+};
+
+pub(crate) async fn derive(workspace: &mut Workspace<'_>, job: &Derive, trees: &Trees<'_>) -> anyhow::Result<Derived> {
+    let tree = |name| trees.get(name).with_context(|| format!("the job came without its {name}"));
+    if let Inquiry::FindSeeds { names, wanted, .. } = job.inquiry.clone() {
+        let tests = workspace.files_of(tree(TESTS)?).await?;
+        return workspace.blocking(move || Ok(Derived::Seeds(seeds::find(&tests, &names, &wanted)))).await;
+    }
+    let mut clang = match Clang::of(workspace).await? {
+        Ok(clang) => clang,
+        Err(why) => return Ok(Derived::Lack(why)),
+    };
+    let base = workspace.files_of(tree(BASE)?).await?;
+    let head = workspace.files_of(tree(TREE)?).await?;
+    clang.is_for_cuda =
+        head.values().any(|content| ["__device__", "__global__"].iter().any(|word| mentions(content, word)));
+    for name in [BASE, TREE] {
+        workspace.link(name, tree(name)?).await?;
+    }
+    match &job.inquiry {
+        Inquiry::Map { paths } => {
+            map::map(workspace, &clang, base, head, &paths).await.map(|map| Derived::Map(map.into()))
+        }
+        Inquiry::Try(attempt) => {
+            let hints = Hints::of(&attempt.paths, &base, &head);
+            drop((base, head));
+            attempt::attempt(workspace, clang, &attempt, &hints, job.seconds).await.map(Derived::Tried)
+        }
+        Inquiry::FindSeeds { .. } => unreachable!("it needs no clang"),
+    }
+}

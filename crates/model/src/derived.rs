@@ -1,0 +1,269 @@
+//! Probes that are derived from a change: what a run knows beforehand, and what clang tells it.
+
+use crate::{change::Edit, coverage::LineTable, digest::Digest, source::Source, sweep::ProbeCount};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+/// Names the jobs that derive probes.
+pub const DERIVED: &str = "derived";
+/// Starts the name of the case of a derived use, as in `use:thrust::find_if#3f2a`.
+pub const USE_CASE: &str = "use:";
+/// Starts the name of the case of one of the repository's own tests or examples, which its path follows.
+pub const SEED_CASE: &str = "test:";
+/// The name of the base's tree, and of the tree of tests, among a job's.
+pub const BASE: &str = "base";
+pub const TESTS: &str = "tests";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Derivation {
+    /// The library's changed C++ sources.
+    pub paths: Vec<String>,
+    /// The run's base, trusted no more than its head. What has come of head's code is built against it.
+    pub base: Source,
+    /// The archive of the farm's headers.
+    pub files: Digest,
+    /// What turns the library's assertions on.
+    pub assertions: Vec<String>,
+    /// Each is a flag under which other changed lines are compiled.
+    pub switches: Vec<String>,
+    pub tests: Option<RepositoryTests>,
+}
+
+/// The folders of tests and examples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RepositoryTests {
+    pub base: Source,
+    pub head: Source,
+    pub changed: Vec<ChangedTest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedTest {
+    pub path: String,
+    pub edit: Edit,
+    /// The names in its code on either side, in its removed lines and in its added ones.
+    pub names: BTreeSet<String>,
+    pub removed: BTreeSet<String>,
+    pub added: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Inquiry {
+    /// Which declarations these files have changed, and who uses them.
+    Map {
+        paths: Vec<String>,
+    },
+    Try(Attempt),
+    /// Which tests name these, the likeliest first, and how those and the `wanted` ones are built.
+    FindSeeds {
+        tests: Source,
+        names: Vec<String>,
+        wanted: Vec<String>,
+    },
+}
+
+/// Makes uses of some public names, and compares their facts at base and head.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// The blob of the library's declarations.
+    pub api: Digest,
+    pub subjects: Vec<PublicUser>,
+    pub changed: Vec<ChangedDeclaration>,
+    pub paths: Vec<String>,
+    pub flags: Vec<String>,
+    /// Several jobs may share the same subjects.
+    pub shard: u32,
+    pub shards: u32,
+    /// The causes of suspects that have not stood.
+    pub ignored: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Derived {
+    Map(Arc<ChangeMap>),
+    Tried(Tried),
+    Seeds(Vec<Seed>),
+    /// Why the agent cannot have clang.
+    Lack(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangeMap {
+    pub api: Digest,
+    pub changed: Vec<ChangedDeclaration>,
+    /// The nearest first.
+    pub subjects: Vec<PublicUser>,
+    /// How far each public function or class is from the change, by its qualified name.
+    pub distances: BTreeMap<String, u32>,
+    /// Some changed line lies outside all declarations, as an `#include` does.
+    pub changes_directives: bool,
+    /// The first error in each changed file that clang cannot parse at base.
+    pub unparsed: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ChangedDeclaration {
+    pub name: String,
+    /// At head.
+    pub place: Span,
+    /// It is reached when code in one of these is. An alias or a macro has no code of its own.
+    pub witnesses: Vec<Span>,
+    /// Base has no declaration of its name.
+    pub is_new: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Span {
+    pub file: String,
+    pub first: u32,
+    pub last: u32,
+}
+
+/// A public function, class, alias or variable that is changed, or uses what is.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PublicUser {
+    pub name: String,
+    /// As in an `#include`.
+    pub header: String,
+    pub distance: u32,
+    /// The distances of a class's members.
+    pub members: BTreeMap<String, u32>,
+    /// The name of the nearest changed declaration.
+    pub through: String,
+    /// Only head has it.
+    pub is_new: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tried {
+    pub count: ProbeCount,
+    /// The simplest first.
+    pub suspects: Vec<DerivedUse>,
+    /// Uses that have reached the change and shown no difference. nvcc compiles them as kernels.
+    pub for_kernels: Vec<KernelUse>,
+    /// The names of the changed declarations that a use has instantiated or called.
+    pub reached: BTreeSet<String>,
+    /// The changed files that were read, with their lines that became code at head.
+    pub lines: LineTable,
+    /// The changed declarations for whose users there was no time.
+    pub untried: Vec<String>,
+    /// The first error of each header that clang cannot compile at base.
+    pub unparsed: BTreeMap<String, String>,
+    pub ending: Ending,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    #[default]
+    NothingNew,
+    AtItsSuspects,
+    OutOfTime,
+}
+
+/// A program that works with base, and that clang has seen fail with head.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DerivedUse {
+    /// The public name that it uses.
+    pub subject: String,
+    pub fact: Fact,
+    /// The few lines that matter.
+    pub code: String,
+    /// All of it.
+    pub program: String,
+    pub flags: Vec<String>,
+    /// Only the host's compiler takes it at base.
+    #[serde(default)]
+    pub is_plain_cpp: bool,
+    /// The changed declaration that is nearest to it.
+    pub through: String,
+    /// Equal for uses that go wrong in the same way.
+    pub cause: String,
+}
+
+/// What a use has lost.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Fact {
+    WellFormed,
+    Links,
+    Value,
+    /// It crashes, hangs, throws or has undefined behaviour.
+    RunsToItsEnd,
+    /// It leaks one of the user's objects, or uses one outside its lifetime.
+    Lifetimes,
+    Type,
+    Trait,
+    Constant,
+    Noexcept,
+    CompilesInAKernel,
+    SameInAKernel,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct KernelUse {
+    pub subject: String,
+    pub through: String,
+    pub headers: BTreeSet<String>,
+    pub code: String,
+    /// The same, as the body of a function that has a `farm::Seen& seen`.
+    pub body: String,
+    pub is_for_the_host_too: bool,
+}
+
+/// One of the repository's own tests or examples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Seed {
+    pub path: String,
+    /// The folders among the tests in which its includes lie.
+    pub include: Vec<String>,
+    /// What it needs beyond itself: a framework's `main`, or libraries.
+    pub flags: Vec<String>,
+}
+
+/// How far the derived probes have come to the change.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Reached {
+    /// `None` if the change could not be mapped.
+    pub changed: Option<Vec<ChangedDeclaration>>,
+    pub reached: BTreeSet<String>,
+    pub untried: BTreeSet<String>,
+    /// clang's first error in each changed file that has one, and in each public header through which it has met one.
+    pub unparsed: BTreeMap<String, String>,
+    pub uncompiled: BTreeMap<String, String>,
+}
+
+impl DerivedUse {
+    /// For a file that holds its program.
+    pub fn file_name(&self) -> &'static str {
+        if self.is_plain_cpp { "use.cpp" } else { "use.cu" }
+    }
+
+    /// With a first line that says how it is built.
+    pub fn file(&self) -> String {
+        format!("// {} {}\n{}", if self.is_plain_cpp { "g++" } else { "nvcc" }, self.file_name(), self.program)
+    }
+}
+
+impl Fact {
+    pub fn needs_a_run(self) -> bool {
+        matches!(self, Self::Value | Self::RunsToItsEnd | Self::Lifetimes | Self::SameInAKernel)
+    }
+}
+
+impl Span {
+    pub fn holds(&self, line: u32) -> bool {
+        (self.first..=self.last).contains(&line)
+    }
+}
+
+impl Derived {
+    pub fn is_repeatable(&self) -> bool {
+        !matches!(self, Self::Lack(_) | Self::Tried(Tried { ending: Ending::OutOfTime, .. }))
+    }
+}

@@ -1,0 +1,75 @@
+//! Has the real compilers judge what clang has seen. One use stands for each changed declaration.
+
+use super::{
+    intent,
+    jobs::{case_of_use, revisions},
+};
+use crate::{
+    ledger::{Ledger, Missing},
+    oracle::{self, Compared, Tally},
+};
+use farm_model::{Cause, Detail, Note, Reason, Run, derived::DerivedUse};
+use std::collections::BTreeMap;
+
+/// So many suspects of one declaration are tried, one after the other.
+const TRIED_OF_A_CAUSE: usize = 3;
+
+/// True if one of them has stood.
+pub(super) fn suspects<'a>(run: &'a Run, suspects: &[DerivedUse], ledger: &mut Ledger<'a>, tally: &mut Tally) -> bool {
+    ledger.go_on_to_confirm();
+    let mut by_declaration: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for suspect in suspects {
+        by_declaration.entry(&suspect.through).or_default().push(suspect);
+    }
+    let broken_before = tally.broken.len();
+    for own in by_declaration.into_values() {
+        own.into_iter().take(TRIED_OF_A_CAUSE).any(|suspect| settles_it(run, suspect, ledger, tally));
+    }
+    tally.broken.len() > broken_before
+}
+
+/// False if the next suspect is to be tried.
+fn settles_it<'a>(run: &'a Run, suspect: &DerivedUse, ledger: &mut Ledger<'a>, tally: &mut Tally) -> bool {
+    let mut compare = |it: &DerivedUse| {
+        oracle::compare(run, case_of_use(run, it).into(), oracle::arch_of(run), revisions(run), ledger)
+    };
+    let mut derived = suspect.clone();
+    let mut compared = compare(&derived);
+    if matches!(compared, Compared::Unsupported) && !derived.program.contains("__global__") {
+        derived.is_plain_cpp = true;
+        derived.flags = derived.flags.iter().map(|flag| flag.trim_start_matches("-Xcompiler=").into()).collect();
+        compared = compare(&derived);
+    }
+    let mut cell = match compared {
+        Compared::Broken(cell) => cell,
+        Compared::Pending => return true,
+        Compared::Unfinished(gap) => {
+            let is_the_farms = gap.reason.cause() == Cause::Farm;
+            tally.gaps.push(if is_the_farms { gap } else { Reason::NoTimeToConfirm(derived.subject).into() });
+            return true;
+        }
+        Compared::Same(_) | Compared::Unsupported => return false,
+    };
+    let finding = cell.checks.iter_mut().find_map(|checked| checked.findings.first_mut()).map(|(_, finding)| finding);
+    let finding = finding.expect("a broken cell has a finding");
+    if run.review.refusals.explain(finding) {
+        tally.notes.push(Note::Refused { probe: derived.subject, error: finding.clone() });
+        return false;
+    }
+    match intent::test_for(run, &derived, ledger) {
+        Err(Missing::Pending) => return true,
+        Ok(Some(test)) => {
+            tally.notes.push(Note::Intended { subject: derived.subject, test });
+            return true;
+        }
+        Ok(None) | Err(_) => {}
+    }
+    // A line of the use itself is no place that anybody knows.
+    if finding.file == derived.file_name() {
+        finding.file.clear();
+        finding.line = 0;
+    }
+    cell.detail = Detail::Use(derived.into());
+    tally.add(Compared::Broken(cell));
+    true
+}

@@ -1,0 +1,103 @@
+//! Gives uses that have reached the change to nvcc as kernels. With a GPU, each must compute there what it does on the
+//! host.
+
+use super::{
+    confirm,
+    jobs::{self, revisions},
+};
+use crate::{
+    cell::Revisions,
+    checks::context::Side,
+    ledger::{Ledger, Missing},
+    oracle::{self, Tally},
+};
+use farm_model::{
+    Built, CaseKind, Check, Depth, Digest, Execute, Executed, Run, Target,
+    derived::{DERIVED, DerivedUse, Fact, KernelUse},
+};
+use farm_probes::uses::programs::{FOR_KERNELS, in_kernels};
+
+/// A compiler tells of an error that several uses share only once each time.
+const MOST_COMPILES: usize = 4;
+
+pub(super) fn examine<'a>(
+    run: &'a Run,
+    uses: &[KernelUse],
+    ledger: &mut Ledger<'a>,
+    tally: &mut Tally,
+) -> Result<(), Missing<'a>> {
+    let Revisions { base: Some(base), head } = revisions(run) else { return Ok(()) };
+    let gpu = run.fleet.gpu_to_run(oracle::arch_of(run));
+    let mut left: Vec<_> = uses.iter().collect();
+    for _ in 0..MOST_COMPILES {
+        let target = target_for(run, &left, gpu.is_some());
+        let at_base = ledger.ask(run.build(&target, base))?;
+        if at_base.code.is_none() {
+            let blamed = blamed(&left, at_base);
+            left.retain(|it| !blamed.contains(it));
+            if blamed.is_empty() || left.is_empty() {
+                break;
+            }
+            continue;
+        }
+        let at_head = ledger.ask(run.build(&target, head))?;
+        let mut suspects: Vec<_> =
+            blamed(&left, at_head).into_iter().map(|it| suspect(it, Fact::CompilesInAKernel)).collect();
+        let programs =
+            [Side { source: base, built: at_base }, Side { source: head, built: at_head }].map(Side::program);
+        match (gpu, programs) {
+            (Some(gpu), [Some(old), Some(new)]) if old.fingerprint != new.fingerprint => {
+                let job = |program| Execute {
+                    target: target.clone(),
+                    program,
+                    check: Check::Run,
+                    gpu: Some(gpu.kind.clone()),
+                    round: 0,
+                };
+                let sides = ledger.ask_all([old, new].map(job))?;
+                let fails = |side: &Executed, number: usize| {
+                    side.findings.iter().any(|it| it.title.contains(&format!("(use {number})")))
+                };
+                let anew =
+                    left.iter().enumerate().filter(|(number, _)| fails(sides[1], *number) && !fails(sides[0], *number));
+                suspects.extend(anew.map(|(_, it)| suspect(it, Fact::SameInAKernel)));
+                tally.count.run += left.len() - suspects.len();
+            }
+            _ if at_head.code.is_some() => tally.count.compiled += left.len(),
+            _ => {}
+        }
+        confirm::suspects(run, &suspects, ledger, tally);
+        break;
+    }
+    Ok(())
+}
+
+fn target_for(run: &Run, uses: &[&KernelUse], has_a_gpu: bool) -> Target {
+    let text = in_kernels(uses);
+    let name = format!("{DERIVED}:kernels#{:.10}", Digest::of(text.as_bytes()).as_str());
+    let mut case = jobs::case(run, name, text, &[FOR_KERNELS.into()], Check::Run);
+    if let (CaseKind::Generated(generated), false) = (&mut case.kind, has_a_gpu) {
+        generated.depth = Depth::DeviceCode;
+        case.content = Digest::of_value(&(&case.content, generated.depth));
+    }
+    run.target(&case.into(), oracle::arch_of(run))
+}
+
+/// An error that is traced to none may be the first one's.
+fn blamed<'u>(uses: &[&'u KernelUse], built: &Built) -> Vec<&'u KernelUse> {
+    let traced: Vec<_> = built.blamed_probes.keys().filter_map(|&number| uses.get(number as usize).copied()).collect();
+    if traced.is_empty() && built.code.is_none() { uses[..1].to_vec() } else { traced }
+}
+
+fn suspect(kernel: &KernelUse, fact: Fact) -> DerivedUse {
+    DerivedUse {
+        subject: kernel.subject.clone(),
+        fact,
+        code: kernel.code.clone(),
+        program: in_kernels(&[kernel]),
+        flags: vec![FOR_KERNELS.into()],
+        is_plain_cpp: false,
+        through: kernel.through.clone(),
+        cause: format!("{fact:?} of {}", kernel.subject),
+    }
+}

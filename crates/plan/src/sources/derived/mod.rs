@@ -1,0 +1,267 @@
+//! Probes that come from the change: uses that clang derives from its declarations, and the repository's own tests
+//! that name those.
+
+mod attempts;
+mod confirm;
+mod intent;
+pub(super) mod jobs;
+mod kernels;
+
+use crate::{
+    budget::Phase,
+    cell::reason_for,
+    checks::coverage,
+    ledger::{Ledger, Missing},
+    oracle::{self, Compared, Tally},
+    work::{Backlog, Gathered, Opened, Part, Situation, WorkSource},
+};
+use farm_model::{
+    Arch, Detail, Job, Note, Reason, Run,
+    change::file_in,
+    derived::{Attempt, ChangeMap, DERIVED, Derived, Ending, Inquiry, KernelUse, PublicUser, Reached, Seed, Tried},
+};
+use jobs::{WRONG_ANSWER, derivation};
+use std::{
+    collections::{BTreeMap, VecDeque},
+    sync::Arc,
+};
+
+/// A job that has ended at suspects which do not stand goes on so often.
+const MOST_RESTARTS: usize = 2;
+const NAMES_FOR_SEEDS: usize = 12;
+/// Tests are compiled until so many in a row have not worked at base.
+const MOST_UNSUPPORTED_SEEDS: usize = 4;
+
+pub(super) fn sources(run: &Run) -> Vec<Box<dyn WorkSource>> {
+    let source = Derivations {
+        arch: oracle::arch_of(run),
+        pieces: vec![Piece::Map],
+        due: vec![0],
+        in_turn: VecDeque::new(),
+        attempts: 0,
+        unsupported_seeds: 0,
+        tallies: BTreeMap::new(),
+        reached: Reached::default(),
+    };
+    Vec::from_iter(run.review.derivation.is_some().then(|| Box::new(source) as _))
+}
+
+#[derive(Clone)]
+enum Piece {
+    Map,
+    Try { attempt: Arc<Attempt>, restarts: usize },
+    Kernels(Arc<[KernelUse]>),
+    FindSeeds(Inquiry),
+    Seed(Seed),
+}
+
+struct Derivations {
+    arch: Arch,
+    /// By part.
+    pieces: Vec<Piece>,
+    due: Vec<Part>,
+    in_turn: VecDeque<Part>,
+    attempts: usize,
+    unsupported_seeds: usize,
+    /// Of the parts that have finished.
+    tallies: BTreeMap<Part, Tally>,
+    reached: Reached,
+}
+
+impl Derivations {
+    /// Gives the pieces that follow from it, once the ledger wants no more.
+    fn examine<'a>(
+        &mut self,
+        piece: &Piece,
+        now: &Situation<'a>,
+        ledger: &mut Ledger<'a>,
+        tally: &mut Tally,
+    ) -> Result<Vec<Piece>, Missing<'a>> {
+        let run = now.run;
+        match piece {
+            Piece::Map => Ok(self.take_map(run, jobs::map_of(run, ledger)?)),
+            Piece::Try { attempt, restarts } => {
+                let seconds = attempts::seconds(now, attempt, self.attempts);
+                let Derived::Tried(tried) = jobs::ask(run, Inquiry::Try((**attempt).clone()), seconds, ledger)? else {
+                    return Err(WRONG_ANSWER);
+                };
+                self.take_reach(run, tried, tally);
+                let has_stood = confirm::suspects(run, &tried.suspects, ledger, tally);
+                let mut next = Vec::from_iter(
+                    (!has_stood && !tried.for_kernels.is_empty())
+                        .then(|| Piece::Kernels(tried.for_kernels.clone().into())),
+                );
+                if tried.ending == Ending::AtItsSuspects && !has_stood && *restarts < MOST_RESTARTS {
+                    let ignored =
+                        attempt.ignored.iter().chain(tried.suspects.iter().map(|it| &it.cause)).cloned().collect();
+                    next = vec![Piece::Try {
+                        attempt: Attempt { ignored, ..(**attempt).clone() }.into(),
+                        restarts: restarts + 1,
+                    }];
+                }
+                Ok(next)
+            }
+            Piece::Kernels(uses) => kernels::examine(run, uses, ledger, tally).map(|()| Vec::new()),
+            Piece::FindSeeds(inquiry) => match jobs::ask(run, inquiry.clone(), 0, ledger) {
+                Ok(Derived::Seeds(seeds)) => Ok(seeds.iter().cloned().map(Piece::Seed).collect()),
+                // A clone need not hold the tests, and the check does not rest on them.
+                _ => Ok(Vec::new()),
+            },
+            Piece::Seed(seed) => self.try_seed(run, seed, ledger, tally).map(|()| Vec::new()),
+        }
+    }
+
+    fn take_map(&mut self, run: &Run, map: &ChangeMap) -> Vec<Piece> {
+        self.reached.changed = Some(map.changed.clone());
+        self.reached.unparsed.clone_from(&map.unparsed);
+        let attempts = attempts::of(run, map);
+        self.attempts = attempts.len();
+        let mut pieces: Vec<_> =
+            attempts.into_iter().map(|attempt| Piece::Try { attempt: attempt.into(), restarts: 0 }).collect();
+        let old = map.subjects.iter().filter(|subject| !subject.is_new);
+        let nearest_member = |it: &PublicUser| {
+            it.members.iter().min_by_key(|(_, distance)| **distance).map(|(name, _)| format!("{}::{name}", it.name))
+        };
+        let names: Vec<_> =
+            old.flat_map(|it| nearest_member(it).into_iter().chain([it.name.clone()])).take(NAMES_FOR_SEEDS).collect();
+        let tests = derivation(run).tests.as_ref().filter(|_| !names.is_empty());
+        pieces.extend(tests.map(|tests| {
+            Piece::FindSeeds(Inquiry::FindSeeds { tests: tests.base.clone(), names, wanted: Vec::new() })
+        }));
+        pieces
+    }
+
+    fn take_reach(&mut self, run: &Run, tried: &Tried, tally: &mut Tally) {
+        self.reached.reached.extend(tried.reached.iter().cloned());
+        self.reached.untried.extend(tried.untried.iter().cloned());
+        self.reached.uncompiled.extend(tried.unparsed.clone());
+        tally.count += tried.count;
+        let reach = tried
+            .lines
+            .iter()
+            .filter_map(|(path, lines)| Some(coverage::at_head(file_in(&run.review.change, path)?, lines)));
+        tally.reach.extend(reach);
+    }
+
+    fn try_seed<'a>(
+        &mut self,
+        run: &'a Run,
+        seed: &Seed,
+        ledger: &mut Ledger<'a>,
+        tally: &mut Tally,
+    ) -> Result<(), Missing<'a>> {
+        let Some(tests) = &derivation(run).tests else { return Ok(()) };
+        let compared = oracle::compare(
+            run,
+            jobs::case_of_seed(run, seed, &tests.base).into(),
+            self.arch,
+            jobs::revisions(run),
+            ledger,
+        );
+        match &compared {
+            Compared::Pending => {}
+            Compared::Unsupported => self.unsupported_seeds += 1,
+            Compared::Same(_) | Compared::Broken(_) | Compared::Unfinished(_) => self.unsupported_seeds = 0,
+        }
+        if let Compared::Broken(cell) = &compared {
+            ledger.go_on_to_confirm();
+            let refused =
+                cell.checks.iter().flat_map(|it| &it.findings).find(|(_, error)| run.review.refusals.explain(error));
+            if intent::is_updated(run, seed, ledger)? {
+                tally.notes.push(Note::Intended { subject: String::new(), test: seed.path.clone() });
+                return Ok(());
+            } else if let Some((_, error)) = refused {
+                tally.notes.push(Note::Refused { probe: seed.path.clone(), error: error.clone() });
+                return Ok(());
+            }
+        }
+        tally.add(compared);
+        Ok(())
+    }
+
+    /// Takes the parts that have not begun off the list.
+    fn leave_out(&mut self, is_left_out: impl Fn(&Piece) -> bool) {
+        for part in std::mem::take(&mut self.in_turn) {
+            if !is_left_out(&self.pieces[part]) {
+                self.in_turn.push_back(part);
+                continue;
+            }
+            self.note_as_untried(&self.pieces[part].clone());
+            self.tallies.insert(part, Tally::default());
+        }
+    }
+
+    fn note_as_untried(&mut self, piece: &Piece) {
+        if let Piece::Try { attempt, restarts: 0 } = piece
+            && attempt.shard == 0
+        {
+            self.reached.untried.extend(attempt.subjects.iter().map(|subject| subject.through.clone()));
+        }
+    }
+}
+
+impl WorkSource for Derivations {
+    fn open_now(&mut self, now: &Situation, _: &[Box<dyn WorkSource>]) -> Vec<Opened> {
+        if now.budget.phase() > Phase::Starting && now.is_resumed {
+            // An earlier planner may have had any of them done.
+            self.due.extend(self.in_turn.drain(..));
+        } else if now.budget.phase() > Phase::Starting {
+            self.leave_out(|_| true);
+        } else if self.unsupported_seeds >= MOST_UNSUPPORTED_SEEDS {
+            self.leave_out(|piece| matches!(piece, Piece::Seed(_)));
+        }
+        self.due.drain(..).map(|part| Opened { part, expected_jobs: 1 }).collect()
+    }
+
+    fn open_in_turn(&mut self) -> Option<Opened> {
+        Some(Opened { part: self.in_turn.pop_front()?, expected_jobs: 2 })
+    }
+
+    fn backlog(&self, now: &Situation) -> Backlog {
+        let most_jobs = (!self.in_turn.is_empty()).then_some(1 + now.run.fleet.build_slots as usize);
+        Backlog { expected_jobs: 2 * self.in_turn.len(), most_jobs }
+    }
+
+    fn plan<'a>(&mut self, part: Part, now: &Situation<'a>, ledger: &mut Ledger<'a>) {
+        ledger.allow(now.budget.for_batches());
+        let piece = self.pieces[part].clone();
+        let mut tally = Tally::default();
+        let examined = self.examine(&piece, now, ledger, &mut tally);
+        if ledger.wants_more() {
+            return;
+        }
+        match examined.map_err(reason_for) {
+            Ok(next) => {
+                for piece in next {
+                    // The first attempts are what the run is for, and do not wait for a turn.
+                    let is_urgent = matches!(&piece, Piece::Try { attempt, restarts: 0 } if attempt.flags == derivation(now.run).assertions);
+                    match piece {
+                        _ if is_urgent => self.due.push(self.pieces.len()),
+                        Piece::Seed(_) => self.in_turn.push_back(self.pieces.len()),
+                        _ => self.in_turn.push_front(self.pieces.len()),
+                    }
+                    self.pieces.push(piece);
+                }
+            }
+            Err(Some(Reason::NoToolchain(why))) => {
+                tally.gaps.push(Reason::NoToolchain(format!("clang cannot be had: {why}")).into())
+            }
+            Err(Some(reason @ Reason::FarmFault(_))) => tally.gaps.push(reason.into()),
+            Err(_) => self.note_as_untried(&piece),
+        }
+        self.tallies.insert(part, tally);
+    }
+
+    fn is_finished(&self) -> bool {
+        self.tallies.len() == self.pieces.len()
+    }
+
+    fn evidence(&self) -> Gathered {
+        let detail = |count| Detail::DerivedProbes(count, self.reached.clone().into());
+        Gathered::Cells(Tally::cells(self.tallies.values(), DERIVED, self.arch, detail))
+    }
+
+    fn may_give_up(&self, job: &Job) -> bool {
+        job.target().case.generated().is_some()
+    }
+}

@@ -1,0 +1,78 @@
+//! Which headers are for users to include, and which of them lead to a file.
+
+use farm_model::{Files, Project, header::is_plain_header_name, text::file_name};
+use farm_toolchain::includes::IncludeGraph;
+use regex::bytes::Regex;
+use std::{
+    collections::{BTreeMap, HashSet},
+    sync::LazyLock,
+};
+
+const EXTENSIONS: [&str; 11] = ["cuh", "h", "h++", "hh", "hpp", "hxx", "inc", "inl", "ipp", "tcc", "tpp"];
+
+pub fn is_header(path: &str, content: &[u8]) -> bool {
+    static DIRECTIVE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m-u)^[ \t]*#(include|ifndef|pragma|define)\b").unwrap());
+    match file_name(path).rsplit_once('.') {
+        Some((_, extension)) => EXTENSIONS.contains(&extension.to_lowercase().as_str()),
+        // Such as <cuda/std/array>.
+        None => DIRECTIVE.is_match(content),
+    }
+}
+
+/// Files that are only ever included by another.
+const PARTS_OF_HEADERS: [&str; 5] = [".inl", ".inc", ".ipp", ".tcc", ".tpp"];
+
+pub struct PublicHeaders<'a> {
+    pub graph: IncludeGraph<'a>,
+    /// What an `#include` calls each, by its path.
+    names: BTreeMap<&'a str, &'a str>,
+}
+
+impl<'a> PublicHeaders<'a> {
+    pub fn new(project: &'a Project, files: &'a Files) -> Self {
+        let graph = IncludeGraph::new(project, files);
+        let is_whole = |path: &str| !PARTS_OF_HEADERS.iter().any(|end| path.ends_with(end));
+        let headers = files
+            .iter()
+            .filter(|(path, content)| is_header(path, content) && is_whole(path) && project.is_public(path));
+        let named = headers.filter_map(|(path, _)| Some((path.as_str(), graph.name_of(path)?)));
+        Self { names: named.filter(|(_, name)| is_plain_header_name(name)).collect(), graph }
+    }
+
+    pub fn names(&self) -> impl Iterator<Item = &'a str> {
+        self.names.values().copied()
+    }
+
+    /// Those that include the file, each with its distance, the nearest first. Among equals, one that the file's path
+    /// names goes first: `utility` for `__utility/swap.h`.
+    pub fn leading_to(&self, path: &'a str) -> Vec<(u32, &'a str)> {
+        let is_named = |name: &str| {
+            let stem = file_name(name).split('.').next().unwrap_or_default();
+            path.split(['/', '.']).any(|part| part.trim_start_matches('_') == stem)
+        };
+        let distances = self.graph.distances_to(path);
+        let mut headers: Vec<_> =
+            distances.iter().filter_map(|(path, &distance)| Some((distance, *self.names.get(path)?))).collect();
+        let top = |name: &str| path.contains(&format!("{}/", name.rsplit_once('/').map_or("", |(folder, _)| folder)));
+        headers.sort_by_key(|&(distance, name)| (distance + u32::from(!is_named(name)), !top(name), name.len(), name));
+        headers
+    }
+
+    /// So many for all the files together. Each file gets its nearest before any gets its second.
+    pub fn nearest(&self, paths: impl IntoIterator<Item = &'a str>, count: usize) -> Vec<&'a str> {
+        let mut all = Vec::new();
+        for path in paths {
+            all.extend(
+                self.leading_to(path)
+                    .into_iter()
+                    .take(count)
+                    .enumerate()
+                    .map(|(place, (distance, name))| (place.min(1), distance, place, name)),
+            );
+        }
+        all.sort();
+        let mut seen = HashSet::new();
+        all.into_iter().map(|(.., name)| name).filter(|name| seen.insert(*name)).take(count).collect()
+    }
+}

@@ -1,0 +1,8 @@
+//! From changed lines to the declarations that hold them, the public names that use those, and their surroundings.
+
+pub mod headers;
+pub mod map;
+pub mod names;
+pub mod seeds;
+pub mod surroundings;
+mod users;

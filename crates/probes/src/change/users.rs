@@ -1,0 +1,133 @@
+//! Walks from changed declarations to those that name them, and on to those that name these.
+//!
+//! A template's calls are bound only when it is instantiated, so this goes by names alone. It finds more users than
+//! there are, and a name that many declare or use counts as a longer step.
+
+use super::names::{self, Word};
+use crate::declarations::{Declaration, last_name};
+use farm_model::Files;
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BinaryHeap, HashMap, HashSet},
+};
+
+/// A step through a rare name has this length.
+pub const STEP: u32 = 2;
+const FARTHEST: u32 = 12 * STEP;
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Way {
+    pub distance: u32,
+    /// The changed declaration at its start.
+    pub from: usize,
+}
+
+/// Declarations are known by their places in `all`.
+pub struct Users<'a> {
+    all: &'a [Declaration],
+    by_mention: HashMap<&'a str, Vec<usize>>,
+    /// How many scopes declare each name.
+    namesakes: HashMap<&'a str, HashSet<&'a str>>,
+    classes: HashMap<String, Vec<usize>>,
+}
+
+impl<'a> Users<'a> {
+    pub fn new(all: &'a [Declaration], files: &'a Files) -> Self {
+        let mut users = Self { all, by_mention: HashMap::new(), namesakes: HashMap::new(), classes: HashMap::new() };
+        let mut by_file: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
+        for (index, declaration) in all.iter().enumerate() {
+            by_file.entry(&declaration.span.file).or_default().push(index);
+            users.namesakes.entry(&declaration.name).or_default().insert(&declaration.scope);
+            if declaration.class().is_some() {
+                users.classes.entry(declaration.qualified()).or_default().push(index);
+            }
+        }
+        for (file, declarations) in by_file {
+            let words = files.get(file).map(|content| names::words(content)).unwrap_or_default();
+            let owners = Owners::new(all, declarations);
+            for Word { line, text } in words {
+                for &owner in owners.of(line) {
+                    let known = users.by_mention.entry(text).or_default();
+                    if !known.iter().rev().take(owners.of(line).len()).any(|&last| last == owner) {
+                        known.push(owner);
+                    }
+                }
+            }
+        }
+        users
+    }
+
+    pub fn naming(&self, name: &str) -> &[usize] {
+        self.by_mention.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// The shortest way to each declaration that has one, from these starts.
+    pub fn ways(&self, starts: impl IntoIterator<Item = (usize, Way)>) -> HashMap<usize, Way> {
+        let mut queue: BinaryHeap<_> = starts.into_iter().map(|(index, way)| Reverse((way, index))).collect();
+        let mut ways = HashMap::new();
+        let mut followed = HashSet::new();
+        while let Some(Reverse((way, index))) = queue.pop() {
+            if way.distance > FARTHEST || ways.contains_key(&index) {
+                continue;
+            }
+            ways.insert(index, way);
+            let declaration = &self.all[index];
+            if followed.insert((&declaration.scope, &declaration.name)) {
+                let steps = self.steps_from(declaration).into_iter().filter(|(user, _)| !ways.contains_key(user));
+                queue.extend(
+                    steps.map(|(user, length)| Reverse((Way { distance: way.distance + length, ..way }, user))),
+                );
+            }
+        }
+        ways
+    }
+
+    fn steps_from(&self, used: &Declaration) -> Vec<(usize, u32)> {
+        let naming = self.naming(&used.name);
+        let namesakes = self.namesakes[used.name.as_str()].len() as u32;
+        let length = STEP + namesakes.ilog2() + (naming.len() as u32 / 16).max(1).ilog2();
+        if !used.is_of_a_class() {
+            let steps = naming.iter().map(|&user| (user, self.length_to(user, used, length)));
+            return steps.collect();
+        }
+        // Whoever has the class may call the member without its name, as for an operator.
+        let class = self.classes.get(&used.scope).into_iter().flatten().map(|&class| (class, STEP));
+        let files_with_the_class: HashSet<_> =
+            self.naming(last_name(&used.scope)).iter().map(|&it| &self.all[it].span.file).collect();
+        let callers = naming.iter().filter_map(|&user| match &self.all[user] {
+            other if other.scope == used.scope => Some((user, 1)),
+            other if files_with_the_class.contains(&other.span.file) => Some((user, STEP)),
+            _ => (namesakes <= 2).then_some((user, length)),
+        });
+        class.chain(callers).collect()
+    }
+
+    /// A name in the same file, or a function that hands on to its namesake, is seldom a coincidence.
+    fn length_to(&self, user: usize, used: &Declaration, usual: u32) -> u32 {
+        let user = &self.all[user];
+        if user.span.file == used.span.file || user.name == used.name { STEP } else { usual }
+    }
+}
+
+/// The innermost declarations at each line of one file.
+pub struct Owners(HashMap<u32, Vec<usize>>);
+
+impl Owners {
+    pub fn new(all: &[Declaration], mut own: Vec<usize>) -> Self {
+        own.sort_by_key(|&index| Reverse(all[index].span.last - all[index].span.first));
+        let mut by_line: HashMap<u32, Vec<usize>> = HashMap::new();
+        for index in own {
+            let span = &all[index].span;
+            for line in span.first..=span.last {
+                let owners = by_line.entry(line).or_default();
+                owners.retain(|&other| all[other].span == *span);
+                owners.push(index);
+            }
+        }
+        Self(by_line)
+    }
+
+    pub fn of(&self, line: u32) -> &[usize] {
+        self.0.get(&line).map_or(&[], Vec::as_slice)
+    }
+}

@@ -1,0 +1,209 @@
+//! Writes a use out as a program of its own, which fails if the use has lost one fact.
+
+use super::{
+    code::{Use, named},
+    facts::Loss,
+    screen::{locations, observations},
+};
+use crate::{declarations::Place, probe_case::PROBE_FILE};
+use farm_model::{
+    derived::{DerivedUse, Fact, KernelUse},
+    symbols::without_template_arguments,
+};
+use std::collections::BTreeSet;
+
+/// What makes the host's compiler end a program at undefined behaviour.
+const SANITIZERS: [&str; 3] =
+    ["-Xcompiler=-fsanitize=address", "-Xcompiler=-fsanitize=undefined", "-Xcompiler=-fno-sanitize-recover=all"];
+/// Lets a kernel call `std::move`.
+pub const FOR_KERNELS: &str = "--expt-relaxed-constexpr";
+
+/// Whose use it is.
+pub struct Origin<'a> {
+    pub subject: &'a str,
+    pub through: &'a str,
+    pub flags: &'a [String],
+}
+
+/// What a program does after its set-up, and what a reader is shown of that.
+struct Ending {
+    fact: Fact,
+    statements: Vec<String>,
+    shown: Vec<String>,
+}
+
+pub fn of_loss(code: &Use, loss: &Loss, origin: Origin) -> DerivedUse {
+    let inputs = match loss {
+        Loss::Value { inputs, .. } | Loss::End { inputs, .. } | Loss::Lifetimes { inputs } => inputs,
+        _ => "",
+    };
+    let mut setup = code.fixed_setup(inputs);
+    if *loss == Loss::Constant {
+        let lines = setup.drain(..).chain([format!("(void)({});", named(&code.subject)), "return 0;".into()]);
+        let body: String = lines.map(|line| format!("  {line}\n")).collect();
+        setup = format!("constexpr int constant = [] {{\n{body}}}();").lines().map(String::from).collect();
+    }
+    let Ending { fact, statements, shown } = ending(code, loss, origin.subject);
+    let body = indented(&[&setup[..], &statements].concat());
+    let function = match code.place {
+        Place::Device => format!("__global__ void use() {{\n{body}}}\n"),
+        _ if fact == Fact::Lifetimes => {
+            format!("void use() {{\n{body}}}\n\nint main() {{\n  use();\n  farm::expect_no_objects();\n}}\n")
+        }
+        _ => format!("int main() {{\n{body}}}\n"),
+    };
+    let mut flags = origin.flags.to_vec();
+    flags.extend(
+        SANITIZERS.iter().filter(|_| matches!(loss, Loss::End { is_an_assertion: false, .. })).map(|it| it.to_string()),
+    );
+    flags.extend((code.place == Place::Device).then(|| FOR_KERNELS.into()));
+    let cause = match loss {
+        Loss::Compile(error) => without_template_arguments(error.split('\'').next().unwrap_or_default()),
+        _ => format!("{fact:?} of {}", origin.subject),
+    };
+    DerivedUse {
+        subject: origin.subject.into(),
+        fact,
+        code: [setup, shown].concat().join("\n"),
+        program: includes(&code.headers, &function) + &function,
+        flags,
+        is_plain_cpp: false,
+        through: origin.through.into(),
+        cause,
+    }
+}
+
+/// For a header that compiles only at base.
+pub fn of_header(header: &str, error: &str, origin: Origin) -> DerivedUse {
+    let code = format!("#include <{header}>");
+    DerivedUse {
+        subject: format!("<{header}>"),
+        fact: Fact::WellFormed,
+        program: format!("{code}\n\nint main() {{}}\n"),
+        code,
+        flags: origin.flags.into(),
+        is_plain_cpp: false,
+        through: origin.through.into(),
+        cause: error.into(),
+    }
+}
+
+fn ending(code: &Use, loss: &Loss, name: &str) -> Ending {
+    let subject = named(&code.subject);
+    let type_name = if code.is_a_type { subject.clone() } else { format!("decltype(({subject}))") };
+    let alone = |fact, statement: String| Ending { fact, statements: vec![statement.clone()], shown: vec![statement] };
+    let asserted = |fact, condition: String, what: String| Ending {
+        fact,
+        statements: vec![format!(
+            "static_assert({condition}, \"{} {}\");",
+            name.replace('"', ""),
+            what.replace('"', "")
+        )],
+        shown: vec![format!("static_assert({condition});")],
+    };
+    let carried_out = |fact, count: usize| {
+        let mut statements = vec![format!("farm::Seen seen; {}", locations(code)).trim_end().to_owned()];
+        statements.extend(observations(code).into_iter().take(count));
+        Ending { fact, statements, shown: vec![format!("{subject};")] }
+    };
+    match loss {
+        Loss::Compile(_) | Loss::Link if code.is_a_type => {
+            alone(Fact::WellFormed, format!("using type = {subject};\n(void)std::is_empty<type>::value;"))
+        }
+        Loss::Compile(_) if !code.runs() => alone(Fact::WellFormed, format!("{subject};")),
+        Loss::Compile(_) => carried_out(Fact::WellFormed, usize::MAX),
+        Loss::Link => carried_out(Fact::Links, usize::MAX),
+        Loss::Type { at_base } => asserted(
+            Fact::Type,
+            format!("std::is_same_v<{type_name}, {at_base}>"),
+            format!("no longer has the type {at_base}"),
+        ),
+        Loss::Reference => {
+            asserted(Fact::Type, format!("std::is_lvalue_reference_v<{type_name}>"), "is no longer a reference".into())
+        }
+        Loss::Trait(lost) => asserted(
+            Fact::Trait,
+            format!("std::is_{lost}_v<{type_name}>"),
+            format!("is no longer {}", lost.replace('_', " ")),
+        ),
+        Loss::Noexcept => asserted(Fact::Noexcept, format!("noexcept({subject})"), "is no longer noexcept".into()),
+        Loss::Constant => Ending { fact: Fact::Constant, statements: Vec::new(), shown: Vec::new() },
+        Loss::ConstantForAnyObject => alone(Fact::Constant, format!("constexpr auto constant = {subject};")),
+        Loss::End { .. } => carried_out(Fact::RunsToItsEnd, usize::MAX),
+        Loss::Lifetimes { .. } => carried_out(Fact::Lifetimes, usize::MAX),
+        Loss::Value { place, at_base, .. } => {
+            let mut ending = carried_out(Fact::Value, 1);
+            let is_plain = |c: char| c.is_ascii_alphanumeric() || " .+-@&[]".contains(c);
+            let expected = at_base.replace(|c| !is_plain(c), "");
+            let what = place.checked_sub(1).and_then(|it| code.observed.get(it)).map(|it| named(it));
+            ending.statements.extend(what.iter().map(|what| format!("seen.clear(); seen, {what};")));
+            ending.statements.push(format!(
+                "seen.expect({:?}, \"{expected}\");",
+                what.as_ref().map_or(format!("the result of {name}"), |it| format!("after {name}, {it}"))
+            ));
+            ending.shown = match what {
+                None => vec![format!("{subject};  // {expected} at base")],
+                Some(what) if what.starts_with("result") => {
+                    vec![format!("auto result = {subject};"), format!("{what};  // {expected} at base")]
+                }
+                Some(what) => vec![format!("{subject};"), format!("{what};  // {expected} at base")],
+            };
+            ending
+        }
+    }
+}
+
+fn indented(lines: &[String]) -> String {
+    lines.iter().flat_map(|line| line.lines()).map(|line| format!("  {line}\n")).collect()
+}
+
+/// The farm's own headers come last, and only if the code needs them.
+fn includes(headers: &BTreeSet<String>, code: &str) -> String {
+    let own = match () {
+        () if code.contains("farm::") => Some("farm/use.h"),
+        () if code.contains("user::") => Some("farm/user.h"),
+        () => None,
+    };
+    let standard = ["type_traits", "utility"].into_iter().filter(|_| own.is_none() && code.contains("std::"));
+    let all = headers.iter().map(String::as_str).chain(own).chain(standard);
+    all.map(|header| format!("#include <{header}>\n")).collect::<String>() + "\n"
+}
+
+/// `inputs` are those of a round that has ended well.
+pub fn for_a_kernel(code: &Use, inputs: &str, origin: Origin) -> KernelUse {
+    let setup = code.fixed_setup(inputs);
+    let shown = format!("{};", named(&code.subject));
+    let rest = if code.runs() { [vec![locations(code)], observations(code)].concat() } else { vec![shown.clone()] };
+    KernelUse {
+        subject: origin.subject.into(),
+        through: origin.through.into(),
+        headers: code.headers.clone(),
+        code: [setup.clone(), vec![shown]].concat().join("\n"),
+        body: indented(&[setup, rest].concat()),
+        is_for_the_host_too: code.runs(),
+    }
+}
+
+/// A program with a kernel for each use, which compares each with the host. Its errors are traced as a batch's are.
+pub fn in_kernels(uses: &[&KernelUse]) -> String {
+    let headers = uses.iter().flat_map(|it| it.headers.iter().cloned()).collect();
+    let mut text = includes(&headers, "farm::");
+    let mut calls = String::new();
+    for (number, KernelUse { subject, body, is_for_the_host_too, .. }) in uses.iter().enumerate() {
+        if uses.len() > 1 {
+            text += &format!("#line 1 \"{PROBE_FILE}{number}\"\n");
+        }
+        let space = if *is_for_the_host_too { "__host__ __device__" } else { "__device__" };
+        text += &format!("struct Use{number} {{\n{space} void operator()(farm::Seen& seen) {{\n{body}}}\n}};\n");
+        text += &format!("template __global__ void farm::run_in_a_kernel<Use{number}>(farm::Seen*);\n\n");
+        if *is_for_the_host_too {
+            calls += &format!(
+                "  is_right &= farm::is_the_same_in_a_kernel<Use{number}>({:?});\n",
+                format!("{subject} (use {number})")
+            );
+        }
+    }
+    text + &format!(
+        "int main() {{\n  bool is_right = cudaFree(nullptr) == cudaSuccess;\n{calls}  return !is_right;\n}}\n"
+    )
+}

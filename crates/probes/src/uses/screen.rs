@@ -1,0 +1,129 @@
+//! The translation units in which clang tries a batch of uses. `farm/use_screen.h` runs them.
+
+use super::{
+    code::{Use, named},
+    hints::Hints,
+    roles::{self, Role},
+};
+use crate::{
+    change::map::is_a_companion,
+    declarations::{Declaration, Place, TemplateParameter},
+};
+use farm_model::{derived::Attempt, text::one_line};
+use regex::Regex;
+use std::{
+    collections::{BTreeMap, HashSet},
+    fmt::Write,
+    sync::LazyLock,
+};
+
+/// Each use claims to be in a file of this name and its number.
+const USE_FILE: &str = "farm-use-";
+
+/// Those of the subjects, and of the library's own iterators and policies if a subject takes such.
+pub fn headers_for(attempt: &Attempt, declarations: &[Declaration], hints: &Hints) -> Vec<String> {
+    let names: HashSet<_> = attempt.subjects.iter().map(|subject| &subject.name).collect();
+    let is_generic = |it: &TemplateParameter| {
+        roles::guess(&it.name, "") == Some(Role::Iterator) || roles::has_word(&it.name, "policy")
+    };
+    let mut own = declarations.iter().filter(|it| names.contains(&it.scope) || names.contains(&it.qualified()));
+    let takes_companions = own.any(|it| it.template.iter().any(is_generic));
+    let companions = declarations
+        .iter()
+        .filter(|it| takes_companions && !it.is_new)
+        .map(|it| it.header.as_str())
+        .filter(|it| is_a_companion(it));
+    let of_subjects = attempt.subjects.iter().map(|subject| subject.header.as_str());
+    let all = hints.toolkit_types().map(|(_, header)| header).chain(of_subjects).chain(companions);
+    let mut seen = HashSet::new();
+    all.filter(|header| seen.insert(*header)).map(String::from).collect()
+}
+
+/// What is precompiled.
+pub fn prelude(headers: &[String]) -> String {
+    let includes: String = headers.iter().map(|header| format!("#include <{header}>\n")).collect();
+    includes + "#include <sstream>\n#include <farm/use_screen.h>\n"
+}
+
+pub const MAIN: &str = "#define FARM_SCREEN_MAIN\n#include <farm/use_screen.h>\n";
+
+pub fn unit<'a>(uses: impl Iterator<Item = (usize, &'a Use)>) -> String {
+    let mut text = String::new();
+    let mut table = String::new();
+    for (number, code) in uses {
+        text += &format!("#line 1 \"{USE_FILE}{number}\"\n{}\n", function(number, code));
+        if code.runs() {
+            write!(table, "{{{number}, farm_use_{number}}}, ").expect("it is in memory");
+        }
+    }
+    text + &format!("#line 1 \"table\"\nconst farm::Use farm::uses[] = {{{table}{{}}}};\n")
+}
+
+fn function(number: usize, code: &Use) -> String {
+    let subject = named(&code.subject);
+    if !code.runs() {
+        let space = if code.place == Place::Device { "__device__" } else { "" };
+        let statement = if code.is_a_type { format!("using type = {subject};") } else { format!("(void)({subject});") };
+        return format!("{space} void farm_use_{number}() {{ {} {statement} }}", code.fixed_setup("").join(" "));
+    }
+    let setup = code.varying_setup().join(" ");
+    if code.is_a_type {
+        return format!("static void farm_use_{number}(farm::Seen&) {{ {setup} farm::facts_of_type<{subject}>(); }}");
+    }
+    let constant = format!("constexpr auto farm_constant_{number} = [] {{ {setup} (void)({subject}); return 0; }};");
+    let facts = format!(
+        "farm::facts_of_call<decltype(({subject}))>(noexcept({subject}), farm::is_constant<farm_constant_{number}>(0), \
+         __builtin_constant_p((({subject}), 0)));"
+    );
+    let seen = observations(code).join(" farm::write_down(seen); ");
+    format!(
+        "{constant}\nstatic void farm_use_{number}(farm::Seen& seen) {{ {setup} {} {facts} {seen} farm::write_down(seen); }}",
+        locations(code)
+    )
+}
+
+pub(super) fn locations(code: &Use) -> String {
+    code.arrays.iter().map(|array| format!("seen.locate({});", named(array))).collect::<Vec<_>>().join(" ")
+}
+
+/// The statement that carries the use out and looks at its result, and one for each thing that is looked at after it.
+pub(super) fn observations(code: &Use) -> Vec<String> {
+    let subject = named(&code.subject);
+    let first = if code.observes_its_result() {
+        format!("auto&& result = {subject}; seen, result;")
+    } else {
+        format!("seen, ({subject});")
+    };
+    [first].into_iter().chain(code.observed.iter().map(|it| format!("seen, {};", named(it)))).collect()
+}
+
+/// The first error of each use that clang's output traces one to.
+pub fn errors(output: &str) -> BTreeMap<usize, String> {
+    static PLACE: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!(r"^{USE_FILE}([0-9]+):")).unwrap());
+    let mut blamed = BTreeMap::new();
+    let mut untraced = None;
+    for line in output.lines() {
+        if line.contains(" error: ") {
+            untraced = Some(line);
+        }
+        if let Some(number) = PLACE.captures(line).and_then(|found| found[1].parse().ok())
+            && let Some(error) = untraced.take()
+        {
+            blamed.entry(number).or_insert_with(|| {
+                one_line(error.strip_prefix(USE_FILE).and_then(|it| it.split_once(' ')).map_or(error, |it| it.1), 300)
+            });
+        }
+    }
+    blamed
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn an_error_belongs_to_the_use_that_its_notes_lead_to() {
+        let output = "lib.h:3:1: error: no member\nlib.h:9:1: note: here\nfarm-use-4:2:7: note: requested here\n\
+                      farm-use-5:1:1: note: declared here\nfarm-use-6:1:9: error: no matching function\n";
+        let expected = [(4, "lib.h:3:1: error: no member".to_owned()), (6, "error: no matching function".to_owned())];
+        assert_eq!(super::errors(output), expected.into());
+    }
+}

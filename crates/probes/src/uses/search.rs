@@ -1,0 +1,437 @@
+//! Chooses which uses to try next, and learns from those that work.
+
+use super::{
+    choices::{self, Chooser, Picks, Question},
+    code::Use,
+    facts::Facts,
+    hints::Hints,
+    pool::{Bindings, Observer, Pool, Specimen},
+    targets::Target,
+    writer::{Lacks, Materials, Writer},
+};
+use crate::declarations::{Api, Place, template_name};
+use farm_model::derived::{Attempt, PublicUser};
+use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
+use std::{
+    collections::{BTreeMap, BTreeSet, HashSet, VecDeque},
+    sync::Arc,
+};
+
+/// How many uses of one target are tried: until one works, if it is changed, if it is not, and if it only makes objects.
+const TRIES_TO_MEND: usize = 120;
+const TRIES_OF_THE_CHANGED: usize = 600;
+const TRIES_OF_OTHERS: usize = 60;
+const TRIES_OF_MAKERS: usize = 24;
+/// So many working uses of a target have each of their choices varied. After that, choices are varied by chance.
+const VARIED_IN_FULL: usize = 2;
+/// A subject whose working uses have not reached the change after so many batches is dropped.
+const BATCHES_TO_REACH: usize = 3;
+const MOST_SUPPORTING_CLASSES: usize = 48;
+/// How far a class's other members are taken to be beyond the class.
+const UNRELATED_MEMBER: u32 = 6;
+const SECONDS_FOR_A_BATCH: f64 = 3.0;
+
+pub struct Candidate {
+    pub code: Use,
+    /// The public name that it uses.
+    pub name: String,
+    /// The qualified name of what it uses, where that has no code that could show it to be reached.
+    pub declaration: Option<String>,
+    pub has_a_specified_value: bool,
+    pub unusual_choices: usize,
+    target: usize,
+    picks: Picks,
+    element: String,
+    bindings: Bindings,
+    receiver: Option<(Arc<Specimen>, String)>,
+}
+
+pub struct Batch {
+    /// `None` for uses that only make or look at objects for others.
+    pub subject: Option<usize>,
+    pub candidates: Vec<Candidate>,
+}
+
+/// What came of a batch.
+pub struct Lesson<'l> {
+    /// By candidate, for those that work.
+    pub facts: &'l BTreeMap<usize, Facts>,
+    pub has_reached: bool,
+    pub seconds: f64,
+}
+
+struct Explored<'a> {
+    target: Target<'a>,
+    distance: u32,
+    most_tries: usize,
+    tried: usize,
+    queue: VecDeque<Picks>,
+    working: Vec<Picks>,
+    varied: usize,
+    /// The version of the pool for which it lacked an object, or had nothing new to try.
+    stuck_at: Option<usize>,
+    has_waited: bool,
+    /// The class of what it returns.
+    result: String,
+}
+
+/// The targets of one subject, or the supporting ones.
+#[derive(Default)]
+struct Group<'a> {
+    targets: Vec<Explored<'a>>,
+    distance: u32,
+    seconds: f64,
+    tried: usize,
+    working_batches: usize,
+    has_reached: bool,
+    is_closed: bool,
+}
+
+pub struct Search<'a> {
+    api: &'a Api<'a>,
+    hints: &'a Hints,
+    pool: Pool,
+    subjects: Vec<Group<'a>>,
+    support: Group<'a>,
+    supported: HashSet<String>,
+    written: HashSet<Use>,
+    random: StdRng,
+    shard: u32,
+    shards: u32,
+}
+
+impl<'a> Explored<'a> {
+    fn new(target: Target<'a>, distance: u32, most_tries: usize) -> Self {
+        let queue = VecDeque::from([Picks::new()]);
+        Self {
+            target,
+            distance,
+            most_tries,
+            tried: 0,
+            queue,
+            working: Vec::new(),
+            varied: 0,
+            stuck_at: None,
+            has_waited: false,
+            result: String::new(),
+        }
+    }
+
+    fn is_open(&self, pool: &Pool) -> bool {
+        let most = if self.working.is_empty() { self.most_tries.min(TRIES_TO_MEND) } else { self.most_tries };
+        self.tried < most && self.stuck_at != Some(pool.version)
+    }
+}
+
+impl<'a> Group<'a> {
+    fn of(subject: &PublicUser, api: &Api<'a>) -> Self {
+        let nearest = subject.members.values().min().copied().filter(|nearest| *nearest <= subject.distance);
+        let explored = |target: Target<'a>| {
+            let makes_objects = matches!(target, Target::Construct { .. });
+            let own = subject.members.get(target.member_name()).copied();
+            let distance = own.unwrap_or(subject.distance + if nearest.is_some() { UNRELATED_MEMBER } else { 0 })
+                - subject.distance;
+            let most_tries = match distance {
+                0..=2 => TRIES_OF_THE_CHANGED,
+                _ if makes_objects => 2 * TRIES_OF_OTHERS,
+                _ => TRIES_OF_OTHERS / 4,
+            };
+            Explored::new(target, if makes_objects { distance.min(2) } else { distance }, most_tries)
+        };
+        let is_of_its_side = |target: &Target| match subject.is_new {
+            true => target.declaration().is_new || matches!(target, Target::Construct { .. }),
+            false => !target.declaration().is_new,
+        };
+        let targets = Target::all_of(api, &subject.name).into_iter().filter(is_of_its_side).map(explored).collect();
+        Self { targets, distance: subject.distance, ..Self::default() }
+    }
+
+    /// The group that is owed most goes next. Each gets a first batch before any gets much more.
+    fn debt(&self) -> f64 {
+        let weight =
+            1.4_f64.powi(self.distance as i32) * if self.has_reached || self.working_batches == 0 { 1.0 } else { 4.0 };
+        (self.seconds + 0.05) * weight
+    }
+
+    fn batch_size(&self) -> usize {
+        let usual = SECONDS_FOR_A_BATCH * self.tried as f64 / self.seconds;
+        if self.tried == 0 { 16 } else { (usual as usize).clamp(8, 400).min(3 * self.tried) }
+    }
+}
+
+impl<'a> Search<'a> {
+    pub fn new(api: &'a Api<'a>, hints: &'a Hints, attempt: &Attempt) -> Self {
+        Self {
+            api,
+            hints,
+            pool: Pool::default(),
+            subjects: attempt.subjects.iter().map(|subject| Group::of(subject, api)).collect(),
+            support: Group::default(),
+            supported: HashSet::new(),
+            written: HashSet::new(),
+            random: StdRng::seed_from_u64(u64::from(attempt.shard) + 1000 * attempt.ignored.len() as u64),
+            shard: attempt.shard,
+            shards: attempt.shards.max(1),
+        }
+    }
+
+    /// `None` once nothing new is left to try.
+    pub fn next_batch(&mut self) -> Option<Batch> {
+        loop {
+            let owed = (0..self.subjects.len()).filter(|&it| self.is_open(&self.subjects[it]));
+            let owed = owed.min_by(|&a, &b| self.subjects[a].debt().total_cmp(&self.subjects[b].debt()));
+            // Objects come first, for as long as they have had no more time than the subjects.
+            let of_subjects: f64 = self.subjects.iter().map(|group| group.seconds).sum();
+            let supports = self.is_open(&self.support)
+                && (owed.is_none() || self.support.seconds < SECONDS_FOR_A_BATCH + of_subjects / 2.0);
+            if !supports && owed.is_none() && !self.stop_waiting() {
+                return None;
+            }
+            let subject = owed.filter(|_| !supports);
+            let mut group = std::mem::take(self.group(subject));
+            let mut wanted = BTreeSet::new();
+            let candidates = self.fill(&mut group, subject.is_none(), &mut wanted);
+            *self.group(subject) = group;
+            wanted.iter().for_each(|class| self.support_class(class, true));
+            if !candidates.is_empty() {
+                return Some(Batch { subject, candidates });
+            }
+        }
+    }
+
+    /// Lets the targets go on that wait for an object which has not come. False if there is none.
+    fn stop_waiting(&mut self) -> bool {
+        let all = self.subjects.iter_mut().flat_map(|group| &mut group.targets);
+        let waiting = all.filter(|it| it.tried == 0 && !it.queue.is_empty() && it.stuck_at.is_some());
+        waiting.map(|it| it.stuck_at = None).count() > 0
+    }
+
+    fn group(&mut self, subject: Option<usize>) -> &mut Group<'a> {
+        subject.map_or(&mut self.support, |index| &mut self.subjects[index])
+    }
+
+    fn is_open(&self, group: &Group) -> bool {
+        !group.is_closed && group.targets.iter().any(|target| target.is_open(&self.pool))
+    }
+
+    fn support_class(&mut self, class: &str, needs_objects: bool) {
+        if self.supported.len() >= 2 * MOST_SUPPORTING_CLASSES || self.api.named(class).is_empty() {
+            return;
+        }
+        if needs_objects && self.supported.insert(class.into()) {
+            let makers = Target::makers_of(self.api, class).into_iter().filter(|it| !it.declaration().is_new);
+            self.support.targets.extend(makers.map(|target| Explored::new(target, 0, TRIES_OF_MAKERS)));
+        }
+        if self.pool.count(class) > 0 && self.supported.insert(format!("observers of {class}")) {
+            self.support
+                .targets
+                .extend(Target::observers_of(self.api, class).into_iter().map(|it| Explored::new(it, 0, 1)));
+        }
+    }
+
+    fn fill(&mut self, group: &mut Group<'a>, is_support: bool, wanted: &mut BTreeSet<String>) -> Vec<Candidate> {
+        let mut candidates = Vec::new();
+        let size = group.batch_size();
+        while candidates.len() < size {
+            let open = (0..group.targets.len()).filter(|&index| group.targets[index].is_open(&self.pool));
+            let Some(index) = open.min_by_key(|&it| (group.targets[it].tried + 1) << group.targets[it].distance.min(8))
+            else {
+                break;
+            };
+            let explored = &mut group.targets[index];
+            match self.next_of(explored, is_support, wanted) {
+                Some(candidate) => candidates.push(Candidate { target: index, ..candidate }),
+                None => explored.stuck_at = Some(self.pool.version),
+            }
+        }
+        group.tried += candidates.len();
+        candidates
+    }
+
+    /// `None` if it lacks an object, or has nothing new.
+    fn next_of(
+        &mut self,
+        explored: &mut Explored<'a>,
+        is_support: bool,
+        wanted: &mut BTreeSet<String>,
+    ) -> Option<Candidate> {
+        let mut misses = 0;
+        while misses < 20 {
+            let queued = explored.queue.pop_front().or_else(|| self.refill(explored, is_support));
+            misses += usize::from(queued.is_none());
+            let picks = queued.unwrap_or_else(|| self.by_chance(explored));
+            match self.write(explored, &picks, wanted) {
+                Ok(candidate) if self.written.insert(candidate.code.clone()) => {
+                    explored.tried += 1;
+                    return Some(candidate);
+                }
+                // It waits for the search for such an object, while that goes on.
+                Err(Lacks(classes))
+                    if picks.is_empty()
+                        && explored.tried == 0
+                        && (!explored.has_waited || !classes.is_empty() && self.is_open(&self.support)) =>
+                {
+                    explored.has_waited = true;
+                    explored.queue.push_front(picks);
+                    return None;
+                }
+                _ => {}
+            }
+        }
+        None
+    }
+
+    /// Queues the neighbours of the usual choices until a use works, and then those of the first that do.
+    fn refill(&self, explored: &mut Explored<'a>, is_support: bool) -> Option<Picks> {
+        let centre = match explored.working.get(explored.varied.saturating_sub(1)) {
+            _ if explored.varied == 0 && explored.working.is_empty() => Picks::new(),
+            Some(working) if explored.varied <= VARIED_IN_FULL => working.clone(),
+            _ => return None,
+        };
+        explored.varied = explored.varied.max(usize::from(!explored.working.is_empty())) + 1;
+        let neighbours = choices::neighbours(&centre, &self.questions(explored, &centre));
+        let makes_objects = is_support || matches!(explored.target, Target::Construct { .. });
+        let is_shared_out = !explored.working.is_empty() && !makes_objects;
+        let own = (0..).zip(neighbours).filter(|(place, _)| !is_shared_out || place % self.shards == self.shard);
+        explored.queue.extend(own.map(|(_, picks)| picks));
+        explored.queue.pop_front()
+    }
+
+    fn questions(&self, explored: &Explored<'a>, picks: &Picks) -> Vec<Question> {
+        let mut writer = Writer::new(self.materials(), Chooser::new(picks));
+        // What was asked before an object was missed can still be chosen otherwise.
+        writer.write(&explored.target).ok();
+        let mut asked = writer.choose.asked;
+        asked.retain(|question| !question.is_a_repair || explored.working.is_empty());
+        asked
+    }
+
+    fn by_chance(&mut self, explored: &Explored<'a>) -> Picks {
+        let mut picks = explored.working.choose(&mut self.random).cloned().unwrap_or_default();
+        for _ in 0..self.random.random_range(1..=3) + usize::from(explored.working.is_empty()) {
+            let Some(question) = self.questions(explored, &picks).choose(&mut self.random).cloned() else { break };
+            // Early options are the likelier ones.
+            let option =
+                self.random.random_range(0..question.options).min(self.random.random_range(0..2 * question.options));
+            picks = choices::with(picks, &question.name, option);
+        }
+        picks
+    }
+
+    fn materials(&self) -> Materials<'_> {
+        Materials { api: self.api, pool: &self.pool, hints: self.hints }
+    }
+
+    fn write(&self, explored: &Explored<'a>, picks: &Picks, wanted: &mut BTreeSet<String>) -> Result<Candidate, Lacks> {
+        let mut writer = Writer::new(self.materials(), Chooser::new(picks));
+        let written = writer.write(&explored.target);
+        wanted.append(&mut writer.wanted);
+        written?;
+        if !picks.contains_key("unobserved") {
+            writer.code.observed.extend(self.pool.observations("result", &explored.result));
+        }
+        if explored.target.observer().is_some() {
+            writer.code.observed.clear();
+        }
+        let declaration = explored.target.declaration();
+        Ok(Candidate {
+            name: explored.target.name(),
+            declaration: declaration.function().is_none().then(|| declaration.qualified()),
+            has_a_specified_value: explored.target.has_a_specified_value(),
+            unusual_choices: picks.len(),
+            target: 0,
+            picks: picks.clone(),
+            element: writer.element.unwrap_or_else(|| "int".into()),
+            bindings: writer.bindings,
+            receiver: writer.receiver,
+            code: writer.code,
+        })
+    }
+
+    pub fn learn(&mut self, batch: &Batch, lesson: Lesson) {
+        let mut group = std::mem::take(self.group(batch.subject));
+        let mut classes = BTreeSet::new();
+        for (&index, facts) in lesson.facts {
+            let candidate = &batch.candidates[index];
+            let explored = &mut group.targets[candidate.target];
+            if explored.working.is_empty() {
+                // The mending is over. The use is tried again once it is known how to look at its result.
+                explored.queue.clear();
+                explored.queue.push_back(candidate.picks.clone());
+                explored.varied = explored.varied.min(1);
+                explored.result = facts.class();
+            }
+            explored.working.push(candidate.picks.clone());
+            explored.stuck_at = None;
+            classes.insert(facts.class());
+            self.collect(candidate, &explored.target, facts);
+        }
+        group.seconds += lesson.seconds;
+        group.has_reached |= lesson.has_reached;
+        group.working_batches += usize::from(!lesson.facts.is_empty());
+        let has_failed_to_reach = !group.has_reached && group.distance > 0 && group.working_batches >= BATCHES_TO_REACH;
+        group.is_closed |= has_failed_to_reach && batch.subject.is_some();
+        *self.group(batch.subject) = group;
+        classes.iter().for_each(|class| self.support_class(class, false));
+    }
+
+    /// Keeps the object that a use has made or altered, or the way in which it has looked at one.
+    fn collect(&mut self, candidate: &Candidate, target: &Target, facts: &Facts) {
+        let is_on_the_device = candidate.code.place == Place::Device && matches!(target, Target::Construct { .. });
+        if !is_on_the_device && !facts.has_ended_well() || candidate.code.is_a_type {
+            return;
+        }
+        if let Some((suffix, (receiver, _))) = target.observer().zip(candidate.receiver.as_ref()) {
+            self.pool.add_observer(&receiver.class, Observer { suffix, class: facts.class() });
+        }
+        let mut code = Use { observed: Vec::new(), ..candidate.code.clone() };
+        let alters =
+            matches!(target, Target::Member { member, .. } if member.function().is_some_and(|it| !it.is_const));
+        let specimen = |code, type_name: &str, bindings: &Bindings| Specimen {
+            code,
+            class: template_name(type_name),
+            type_name: type_name.into(),
+            element: candidate.element.clone(),
+            bindings: bindings.clone(),
+            origin: target.signature(),
+        };
+        let type_name = if is_on_the_device {
+            candidate.code.subject.split(['(', '{']).next().unwrap_or_default()
+        } else {
+            &facts.type_name
+        };
+        let is_a_constant = matches!(target, Target::Object { call: None, .. });
+        let is_of_the_library = self.api.named(&template_name(type_name)).iter().any(|it| it.class().is_some());
+        if is_of_the_library && (!type_name.ends_with(['&', '*']) || is_a_constant) {
+            let variable = format!("${}", code.variables);
+            code.setup.push(format!("auto {variable} = {};", code.subject));
+            let bindings =
+                if matches!(target, Target::Construct { .. }) { candidate.bindings.clone() } else { Bindings::new() };
+            let code = Use { subject: variable, variables: code.variables + 1, ..code };
+            self.pool.add(specimen(
+                code,
+                type_name.trim_start_matches("const ").trim_end_matches(['&', ' ']),
+                &bindings,
+            ));
+        } else if let Some((receiver, variable)) =
+            candidate.receiver.as_ref().filter(|_| alters && !code.subject.contains("std::move"))
+        {
+            code.setup.push(format!("{};", code.subject));
+            self.pool.add(specimen(Use { subject: variable.clone(), ..code }, &receiver.type_name, &receiver.bindings));
+        }
+    }
+
+    pub fn has_reached(&self, subject: usize) -> bool {
+        self.subjects[subject].has_reached
+    }
+
+    /// No more uses of the subject are tried.
+    pub fn close(&mut self, subject: usize) {
+        self.subjects[subject].is_closed = true;
+    }
+
+    /// The subjects that have had no batch, and could have.
+    pub fn untried(&self) -> impl Iterator<Item = usize> {
+        (0..self.subjects.len()).filter(|&index| self.subjects[index].tried == 0 && self.is_open(&self.subjects[index]))
+    }
+}

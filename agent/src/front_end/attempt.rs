@@ -74,13 +74,15 @@ pub(super) async fn attempt(
         let (at_first, has_reached) = trier.try_batch(&mut bench, &batch, &search).await?;
         let seconds = began.elapsed().as_secs_f64();
         let subject = batch.subject.map(|index| &attempt.subjects[index]);
-        bench.workspace.note(&summary(subject, &batch, &at_first, has_reached, seconds));
         if let Some(subject) =
             subject.filter(|_| has_reached && seconds < 1.0 + SECONDS_OF_A_LIGHT_USE * batch.candidates.len() as f64)
         {
             trier.keep_for_kernels(subject, &batch, &at_first);
         }
         search.learn(&batch, Lesson { facts: &at_first.facts, has_reached, seconds });
+        let name = subject.map_or("objects for other uses", |subject| &subject.name);
+        let title = format!("{name}{} [{seconds:.1} s]", if has_reached { ", which reaches the change" } else { "" });
+        bench.workspace.note(&summary(&title, &batch, &at_first, &search));
         if let Some(subject) = batch.subject.filter(|_| trier.suspects.len() > suspects_before) {
             search.close(subject);
             deadline = deadline.min(Instant::now() + AFTER_A_SUSPECT);
@@ -94,19 +96,24 @@ pub(super) async fn attempt(
     Ok(trier.finish())
 }
 
-fn summary(
-    subject: Option<&PublicUser>,
-    batch: &Batch,
-    screened: &Screened,
-    has_reached: bool,
-    seconds: f64,
-) -> String {
-    let name = subject.map_or("objects for other uses", |subject| &subject.name);
-    let reach = if has_reached { ", and reach the change" } else { "" };
-    let example = screened.facts.keys().next_back().map_or(batch.candidates.len() - 1, |number| *number);
-    let error = screened.errors.get(&example).map(|error| format!("\n  {error}")).unwrap_or_default();
-    let counts = format!("{} of {} uses work{reach}", screened.facts.len(), batch.candidates.len());
-    format!("{name}: {counts} [{seconds:.1} s]\n  {}{error}", batch.candidates[example].code.in_one_line())
+/// With a use that works, and why the usual ones do not.
+fn summary(title: &str, batch: &Batch, screened: &Screened, search: &Search) -> String {
+    let mut lines = vec![format!("{title}: {} of {} uses work", screened.facts.len(), batch.candidates.len())];
+    lines.extend(screened.facts.keys().next_back().map(|&number| batch.candidates[number].code.in_one_line()));
+    for (&number, error) in &screened.errors {
+        let candidate = &batch.candidates[number];
+        if search.is_unsolved(batch, candidate) {
+            lines.push(format!(
+                "{}
+    {error}",
+                candidate.code.in_one_line()
+            ));
+        }
+    }
+    lines.join(
+        "
+  ",
+    )
 }
 
 impl Trier<'_> {

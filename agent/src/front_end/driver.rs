@@ -102,6 +102,7 @@ impl Clang {
     pub fn spec(&self, workspace: &Workspace, command: Vec<String>, seconds: u32) -> Spec {
         let mut spec = workspace.spec(command, seconds);
         spec.readable.push(self.root.clone());
+        spec.may_make_executable = true;
         spec.env.push(("LIBCLANG_PATH".into(), self.root.join("lib").display().to_string()));
         spec
     }

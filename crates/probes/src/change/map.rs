@@ -160,7 +160,7 @@ impl<'a> Mapper<'a> {
         self.base.complete(self.project, &mut at_base.declarations, &self.change);
         self.head.complete(self.project, &mut at_head.declarations, &self.change);
         let (old, new) = (&at_base.declarations, &at_head.declarations);
-        let users = Users::new(old, self.base.files);
+        let users = Users::new(old, self.base.files, &self.base.headers.graph);
         let changed_at_head = self.changed_at_head(new);
         let known: HashSet<_> = old.iter().map(Declaration::qualified).collect();
         let is_new = |it: &Declaration| !known.contains(&it.qualified());
@@ -182,7 +182,7 @@ impl<'a> Mapper<'a> {
                 let rivals = users
                     .naming(&declaration.name)
                     .iter()
-                    .filter(|_| !declaration.is_of_a_class() && is_new(declaration));
+                    .filter(|_| declaration.is_public() && !declaration.is_of_a_class() && is_new(declaration));
                 starts.extend(rivals.map(|&it| (it, Way { distance: STEP, from })));
             }
             sources.push(declaration);
@@ -207,6 +207,13 @@ impl<'a> Mapper<'a> {
         added.iter().for_each(|it| add_subject(&mut subjects, it, 0, it, true));
         let mut subjects: Vec<_> = subjects.into_values().collect();
         subjects.sort_by_key(|subject| (subject.is_new, subject.distance));
+        let with_errors: HashSet<_> = at_base
+            .errors
+            .keys()
+            .flat_map(|path| self.base.headers.leading_to(path))
+            .map(|(_, header)| header)
+            .collect();
+        subjects.retain(|subject| subject.distance == 0 || !with_errors.contains(subject.header.as_str()));
         keep_some_for_each_cause(&mut subjects);
 
         let mut changed = self.describe(new, &changed_at_head, is_new);
@@ -230,7 +237,7 @@ impl<'a> Mapper<'a> {
         changed: &BTreeSet<usize>,
         is_new: impl Fn(&Declaration) -> bool,
     ) -> Vec<ChangedDeclaration> {
-        let users = Users::new(all, self.head.files);
+        let users = Users::new(all, self.head.files, &self.head.headers.graph);
         let describe = |&index: &usize| {
             let declaration = &all[index];
             let witnesses = witnesses(index, all, &users);
@@ -330,12 +337,17 @@ fn add_inherited(subject: &mut PublicUser, api: &Api, ways: &HashMap<usize, Way>
 
 /// One changed declaration with many users must not crowd out another.
 fn keep_some_for_each_cause(subjects: &mut Vec<PublicUser>) {
-    let mut earlier: HashMap<String, u32> = HashMap::new();
+    let mut earlier: HashMap<String, Vec<u32>> = HashMap::new();
     let mut ranked = Vec::new();
     for subject in subjects.drain(..) {
-        let count = earlier.entry(subject.through.clone()).or_default();
-        ranked.push((subject.distance + *count, subject));
-        *count += 1;
+        let distances = earlier.entry(subject.through.clone()).or_default();
+        // What users can call themselves needs few others that call it.
+        let farthest =
+            distances.first().map_or(u32::MAX, |&nearest| nearest + if nearest == 0 { 2 * STEP } else { 4 * STEP });
+        distances.push(subject.distance);
+        if subject.distance <= farthest {
+            ranked.push((subject.distance + distances.len() as u32, subject));
+        }
     }
     ranked.sort_by_key(|(rank, subject)| (*rank, subject.is_new));
     subjects.extend(ranked.into_iter().map(|(_, subject)| subject).take(MOST_SUBJECTS));

@@ -5,4 +5,4 @@ pub mod map;
 pub mod names;
 pub mod seeds;
 pub mod surroundings;
-mod users;
+pub(crate) mod users;

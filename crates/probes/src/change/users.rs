@@ -6,6 +6,7 @@
 use super::names::{self, Word};
 use crate::declarations::{Declaration, last_name};
 use farm_model::Files;
+use farm_toolchain::includes::IncludeGraph;
 use std::{
     cmp::Reverse,
     collections::{BTreeMap, BinaryHeap, HashMap, HashSet},
@@ -29,11 +30,13 @@ pub struct Users<'a> {
     /// How many scopes declare each name.
     namesakes: HashMap<&'a str, HashSet<&'a str>>,
     classes: HashMap<String, Vec<usize>>,
+    graph: &'a IncludeGraph<'a>,
 }
 
 impl<'a> Users<'a> {
-    pub fn new(all: &'a [Declaration], files: &'a Files) -> Self {
-        let mut users = Self { all, by_mention: HashMap::new(), namesakes: HashMap::new(), classes: HashMap::new() };
+    pub fn new(all: &'a [Declaration], files: &'a Files, graph: &'a IncludeGraph<'a>) -> Self {
+        let mut users =
+            Self { all, by_mention: HashMap::new(), namesakes: HashMap::new(), classes: HashMap::new(), graph };
         let mut by_file: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (index, declaration) in all.iter().enumerate() {
             by_file.entry(&declaration.span.file).or_default().push(index);
@@ -66,6 +69,7 @@ impl<'a> Users<'a> {
         let mut queue: BinaryHeap<_> = starts.into_iter().map(|(index, way)| Reverse((way, index))).collect();
         let mut ways = HashMap::new();
         let mut followed = HashSet::new();
+        let mut includers = HashMap::new();
         while let Some(Reverse((way, index))) = queue.pop() {
             if way.distance > FARTHEST || ways.contains_key(&index) {
                 continue;
@@ -73,7 +77,10 @@ impl<'a> Users<'a> {
             ways.insert(index, way);
             let declaration = &self.all[index];
             if followed.insert((&declaration.scope, &declaration.name)) {
-                let steps = self.steps_from(declaration).into_iter().filter(|(user, _)| !ways.contains_key(user));
+                let file = declaration.span.file.as_str();
+                let includers = includers.entry(file).or_insert_with(|| self.graph.distances_to(file));
+                let steps =
+                    self.steps_from(declaration, includers).into_iter().filter(|(user, _)| !ways.contains_key(user));
                 queue.extend(
                     steps.map(|(user, length)| Reverse((Way { distance: way.distance + length, ..way }, user))),
                 );
@@ -82,13 +89,21 @@ impl<'a> Users<'a> {
         ways
     }
 
-    fn steps_from(&self, used: &Declaration) -> Vec<(usize, u32)> {
+    /// `includers` are the files that can see the declaration.
+    fn steps_from(&self, used: &Declaration, includers: &HashMap<&str, u32>) -> Vec<(usize, u32)> {
         let naming = self.naming(&used.name);
         let namesakes = self.namesakes[used.name.as_str()].len() as u32;
-        let length = STEP + namesakes.ilog2() + (naming.len() as u32 / 16).max(1).ilog2();
+        let usual = STEP + namesakes.ilog2() + (naming.len() as u32 / 16).max(1).ilog2();
+        let sees_it = |user: &Declaration| includers.contains_key(user.span.file.as_str());
         if !used.is_of_a_class() {
-            let steps = naming.iter().map(|&user| (user, self.length_to(user, used, length)));
-            return steps.collect();
+            let length = |user: &Declaration| match user {
+                _ if user.span.file == used.span.file => Some(STEP),
+                // A function often hands on to its namesake, perhaps through a header that a macro names.
+                _ if user.name == used.name && root(&user.scope) == root(&used.scope) => Some(STEP),
+                _ if sees_it(user) => Some(usual),
+                _ => (namesakes <= 2).then_some(usual + STEP),
+            };
+            return naming.iter().filter_map(|&user| Some((user, length(&self.all[user])?))).collect();
         }
         // Whoever has the class may call the member without its name, as for an operator.
         let class = self.classes.get(&used.scope).into_iter().flatten().map(|&class| (class, STEP));
@@ -96,17 +111,15 @@ impl<'a> Users<'a> {
             self.naming(last_name(&used.scope)).iter().map(|&it| &self.all[it].span.file).collect();
         let callers = naming.iter().filter_map(|&user| match &self.all[user] {
             other if other.scope == used.scope => Some((user, 1)),
-            other if files_with_the_class.contains(&other.span.file) => Some((user, STEP)),
-            _ => (namesakes <= 2).then_some((user, length)),
+            other if files_with_the_class.contains(&other.span.file) && sees_it(other) => Some((user, usual)),
+            _ => (namesakes <= 2).then_some((user, usual + STEP)),
         });
         class.chain(callers).collect()
     }
+}
 
-    /// A name in the same file, or a function that hands on to its namesake, is seldom a coincidence.
-    fn length_to(&self, user: usize, used: &Declaration, usual: u32) -> u32 {
-        let user = &self.all[user];
-        if user.span.file == used.span.file || user.name == used.name { STEP } else { usual }
-    }
+fn root(scope: &str) -> &str {
+    scope.split("::").next().unwrap_or_default()
 }
 
 /// The innermost declarations at each line of one file.

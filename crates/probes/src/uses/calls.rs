@@ -81,7 +81,8 @@ impl<'a> Writer<'a> {
                 |it: &&Declaration| it.membership == Membership::Member && matches!(it.form, Form::Variable { .. });
             let fields = self.materials.api.members(&self.scope).into_iter().filter(is_a_field).count();
             let mut values = Vec::new();
-            for _ in 0..self.choose.one_of("values", &[fields, 0, 1, 2, 3, 4]) {
+            let counts = if self.has_objects(class) { &[fields, 0, 1, 2, 3, 4][..] } else { &[0] };
+            for _ in 0..self.choose.one_of("values", counts) {
                 let element = Maker { type_name: self.element(), make: Make::Element };
                 values.push(self.value_of(&element, "value"));
             }

@@ -9,7 +9,10 @@ use super::{
     targets::Target,
     writer::{Lacks, Materials, Writer},
 };
-use crate::declarations::{Api, Place, template_name};
+use crate::{
+    change::users::STEP,
+    declarations::{Api, Place, template_name},
+};
 use farm_model::derived::{Attempt, PublicUser};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
 use std::{
@@ -29,6 +32,13 @@ const BATCHES_TO_REACH: usize = 3;
 const MOST_SUPPORTING_CLASSES: usize = 48;
 /// How far a class's other members are taken to be beyond the class.
 const UNRELATED_MEMBER: u32 = 6;
+/// The distances of supporting targets: those that make an object which a use waits for, those that look at one, and
+/// those that make one for variety.
+const NEEDED: u32 = 0;
+const OF_OBSERVERS: u32 = 2;
+const WELCOME: u32 = 3;
+/// Of the subjects' time.
+const SHARE_OF_SUPPORT: f64 = 0.4;
 const SECONDS_FOR_A_BATCH: f64 = 3.0;
 
 pub struct Candidate {
@@ -60,6 +70,16 @@ pub struct Lesson<'l> {
     pub seconds: f64,
 }
 
+/// The classes of which objects are wanted, each with the distance of its makers.
+type Wanted = BTreeMap<String, u32>;
+
+#[derive(PartialEq)]
+enum Waiting {
+    NotYet,
+    ForAnObject,
+    NoLonger,
+}
+
 struct Explored<'a> {
     target: Target<'a>,
     distance: u32,
@@ -70,7 +90,7 @@ struct Explored<'a> {
     varied: usize,
     /// The version of the pool for which it lacked an object, or had nothing new to try.
     stuck_at: Option<usize>,
-    has_waited: bool,
+    waiting: Waiting,
     /// The class of what it returns.
     result: String,
 }
@@ -78,6 +98,7 @@ struct Explored<'a> {
 /// The targets of one subject, or the supporting ones.
 #[derive(Default)]
 struct Group<'a> {
+    name: String,
     targets: Vec<Explored<'a>>,
     distance: u32,
     seconds: f64,
@@ -94,7 +115,9 @@ pub struct Search<'a> {
     subjects: Vec<Group<'a>>,
     support: Group<'a>,
     supported: HashSet<String>,
-    written: HashSet<Use>,
+    observed: HashSet<String>,
+    /// Each with whether it was only for support, and so not tried at head.
+    written: HashSet<(bool, Use)>,
     random: StdRng,
     shard: u32,
     shards: u32,
@@ -112,9 +135,15 @@ impl<'a> Explored<'a> {
             working: Vec::new(),
             varied: 0,
             stuck_at: None,
-            has_waited: false,
+            waiting: Waiting::NotYet,
             result: String::new(),
         }
+    }
+
+    /// How urgent an object is that it lacks.
+    fn need(&self, is_support: bool) -> u32 {
+        let is_urgent = if is_support { self.distance == NEEDED } else { self.distance <= STEP };
+        if is_urgent { NEEDED } else { WELCOME }
     }
 
     fn is_open(&self, pool: &Pool) -> bool {
@@ -129,8 +158,9 @@ impl<'a> Group<'a> {
         let explored = |target: Target<'a>| {
             let makes_objects = matches!(target, Target::Construct { .. });
             let own = subject.members.get(target.member_name()).copied();
-            let distance = own.unwrap_or(subject.distance + if nearest.is_some() { UNRELATED_MEMBER } else { 0 })
-                - subject.distance;
+            let distance = own
+                .unwrap_or(subject.distance + if nearest.is_some() { UNRELATED_MEMBER } else { 0 })
+                .saturating_sub(subject.distance);
             let most_tries = match distance {
                 0..=2 => TRIES_OF_THE_CHANGED,
                 _ if makes_objects => 2 * TRIES_OF_OTHERS,
@@ -143,7 +173,7 @@ impl<'a> Group<'a> {
             false => !target.declaration().is_new,
         };
         let targets = Target::all_of(api, &subject.name).into_iter().filter(is_of_its_side).map(explored).collect();
-        Self { targets, distance: subject.distance, ..Self::default() }
+        Self { name: subject.name.clone(), targets, distance: subject.distance, ..Self::default() }
     }
 
     /// The group that is owed most goes next. Each gets a first batch before any gets much more.
@@ -168,6 +198,7 @@ impl<'a> Search<'a> {
             subjects: attempt.subjects.iter().map(|subject| Group::of(subject, api)).collect(),
             support: Group::default(),
             supported: HashSet::new(),
+            observed: HashSet::new(),
             written: HashSet::new(),
             random: StdRng::seed_from_u64(u64::from(attempt.shard) + 1000 * attempt.ignored.len() as u64),
             shard: attempt.shard,
@@ -178,32 +209,38 @@ impl<'a> Search<'a> {
     /// `None` once nothing new is left to try.
     pub fn next_batch(&mut self) -> Option<Batch> {
         loop {
+            let lacks_objects = self.support.targets.iter().any(|it| it.distance == NEEDED && it.is_open(&self.pool));
+            if !lacks_objects {
+                self.stop_waiting();
+            }
             let owed = (0..self.subjects.len()).filter(|&it| self.is_open(&self.subjects[it]));
             let owed = owed.min_by(|&a, &b| self.subjects[a].debt().total_cmp(&self.subjects[b].debt()));
-            // Objects come first, for as long as they have had no more time than the subjects.
             let of_subjects: f64 = self.subjects.iter().map(|group| group.seconds).sum();
-            let supports = self.is_open(&self.support)
-                && (owed.is_none() || self.support.seconds < SECONDS_FOR_A_BATCH + of_subjects / 2.0);
-            if !supports && owed.is_none() && !self.stop_waiting() {
-                return None;
-            }
-            let subject = owed.filter(|_| !supports);
+            let is_owed_too = owed.is_none() || self.support.seconds < SHARE_OF_SUPPORT * of_subjects;
+            let supports = lacks_objects || is_owed_too && self.is_open(&self.support);
+            let subject = if supports { None } else { Some(owed?) };
             let mut group = std::mem::take(self.group(subject));
-            let mut wanted = BTreeSet::new();
+            let mut wanted = Wanted::new();
             let candidates = self.fill(&mut group, subject.is_none(), &mut wanted);
+            // A subject's own constructors make its objects.
+            wanted.retain(|class, _| *class != group.name);
             *self.group(subject) = group;
-            wanted.iter().for_each(|class| self.support_class(class, true));
+            for (class, distance) in wanted {
+                self.support_class(&class, distance);
+            }
             if !candidates.is_empty() {
                 return Some(Batch { subject, candidates });
             }
         }
     }
 
-    /// Lets the targets go on that wait for an object which has not come. False if there is none.
-    fn stop_waiting(&mut self) -> bool {
-        let all = self.subjects.iter_mut().flat_map(|group| &mut group.targets);
-        let waiting = all.filter(|it| it.tried == 0 && !it.queue.is_empty() && it.stuck_at.is_some());
-        waiting.map(|it| it.stuck_at = None).count() > 0
+    /// Lets the targets try other ways that wait for an object which has not come.
+    fn stop_waiting(&mut self) {
+        let all = self.subjects.iter_mut().chain([&mut self.support]).flat_map(|group| &mut group.targets);
+        for explored in all.filter(|it| it.waiting == Waiting::ForAnObject) {
+            explored.waiting = Waiting::NoLonger;
+            explored.stuck_at = None;
+        }
     }
 
     fn group(&mut self, subject: Option<usize>) -> &mut Group<'a> {
@@ -214,22 +251,32 @@ impl<'a> Search<'a> {
         !group.is_closed && group.targets.iter().any(|target| target.is_open(&self.pool))
     }
 
-    fn support_class(&mut self, class: &str, needs_objects: bool) {
-        if self.supported.len() >= 2 * MOST_SUPPORTING_CLASSES || self.api.named(class).is_empty() {
-            return;
-        }
-        if needs_objects && self.supported.insert(class.into()) {
+    fn support_class(&mut self, class: &str, distance: u32) {
+        let distance = if self.pool.count(class) > 0 { WELCOME } else { distance };
+        let has_room = self.supported.len() < MOST_SUPPORTING_CLASSES || distance == NEEDED;
+        if has_room && self.supported.insert(class.into()) {
             let makers = Target::makers_of(self.api, class).into_iter().filter(|it| !it.declaration().is_new);
-            self.support.targets.extend(makers.map(|target| Explored::new(target, 0, TRIES_OF_MAKERS)));
+            let explored =
+                |target| Explored { result: class.into(), ..Explored::new(target, distance, TRIES_OF_MAKERS) };
+            self.support.targets.extend(makers.map(explored));
         }
-        if self.pool.count(class) > 0 && self.supported.insert(format!("observers of {class}")) {
-            self.support
-                .targets
-                .extend(Target::observers_of(self.api, class).into_iter().map(|it| Explored::new(it, 0, 1)));
+        for maker in self.support.targets.iter_mut().filter(|it| it.result == class) {
+            maker.distance = maker.distance.min(distance);
         }
     }
 
-    fn fill(&mut self, group: &mut Group<'a>, is_support: bool, wanted: &mut BTreeSet<String>) -> Vec<Candidate> {
+    /// For a class that has objects now.
+    fn look_for_observers(&mut self, class: &str) {
+        for maker in self.support.targets.iter_mut().filter(|it| it.result == class && it.distance == NEEDED) {
+            maker.distance = OF_OBSERVERS;
+        }
+        if self.observed.len() < MOST_SUPPORTING_CLASSES && self.observed.insert(class.into()) {
+            let observers = Target::observers_of(self.api, class).into_iter();
+            self.support.targets.extend(observers.map(|it| Explored::new(it, OF_OBSERVERS, 1)));
+        }
+    }
+
+    fn fill(&mut self, group: &mut Group<'a>, is_support: bool, wanted: &mut Wanted) -> Vec<Candidate> {
         let mut candidates = Vec::new();
         let size = group.batch_size();
         while candidates.len() < size {
@@ -249,34 +296,29 @@ impl<'a> Search<'a> {
     }
 
     /// `None` if it lacks an object, or has nothing new.
-    fn next_of(
-        &mut self,
-        explored: &mut Explored<'a>,
-        is_support: bool,
-        wanted: &mut BTreeSet<String>,
-    ) -> Option<Candidate> {
+    fn next_of(&mut self, explored: &mut Explored<'a>, is_support: bool, wanted: &mut Wanted) -> Option<Candidate> {
         let mut misses = 0;
         while misses < 20 {
             let queued = explored.queue.pop_front().or_else(|| self.refill(explored, is_support));
             misses += usize::from(queued.is_none());
             let picks = queued.unwrap_or_else(|| self.by_chance(explored));
             match self.write(explored, &picks, wanted) {
-                Ok(candidate) if self.written.insert(candidate.code.clone()) => {
+                Ok(candidate) if self.written.insert((is_support, candidate.code.clone())) => {
                     explored.tried += 1;
                     return Some(candidate);
                 }
-                // It waits for the search for such an object, while that goes on.
-                Err(Lacks(classes))
-                    if picks.is_empty()
-                        && explored.tried == 0
-                        && (!explored.has_waited || !classes.is_empty() && self.is_open(&self.support)) =>
-                {
-                    explored.has_waited = true;
-                    explored.queue.push_front(picks);
-                    return None;
+                Err(Lacks(classes)) if picks.is_empty() && explored.waiting != Waiting::NoLonger => {
+                    wanted.extend(classes.into_iter().map(|class| (class, explored.need(is_support))));
+                    explored.waiting = Waiting::ForAnObject;
+                    break;
                 }
                 _ => {}
             }
+        }
+        if explored.tried == 0 {
+            // It starts anew when the pool has more.
+            explored.queue = VecDeque::from([Picks::new()]);
+            explored.varied = 0;
         }
         None
     }
@@ -322,10 +364,12 @@ impl<'a> Search<'a> {
         Materials { api: self.api, pool: &self.pool, hints: self.hints }
     }
 
-    fn write(&self, explored: &Explored<'a>, picks: &Picks, wanted: &mut BTreeSet<String>) -> Result<Candidate, Lacks> {
+    fn write(&self, explored: &Explored<'a>, picks: &Picks, wanted: &mut Wanted) -> Result<Candidate, Lacks> {
         let mut writer = Writer::new(self.materials(), Chooser::new(picks));
         let written = writer.write(&explored.target);
-        wanted.append(&mut writer.wanted);
+        for class in std::mem::take(&mut writer.wanted) {
+            wanted.entry(class).or_insert(WELCOME);
+        }
         written?;
         if !picks.contains_key("unobserved") {
             writer.code.observed.extend(self.pool.observations("result", &explored.result));
@@ -372,7 +416,8 @@ impl<'a> Search<'a> {
         let has_failed_to_reach = !group.has_reached && group.distance > 0 && group.working_batches >= BATCHES_TO_REACH;
         group.is_closed |= has_failed_to_reach && batch.subject.is_some();
         *self.group(batch.subject) = group;
-        classes.iter().for_each(|class| self.support_class(class, false));
+        classes.retain(|class| self.pool.count(class) > 0);
+        classes.iter().for_each(|class| self.look_for_observers(class));
     }
 
     /// Keeps the object that a use has made or altered, or the way in which it has looked at one.
@@ -419,6 +464,12 @@ impl<'a> Search<'a> {
             code.setup.push(format!("{};", code.subject));
             self.pool.add(specimen(Use { subject: variable.clone(), ..code }, &receiver.type_name, &receiver.bindings));
         }
+    }
+
+    /// Whether the candidate is the usual use of a target of which none works.
+    pub fn is_unsolved(&self, batch: &Batch, candidate: &Candidate) -> bool {
+        let group = batch.subject.map_or(&self.support, |index| &self.subjects[index]);
+        group.targets[candidate.target].working.is_empty() && candidate.picks.is_empty()
     }
 
     pub fn has_reached(&self, subject: usize) -> bool {

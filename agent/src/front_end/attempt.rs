@@ -103,17 +103,10 @@ fn summary(title: &str, batch: &Batch, screened: &Screened, search: &Search) -> 
     for (&number, error) in &screened.errors {
         let candidate = &batch.candidates[number];
         if search.is_unsolved(batch, candidate) {
-            lines.push(format!(
-                "{}
-    {error}",
-                candidate.code.in_one_line()
-            ));
+            lines.push(format!("{}\n    {error}", candidate.code.in_one_line()));
         }
     }
-    lines.join(
-        "
-  ",
-    )
+    lines.join("\n  ")
 }
 
 impl Trier<'_> {
@@ -141,6 +134,7 @@ impl Trier<'_> {
         self.tried.unparsed.retain(|header, _| subjects.iter().any(|subject| subject.header == *header));
         let at_head = precompiled::make(workspace, clang, TREE, [at_base.headers.clone(), new].concat()).await?;
         for (header, error) in at_head.failed.iter().filter(|(header, _)| at_base.headers.contains(header)) {
+            self.tried.broken_headers.insert(header.clone());
             let through = &subjects.iter().find(|it| it.header == *header).unwrap_or(&subjects[0]).through;
             self.suspect(
                 0,

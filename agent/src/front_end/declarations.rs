@@ -228,7 +228,10 @@ fn form_of(entity: Entity, around: &Surroundings) -> Option<Form> {
         Kind::VarDecl | Kind::FieldDecl | Kind::EnumConstantDecl => {
             let class =
                 entity.get_type().and_then(|it| it.get_canonical_type().get_declaration()).filter(|it| is_a_class(*it));
-            Form::Variable { class: class.map(qualified).unwrap_or_default() }
+            Form::Variable {
+                spelling: entity.get_type().map(spelling).unwrap_or_default(),
+                class: class.map(qualified).unwrap_or_default(),
+            }
         }
         Kind::EnumDecl => {
             Form::Enum { enumerators: of_kind(Kind::EnumConstantDecl).filter_map(Entity::get_name).collect() }
@@ -236,7 +239,7 @@ fn form_of(entity: Entity, around: &Surroundings) -> Option<Form> {
         // libclang has no kind for a variable template, and this crate none for a concept.
         Kind::UnexposedDecl | Kind::NotImplemented => match printed(&entity) {
             text if text.contains(" concept ") => Form::Concept,
-            text if text.starts_with("template") => Form::Variable { class: String::new() },
+            text if text.starts_with("template") => Form::Variable { spelling: String::new(), class: String::new() },
             _ => return None,
         },
         _ => return None,

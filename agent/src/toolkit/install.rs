@@ -10,7 +10,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 use std::{
     fs::{self, File},
     io::{BufRead, BufReader},
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::symlink,
     path::Path,
     process::{Command, Stdio},
     time::Duration,
@@ -130,42 +130,21 @@ fn from_conda(root: &Path, version: &str, release: &str) -> anyhow::Result<()> {
 
 /// Installs a part of a toolchain that a probe asks for.
 pub(super) fn environment(root: &Path, environment: &Environment) -> anyhow::Result<()> {
+    install_environment(root, environment, "1 GB")
+}
+
+fn install_environment(root: &Path, environment: &Environment, size: &str) -> anyhow::Result<()> {
     let advice = "install micromamba";
     ensure!(is_complete(root) || conda().is_some(), "it comes from conda-forge, so {advice}");
-    once(root, &environment.name, "1 GB", || create(root, environment, ProgressBar::hidden(), advice))
+    once(root, &environment.name, size, || create(root, environment, ProgressBar::hidden(), advice))
 }
 
 pub(crate) const CLANG: u32 = 22;
-/// For a machine with Python, which pip needs anyway, and nothing that installs from conda-forge.
-const FETCH_MICROMAMBA: &str = "
-import hashlib, io, sys, tarfile, urllib.request
-package = urllib.request.urlopen('https://conda.anaconda.org/conda-forge/linux-64/micromamba-2.3.3-0.tar.bz2').read()
-if hashlib.sha256(package).hexdigest() != 'e7274528ceb9c20d048a428d6c22d7e02e268f8ffb762c4c365422347c8b8ba2':
-    sys.exit('micromamba is not what it should be')
-program = tarfile.open(fileobj=io.BytesIO(package)).extractfile('bin/micromamba').read()
-open(sys.argv[1], 'wb').write(program)
-";
 
 /// Installs clang with its library and its sanitizers.
 pub(super) fn clang(root: &Path) -> anyhow::Result<()> {
     let packages = words(&format!("clang-{CLANG} libclang13={CLANG} compiler-rt{CLANG}"));
-    let arguments = Environment { name: String::new(), packages }.arguments(&root.to_string_lossy());
-    once(root, &format!("clang {CLANG}"), "600 MB", || {
-        let advice = "it comes from conda-forge, so install micromamba";
-        if let Some(conda) = conda() {
-            return run(Command::new(conda).args(arguments), ProgressBar::new(1), advice);
-        }
-        ensure!(std::env::consts::ARCH == "x86_64", advice);
-        let scratch = tempfile::tempdir_in(root.parent().unwrap_or(root))?;
-        let micromamba = scratch.path().join("micromamba");
-        run(Command::new("python3").args(["-c", FETCH_MICROMAMBA]).arg(&micromamba), ProgressBar::hidden(), advice)?;
-        fs::set_permissions(&micromamba, fs::Permissions::from_mode(0o700))?;
-        run(
-            Command::new(micromamba).args(arguments).env("MAMBA_ROOT_PREFIX", scratch.path()),
-            ProgressBar::new(1),
-            advice,
-        )
-    })
+    install_environment(root, &Environment { name: format!("clang {CLANG}"), packages }, "600 MB")
 }
 
 fn conda() -> Option<&'static str> {

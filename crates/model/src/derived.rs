@@ -154,6 +154,8 @@ pub struct Tried {
     pub untried: Vec<String>,
     /// The first error of each header that clang cannot compile at base.
     pub unparsed: BTreeMap<String, String>,
+    /// Those that it can compile only at base.
+    pub broken_headers: BTreeSet<String>,
     pub ending: Ending,
 }
 

@@ -50,8 +50,10 @@ pub enum Form {
     Alias {
         target: String,
     },
-    /// With the qualified name of its class, if its type is one.
     Variable {
+        /// Of its type.
+        spelling: String,
+        /// The qualified name of its class, if its type is one.
         class: String,
     },
     Enum {
@@ -222,8 +224,15 @@ impl<'a> Api<'a> {
 
     /// The type that a name means when it is written in a scope.
     pub fn type_named(&self, written: &str, scope: &str) -> Option<&'a Declaration> {
+        self.look_up(written, scope, |form| matches!(form, Form::Class(_) | Form::Alias { .. } | Form::Enum { .. }))
+    }
+
+    pub fn variable_named(&self, written: &str, scope: &str) -> Option<&'a Declaration> {
+        self.look_up(written, scope, |form| matches!(form, Form::Variable { .. }))
+    }
+
+    fn look_up(&self, written: &str, scope: &str, fits: fn(&Form) -> bool) -> Option<&'a Declaration> {
         let written = written.trim_start_matches("::");
-        let is_a_type = |it: &&Declaration| matches!(it.form, Form::Class(_) | Form::Alias { .. } | Form::Enum { .. });
         let is_visible = |it: &&Declaration| {
             let qualified = it.qualified();
             let Some(start) = qualified.strip_suffix(written) else { return false };
@@ -235,8 +244,8 @@ impl<'a> Api<'a> {
         };
         let shared =
             |it: &&Declaration| it.scope.split("::").zip(scope.split("::")).take_while(|(a, b)| a == b).count();
-        let types = self.called(last_name(written)).iter().copied().filter(is_a_type).filter(is_visible);
-        types.rev().max_by_key(|it| (shared(it), Reverse(it.scope.len())))
+        let fitting = self.called(last_name(written)).iter().copied().filter(|it| fits(&it.form)).filter(is_visible);
+        fitting.rev().max_by_key(|it| (shared(it), Reverse(it.scope.len())))
     }
 
     /// The class and those that it derives from, as far as they are the library's.
@@ -265,6 +274,17 @@ impl<'a> Api<'a> {
     pub fn members(&self, class: &str) -> Vec<&'a Declaration> {
         let all = self.lineage(class).into_iter().flat_map(|class| self.within(&class).to_vec());
         all.filter(|member| member.membership != Membership::None).collect()
+    }
+
+    /// What braces around a few values set, as if they were a constructor's.
+    pub fn fields(&self, class: &str) -> Vec<Parameter> {
+        let field = |it: &&Declaration| match &it.form {
+            Form::Variable { spelling, .. } if it.membership == Membership::Member => {
+                Some(Parameter { name: it.name.clone(), spelling: spelling.clone(), has_default: false })
+            }
+            _ => None,
+        };
+        self.members(class).iter().filter_map(field).collect()
     }
 }
 

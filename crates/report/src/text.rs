@@ -52,7 +52,11 @@ impl Report {
         blocks.extend(section("Not run", self.gap_lines().into_iter().map(|gap| gap.text)));
         blocks.extend(section("Notes", self.notes.iter().cloned()));
         let repeats = self.reproductions().into_iter().map(|(_, commands)| commands.farm.clone());
-        blocks.extend(section("Repeat (--format markdown or json has the plain nvcc commands)", repeats));
+        // A shell does not find the end of a file's text if that is indented.
+        let (with_a_file, lines): (Vec<_>, Vec<_>) = repeats.partition(|command| command.contains('\n'));
+        let heading = "Repeat (--format markdown or json has the plain nvcc commands)";
+        blocks.extend(section(heading, lines).or((!with_a_file.is_empty()).then(|| heading.into())));
+        blocks.extend(with_a_file.iter().map(|command| printable(command)));
         let spending = self.toolchain.as_ref().map(|_| format!("Cost: {}.", self.spending()));
         let closing: Vec<_> = self.uneventful().map(|text| text + ".").into_iter().chain(spending).collect();
         blocks.extend((!closing.is_empty()).then(|| closing.join("\n")));

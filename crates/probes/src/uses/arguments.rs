@@ -3,7 +3,6 @@
 use super::{
     pool::{Make, Maker},
     roles::{self, Role},
-    types::is_spellable,
     values,
     writer::{Lacks, OpenRange, Writer},
 };
@@ -63,7 +62,8 @@ impl Writer<'_> {
         let Argument { text, is_a_variable } =
             self.argument(Wanted { question: question.into(), name, spelling, aliases: 0 })?;
         if is_written_to {
-            let variable = if is_a_variable { text } else { self.declare(&format!("auto {{}} = {text};")) };
+            let declared = if written.starts_with("void *") { "void*" } else { "auto" };
+            let variable = if is_a_variable { text } else { self.declare(&format!("{declared} {{}} = {text};")) };
             if !self.code.observed.contains(&variable) {
                 self.observe(&variable, "");
             }
@@ -213,8 +213,6 @@ impl Writer<'_> {
     fn pointer(&mut self, wanted: &Wanted, head: &str) -> Result<Argument, Lacks> {
         let Wanted { question, name, spelling, .. } = wanted;
         let declared = self.materials.api.type_named(head, &self.scope);
-        let is_generic =
-            self.template.iter().any(|it| it.name == head) || declared.is_some_and(|it| it.is_of_a_class());
         let item = match head {
             "char" if spelling.starts_with("const ") => {
                 return Ok(Argument::temporary(format!("\"{}\"", self.choose.one_of(question, &values::TEXTS))));
@@ -225,12 +223,14 @@ impl Writer<'_> {
             }
             "void" => "int".into(),
             _ if values::is_a_number(head) => head.into(),
-            _ if is_generic => self
-                .bindings
-                .get(head)
-                .filter(|it| matches!(it.make, Make::Element))
-                .map(|it| it.type_name.clone())
-                .unwrap_or_else(|| self.element()),
+            _ if self.template.iter().any(|it| it.name == head) => match self.bound(head, "")? {
+                Maker { make: Make::Object(specimen), .. } => {
+                    return Ok(Argument::temporary(format!("&{}", self.bring(&specimen))));
+                }
+                Maker { type_name, make: Make::Element | Make::Count } => type_name,
+                _ => self.element(),
+            },
+            _ if declared.is_some_and(|it| it.is_of_a_class()) => self.element(),
             _ if let Some(class) = declared => {
                 return Ok(Argument::temporary(format!("&{}", self.object(wanted, class)?.text)));
             }
@@ -317,11 +317,8 @@ impl Writer<'_> {
         let first_argument =
             type_name.split(['<', '>', ',']).nth(1).map(str::trim).filter(|it| values::is_a_number(it));
         let item = first_argument.unwrap_or("int").to_owned();
-        let counts = if first_argument.is_some() || is_spellable(&type_name) && !type_name.starts_with("std::") {
-            [2, 1, 0, 3, 4]
-        } else {
-            [0, 1, 2, 3, 4]
-        };
+        let has_fields = !self.materials.api.fields(&template_name(&type_name)).is_empty();
+        let counts = if first_argument.is_some() || has_fields { [2, 1, 0, 3, 4] } else { [0, 1, 2, 3, 4] };
         let count = self.choose.one_of(&format!("{} values", wanted.question), &counts);
         let values: Vec<_> = (0..count).map(|_| self.variable_of(&item, None, false)).collect();
         let variable = self.declare(&format!("{type_name} {{}}{{{}}};", values.join(", ")));

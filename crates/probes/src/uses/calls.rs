@@ -77,14 +77,17 @@ impl<'a> Writer<'a> {
         let mut type_name = self.instance(class)?;
         self.scope = class.qualified();
         let Some(constructor) = constructor else {
-            let is_a_field =
-                |it: &&Declaration| it.membership == Membership::Member && matches!(it.form, Form::Variable { .. });
-            let fields = self.materials.api.members(&self.scope).into_iter().filter(is_a_field).count();
+            let fields = self.materials.api.fields(&self.scope);
+            let counts = if self.has_objects(class) { &[fields.len(), 0, 1, 2, 3, 4][..] } else { &[0] };
             let mut values = Vec::new();
-            let counts = if self.has_objects(class) { &[fields, 0, 1, 2, 3, 4][..] } else { &[0] };
-            for _ in 0..self.choose.one_of("values", counts) {
-                let element = Maker { type_name: self.element(), make: Make::Element };
-                values.push(self.value_of(&element, "value"));
+            for place in 0..self.choose.one_of("values", counts) {
+                match fields.get(place).filter(|field| !field.spelling.ends_with(']')) {
+                    Some(field) => values.extend(self.arguments(place, field)?),
+                    None => {
+                        let element = Maker { type_name: self.element(), make: Make::Element };
+                        values.push(self.value_of(&element, "value"));
+                    }
+                }
             }
             return Ok(format!("{type_name}{{{}}}", values.join(", ")));
         };

@@ -50,6 +50,11 @@ pub fn guess(type_name: &str, parameter: &str) -> Option<Role> {
     if has_word(type_name, "binary") && has_word(type_name, "pred predicate") {
         return Some(Role::Functor("user::Equal"));
     }
+    if has_word(type_name, "difference size") {
+        return Some(Role::Count);
+    } else if has_word(type_name, "value reference") && type_name.ends_with("_t") {
+        return Some(Role::Element);
+    }
     let of = |name: &str| SIGNS.iter().find(|(signs, _)| has_word(name, signs)).map(|(_, role)| *role);
     of(type_name).or(of(parameter))
 }

@@ -94,7 +94,11 @@ pub(super) fn observations(code: &Use) -> Vec<String> {
     } else {
         format!("seen, ({subject});")
     };
-    [first].into_iter().chain(code.observed.iter().map(|it| format!("seen, {};", named(it)))).collect()
+    let look = |observed: &String| match observed.find(['.', '[']).map(|part| observed.split_at(part)) {
+        Some((object, part)) => format!("FARM_LOOK({}, {part});", named(object)),
+        None => format!("seen, {};", named(observed)),
+    };
+    [first].into_iter().chain(code.observed.iter().map(look)).collect()
 }
 
 /// The first error of each use that clang's output traces one to.

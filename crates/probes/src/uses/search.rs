@@ -93,6 +93,8 @@ struct Explored<'a> {
     waiting: Waiting,
     /// The class of what it returns.
     result: String,
+    /// The class for whose objects it is tried.
+    makes: String,
 }
 
 /// The targets of one subject, or the supporting ones.
@@ -137,6 +139,7 @@ impl<'a> Explored<'a> {
             stuck_at: None,
             waiting: Waiting::NotYet,
             result: String::new(),
+            makes: String::new(),
         }
     }
 
@@ -257,17 +260,17 @@ impl<'a> Search<'a> {
         if has_room && self.supported.insert(class.into()) {
             let makers = Target::makers_of(self.api, class).into_iter().filter(|it| !it.declaration().is_new);
             let explored =
-                |target| Explored { result: class.into(), ..Explored::new(target, distance, TRIES_OF_MAKERS) };
+                |target| Explored { makes: class.into(), ..Explored::new(target, distance, TRIES_OF_MAKERS) };
             self.support.targets.extend(makers.map(explored));
         }
-        for maker in self.support.targets.iter_mut().filter(|it| it.result == class) {
+        for maker in self.support.targets.iter_mut().filter(|it| it.makes == class) {
             maker.distance = maker.distance.min(distance);
         }
     }
 
     /// For a class that has objects now.
     fn look_for_observers(&mut self, class: &str) {
-        for maker in self.support.targets.iter_mut().filter(|it| it.result == class && it.distance == NEEDED) {
+        for maker in self.support.targets.iter_mut().filter(|it| it.makes == class && it.distance == NEEDED) {
             maker.distance = OF_OBSERVERS;
         }
         if self.observed.len() < MOST_SUPPORTING_CLASSES && self.observed.insert(class.into()) {

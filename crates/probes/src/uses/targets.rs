@@ -1,6 +1,6 @@
 //! What can be used of a public name: each overload, member, special member and operator.
 
-use crate::declarations::{Api, Declaration, Form, Membership, last_name};
+use crate::declarations::{Api, Declaration, Form, Function, Membership, last_name, template_name};
 use std::collections::HashSet;
 
 /// What any class may allow. `$a` and `$b` are two of its objects.
@@ -29,6 +29,7 @@ pub const SUBSCRIPTS: [&str; 3] = ["$a[0]", "$a[1]", "$a[2]"];
 /// They need an object that is not empty, or the library is free to choose what they give.
 const UNFIT_TO_OBSERVE: &str =
     "front back top peek value error get data begin end cbegin cend rbegin rend crbegin crend";
+const MOST_FACTORIES: usize = 3;
 const UNSPECIFIED: [&str; 6] = ["capacity", "max_size", "hash", "version", "bucket", "address"];
 
 #[derive(Clone)]
@@ -70,7 +71,7 @@ impl<'a> Target<'a> {
         for &declaration in &declarations {
             match &declaration.form {
                 Form::Function(_) => all.push(Self::Call(declaration)),
-                Form::Variable { class } => {
+                Form::Variable { class, .. } => {
                     let calls = api.members(class).into_iter().filter(|it| it.name == "operator()" && !it.is_barred);
                     all.extend(calls.map(Some).chain([None]).map(|call| Self::Object { variable: declaration, call }));
                 }
@@ -100,9 +101,22 @@ impl<'a> Target<'a> {
                 Form::Function(_) if declaration.name.strip_prefix("make_") == Some(name) => {
                     all.push(Self::Call(declaration))
                 }
-                Form::Variable { class: own } if !own.is_empty() && api.lineage(own).iter().any(|it| it == class) => {
+                Form::Variable { class: own, .. }
+                    if !own.is_empty() && api.lineage(own).iter().any(|it| it == class) =>
+                {
                     all.push(Self::Object { variable: declaration, call: None });
                 }
+                _ => {}
+            }
+        }
+        let gives_one = |it: &&Declaration| {
+            let is_plain = |it: &Function| it.parameters.is_empty() && template_name(&it.result) == class;
+            it.is_public() && !it.is_new && it.function().is_some_and(is_plain)
+        };
+        for factory in api.all.iter().filter(gives_one).take(MOST_FACTORIES) {
+            match (factory.membership, api.named(&factory.scope).first()) {
+                (Membership::None, _) => all.push(Self::Call(factory)),
+                (Membership::Static, Some(class)) => all.push(Self::Member { class, member: factory }),
                 _ => {}
             }
         }

@@ -265,6 +265,7 @@ impl<'a> Writer<'a> {
     pub fn spell(&mut self, written: &str) -> Result<String, Lacks> {
         static NAME: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?:::)?\b[A-Za-z_]\w*(?:::\w+)*(?:\.\.\.)?").unwrap());
+        let api = self.materials.api;
         let mut text = String::new();
         let mut done = 0;
         for found in NAME.find_iter(written) {
@@ -274,7 +275,7 @@ impl<'a> Writer<'a> {
             let (first, rest) = name.split_at(name.find("::").unwrap_or(name.len()));
             text += &match self.template.iter().rfind(|it| it.name == first).copied() {
                 Some(parameter) => self.template_arguments(parameter)?.join(", ") + rest,
-                None => match self.materials.api.type_named(name, &self.scope) {
+                None => match api.type_named(name, &self.scope).or_else(|| api.variable_named(name, &self.scope)) {
                     Some(member)
                         if member.is_of_a_class()
                             && let Some((own, _)) = &self.receiver =>

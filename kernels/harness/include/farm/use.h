@@ -28,7 +28,7 @@ FARM_DETECT(is_complex, (FARM_IT.real(), FARM_IT.imag()))
 FARM_DETECT(is_a_variant, (FARM_IT.index(), FARM_IT.valueless_by_exception()))
 FARM_DETECT(is_a_duration, (FARM_IT.count(), typename T::period{}))
 FARM_DETECT(is_a_tuple, sizeof(std::tuple_size<T>))
-FARM_DETECT(is_a_constant, +T::value)
+FARM_DETECT(is_a_constant, +*&T::value)
 FARM_DETECT(is_complete, sizeof(T))
 #undef FARM_IT
 #undef FARM_DETECT
@@ -180,6 +180,14 @@ class Seen {
     }
   }
 };
+
+// Writes down a part of an object, such as `.size()`. Not every specialization of a class has each.
+#define FARM_LOOK(object, ...) \
+  farm::look(seen, object, [](auto& it) -> decltype(it __VA_ARGS__) { return it __VA_ARGS__; }, 0)
+template <class T, class Part>
+FARM_ANYWHERE auto look(Seen& seen, T& object, Part part, int) -> decltype(void(part(object))) { seen, part(object); }
+template <class T, class Part>
+FARM_ANYWHERE void look(Seen& seen, T&, Part, long) { seen, user::Empty{}; }
 
 // Once every object should have been destroyed.
 inline void expect_no_objects() {

@@ -9,23 +9,25 @@ use crate::{
     oracle::{self, Compared, Tally},
 };
 use farm_model::{Cause, Detail, Note, Reason, Run, derived::DerivedUse};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// So many suspects of one declaration are tried, one after the other.
 const TRIED_OF_A_CAUSE: usize = 3;
 
-/// True if one of them has stood.
-pub(super) fn suspects<'a>(run: &'a Run, suspects: &[DerivedUse], ledger: &mut Ledger<'a>, tally: &mut Tally) -> bool {
+/// Gives the changed declarations of which nothing more need be tried.
+pub(super) fn suspects<'a>(
+    run: &'a Run,
+    suspects: &[DerivedUse],
+    ledger: &mut Ledger<'a>,
+    tally: &mut Tally,
+) -> BTreeSet<String> {
     ledger.go_on_to_confirm();
     let mut by_declaration: BTreeMap<_, Vec<_>> = BTreeMap::new();
     for suspect in suspects {
         by_declaration.entry(&suspect.through).or_default().push(suspect);
     }
-    let broken_before = tally.broken.len();
-    for own in by_declaration.into_values() {
-        own.into_iter().take(TRIED_OF_A_CAUSE).any(|suspect| settles_it(run, suspect, ledger, tally));
-    }
-    tally.broken.len() > broken_before
+    by_declaration.retain(|_, own| own.iter().take(TRIED_OF_A_CAUSE).any(|it| settles_it(run, it, ledger, tally)));
+    by_declaration.into_keys().cloned().collect()
 }
 
 /// False if the next suspect is to be tried.

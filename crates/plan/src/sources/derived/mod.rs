@@ -26,8 +26,8 @@ use std::{
     sync::Arc,
 };
 
-/// A job that has ended at suspects which do not stand goes on so often.
-const MOST_RESTARTS: usize = 2;
+/// A job ends soon after its first suspect. So often another goes on with the declarations that are not settled.
+const MOST_RESTARTS: usize = 4;
 const NAMES_FOR_SEEDS: usize = 12;
 /// Tests are compiled until so many in a row have not worked at base.
 const MOST_UNSUPPORTED_SEEDS: usize = 4;
@@ -86,20 +86,16 @@ impl Derivations {
                     return Err(WRONG_ANSWER);
                 };
                 self.take_reach(run, tried, tally);
-                let has_stood = confirm::suspects(run, &tried.suspects, ledger, tally);
-                let mut next = Vec::from_iter(
-                    (!has_stood && !tried.for_kernels.is_empty())
-                        .then(|| Piece::Kernels(tried.for_kernels.clone().into())),
-                );
-                if tried.ending == Ending::AtItsSuspects && !has_stood && *restarts < MOST_RESTARTS {
-                    let ignored =
-                        attempt.ignored.iter().chain(tried.suspects.iter().map(|it| &it.cause)).cloned().collect();
-                    next = vec![Piece::Try {
-                        attempt: Attempt { ignored, ..(**attempt).clone() }.into(),
-                        restarts: restarts + 1,
-                    }];
+                let settled = confirm::suspects(run, &tried.suspects, ledger, tally);
+                if tried.ending != Ending::AtItsSuspects {
+                    let kernels = (!tried.for_kernels.is_empty()).then(|| tried.for_kernels.clone().into());
+                    return Ok(Vec::from_iter(kernels.map(Piece::Kernels)));
                 }
-                Ok(next)
+                let mut rest = (**attempt).clone();
+                rest.ignored.extend(tried.suspects.iter().map(|it| it.cause.clone()));
+                rest.subjects.retain(|it| !settled.contains(&it.through) && !tried.broken_headers.contains(&it.header));
+                let goes_on = !rest.subjects.is_empty() && *restarts < MOST_RESTARTS;
+                Ok(Vec::from_iter(goes_on.then(|| Piece::Try { attempt: rest.into(), restarts: restarts + 1 })))
             }
             Piece::Kernels(uses) => kernels::examine(run, uses, ledger, tally).map(|()| Vec::new()),
             Piece::FindSeeds(inquiry) => match jobs::ask(run, inquiry.clone(), 0, ledger) {

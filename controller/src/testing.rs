@@ -72,7 +72,10 @@ impl Fixture {
             let manifest = format!("project = 'toy'\nsource = 'a.cu'\narch = ['sm_90']\nchecks = {checks:?}");
             write(&format!("cases/c{number:03}/case.toml"), &manifest);
         }
-        write("config.toml", "catalogues = ['cases']\n[projects.toy]\nrepo = './toy'\ninclude = ['include']");
+        write(
+            "config.toml",
+            "catalogues = ['cases']\n[projects.toy]\nrepo = './toy'\ninclude = ['include']\nderive = false",
+        );
         let config = Arc::new(Config::load(None, folder.path()).unwrap());
         let store = Store::open(folder.path(), &Places::default(), "").await.unwrap();
         let catalogue = Arc::new(Catalogue::load(config.clone(), store.clone()).unwrap());

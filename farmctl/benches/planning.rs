@@ -77,8 +77,10 @@ fn cpu_seconds(process: &Background) -> f64 {
 /// Returns the controller's milliseconds for each job, from the submission to the report.
 fn measure(builds: usize) -> f64 {
     let mut world = World::new();
-    world
-        .write("home/config.toml", "catalogues = ['../cases']\n[projects.toy]\nrepo = '../toy'\ninclude = ['include']");
+    world.write(
+        "home/config.toml",
+        "catalogues = ['../cases']\n[projects.toy]\nrepo = '../toy'\ninclude = ['include']\nderive = false",
+    );
     for number in 0..builds / BUILDS_PER_CASE {
         world.write(&format!("cases/c{number}/a.cu"), &format!("// Case {number}."));
         world.write(&format!("cases/c{number}/case.toml"), "project = 'toy'\nsource = 'a.cu'\nchecks = ['build']");

@@ -83,7 +83,10 @@ async fn measure(queued: usize, all_waits: &mut Vec<Duration>) -> [f64; 2] {
         .map(|case| format!("[cases.c{case}]\nproject = 'toy'\ncommand = ['true', '{case}']\nchecks = ['build']\n"));
     world.write(
         "home/config.toml",
-        &format!("[projects.toy]\nrepo = '../toy'\ninclude = ['include']\n{}", cases.collect::<String>()),
+        &format!(
+            "[projects.toy]\nrepo = '../toy'\ninclude = ['include']\nderive = false\n{}",
+            cases.collect::<String>()
+        ),
     );
     world.env.push(("FARM_DATABASE_URL", database.url()));
     let controller = world.controller();

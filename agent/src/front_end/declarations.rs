@@ -131,7 +131,7 @@ impl Walker {
         let is_in_a_template = around.is_in_a_template || !declaration.template.is_empty();
         let inside = Surroundings { is_barred: declaration.is_barred, is_in_a_template, friend_of: None };
         self.parsed.declarations.push(declaration);
-        if is_a_class(entity) {
+        if is_a_class(entity) || entity.get_kind() == Kind::EnumDecl && !entity.is_scoped() {
             self.walk(entity, &inside);
         }
     }
@@ -248,7 +248,7 @@ fn form_of(entity: Entity, around: &Surroundings) -> Option<Form> {
 
 fn spelling(own: clang::Type) -> String {
     let canonical = own.get_canonical_type().get_display_name();
-    let is_dependent = ["type-parameter-", "dependent type", "decltype"].iter().any(|sign| canonical.contains(sign));
+    let is_dependent = ["-parameter-", "dependent type", "decltype"].iter().any(|sign| canonical.contains(sign));
     let has_private_names = canonical.contains("::_") || canonical.starts_with('_') && !canonical.contains("int128");
     without_versions(&if is_dependent || has_private_names { own.get_display_name() } else { canonical }).into_owned()
 }

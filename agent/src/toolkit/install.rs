@@ -147,7 +147,7 @@ pub(super) fn clang(root: &Path) -> anyhow::Result<()> {
     install_environment(root, &Environment { name: format!("clang {CLANG}"), packages }, "600 MB")
 }
 
-fn conda() -> Option<&'static str> {
+pub(super) fn conda() -> Option<&'static str> {
     ["micromamba", "mamba", "conda"].into_iter().find(|name| which::which(name).is_ok())
 }
 

@@ -8,6 +8,7 @@ pub(crate) mod others;
 mod stamp;
 
 pub use options::{Options, version};
+pub use others::describe_clang;
 
 use anyhow::{Context, bail};
 use farm_model::{Arch, Compiler, Dialect, Toolchain};

@@ -36,15 +36,19 @@ impl OtherToolchains {
 
     /// The front end from which probes are derived, with `bin` and `lib` in its folder.
     pub fn clang(&self) -> Result<PathBuf, String> {
-        if let Some(own) = std::env::var_os("FARM_CLANG").filter(|folder| !folder.is_empty()) {
-            return Path::new(&own).canonicalize().map_err(|error| format!("FARM_CLANG names no folder: {error}"));
+        if let Some(own) = users_clang() {
+            return own;
         }
         self.unless_it_has_failed("clang".into(), || {
-            let root = self.folder.join(format!("clang-{}", install::CLANG));
+            let root = self.clang_folder();
             ensure!(self.may_install || install::is_complete(&root), "the agent was started with --no-install");
             install::clang(&root)?;
             Ok(root.canonicalize()?)
         })
+    }
+
+    fn clang_folder(&self) -> PathBuf {
+        self.folder.join(format!("clang-{}", install::CLANG))
     }
 
     fn unless_it_has_failed<T>(&self, name: String, provide: impl FnOnce() -> anyhow::Result<T>) -> Result<T, String> {
@@ -83,5 +87,21 @@ impl OtherToolchains {
         ensure!(self.may_install || install::is_complete(&root), "the agent was started with --no-install");
         install::environment(&root, environment)?;
         root.canonicalize().with_context(|| format!("cannot read {}", root.display()))
+    }
+}
+
+fn users_clang() -> Option<Result<PathBuf, String>> {
+    let own = PathBuf::from(std::env::var_os("FARM_CLANG").filter(|folder| !folder.is_empty())?);
+    Some(own.canonicalize().map_err(|error| format!("FARM_CLANG is {}: {error}", own.display())))
+}
+
+/// Where clang is or will come from, or why there will be none. This installs nothing.
+pub fn describe_clang(toolkit_folder: &Path) -> Result<String, String> {
+    let root = OtherToolchains::new(toolkit_folder, false).clang_folder();
+    match (users_clang(), install::conda()) {
+        (Some(own), _) => own.map(|folder| folder.display().to_string()),
+        _ if install::is_complete(&root) => Ok(root.display().to_string()),
+        (None, Some(conda)) => Ok(format!("none yet: the first check installs it with {conda}")),
+        (None, None) => Err("none, so no probes come from a change: install micromamba, or set FARM_CLANG".into()),
     }
 }

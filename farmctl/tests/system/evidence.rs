@@ -56,7 +56,9 @@ fn a_script_that_fails_on_both_sides_for_want_of_a_gpu_is_no_pass() {
 #[test]
 fn a_change_to_a_linked_archive_alone_is_seen() {
     let world = World::new();
-    world.configure("[projects.linked]\nrepo = '../toy'\ninclude = ['include']\nfolders = ['include', 'lib']");
+    world.configure(
+        "[projects.linked]\nrepo = '../toy'\ninclude = ['include']\nfolders = ['include', 'lib']\nderive = false",
+    );
     world.write("links/case.cpp", &ASKS.replace("#include <toy/toy.h>", "int answer();"));
     let manifest = "project = 'linked'\nsource = 'case.cpp'\narch = ['sm_90']\nflags = ['-Ltree/lib', '-lanswer']";
     world.write("links/case.toml", manifest);

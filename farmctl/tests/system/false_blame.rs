@@ -25,7 +25,10 @@ fn a_rename_does_not_make_an_old_assertion_or_error_new() {
 fn a_flag_keeps_its_value_through_every_step() {
     let world = World::new();
     let flags = "flags = ['-Xptxas', '-O3', '-Xlinker', '-x']";
-    world.write("home/config.toml", &format!("[projects.toy]\nrepo = '../toy'\ninclude = ['include']\n{flags}"));
+    world.write(
+        "home/config.toml",
+        &format!("[projects.toy]\nrepo = '../toy'\ninclude = ['include']\nderive = false\n{flags}"),
+    );
     world.case("flagged", &format!("__global__ void idle() {{}}\n{ASKS}"), "flags = ['-O2']\nchecks = ['host-run']");
     assert_eq!(world.json("run --project toy --rev HEAD --case flagged", 0)["verdict"], "clean");
 }

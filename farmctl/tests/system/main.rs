@@ -13,6 +13,7 @@ mod cluster;
 mod coverage;
 mod damage;
 mod dashboard;
+mod derived;
 mod drivers;
 mod dsl;
 mod evidence;

@@ -19,7 +19,7 @@ inline void launch(int* out) { kernel<<<GRID, 256>>>(out); }
 
 fn library_world() -> World {
     let world = World::new();
-    world.configure("[projects.two]\nrepo = '../toy'\ninclude = ['first', 'include']");
+    world.configure("[projects.two]\nrepo = '../toy'\ninclude = ['first', 'include']\nderive = false");
     world.write("k/k.cu", KERNEL);
     world.write("k/case.toml", "project = 'two'\nsource = 'k.cu'\narch = ['sm_90']\nchecks = ['run']");
     world.commit(&[
@@ -102,7 +102,9 @@ fn a_changed_kernel_is_explained_and_a_new_stack_is_a_note_unless_the_project_is
     let on_stack = LIBRARY.replace("* 3;", "* 3; volatile int own[64]; own[*out] = 1;");
     let report = change(&world, &[("include/toy/toy.h", &on_stack)], "", 0);
     assert_eq!(report["notes"][0], "toy::kernel in k on sm_90: Now uses 256 bytes of stack.");
-    world.configure("[projects.two]\nrepo = '../toy'\ninclude = ['first', 'include']\nstrict_resources = true");
+    world.configure(
+        "[projects.two]\nrepo = '../toy'\ninclude = ['first', 'include']\nderive = false\nstrict_resources = true",
+    );
     let report = change(&world, &[("include/toy/toy.h", &on_stack)], "", 1);
     assert_eq!(listed(&report, "findings", "status title function"), ["new Now uses 256 bytes of stack toy::kernel"]);
 }

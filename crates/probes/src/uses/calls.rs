@@ -17,6 +17,7 @@ const FOR_SORTED_ITEMS: &str = "bound search merge set sorted include equal";
 impl<'a> Writer<'a> {
     pub fn write(&mut self, target: &Target<'a>) -> Result<(), Lacks> {
         self.keeps_items_sorted = roles::has_word(&target.name(), FOR_SORTED_ITEMS);
+        self.subject = target.name();
         self.code.place = Place::Anywhere;
         self.code.subject = match *target {
             Target::Call(function) => {
@@ -53,7 +54,7 @@ impl<'a> Writer<'a> {
     }
 
     fn of_type(&mut self, declaration: &'a Declaration) -> Result<String, Lacks> {
-        self.is_about_types = !self.has_objects(declaration);
+        self.is_about_types = !self.has_objects(&declaration.qualified());
         let instance = self.instance(declaration)?;
         Ok(match &declaration.form {
             Form::Enum { enumerators } if !enumerators.is_empty() => {
@@ -68,8 +69,8 @@ impl<'a> Writer<'a> {
     }
 
     /// A trait has none.
-    fn has_objects(&self, class: &Declaration) -> bool {
-        let members = self.materials.api.members(&class.qualified());
+    pub fn has_objects(&self, class: &str) -> bool {
+        let members = self.materials.api.members(class);
         members.iter().any(|it| it.membership == Membership::Member && !matches!(it.form, Form::Alias { .. }))
     }
 
@@ -78,7 +79,7 @@ impl<'a> Writer<'a> {
         self.scope = class.qualified();
         let Some(constructor) = constructor else {
             let fields = self.materials.api.fields(&self.scope);
-            let counts = if self.has_objects(class) { &[fields.len(), 0, 1, 2, 3, 4][..] } else { &[0] };
+            let counts = if self.has_objects(&class.qualified()) { &[fields.len(), 0, 1, 2, 3, 4][..] } else { &[0] };
             let mut values = Vec::new();
             for place in 0..self.choose.one_of("values", counts) {
                 match fields.get(place).filter(|field| !field.spelling.ends_with(']')) {
@@ -116,7 +117,7 @@ impl<'a> Writer<'a> {
         let is_a_type = matches!(member.form, Form::Alias { .. } | Form::Enum { .. });
         let needs_an_object = member.membership != Membership::Static && !is_a_type;
         if !needs_an_object {
-            self.is_about_types = !self.has_objects(class);
+            self.is_about_types = !self.has_objects(&class.qualified());
             let is_nested = class.class().is_some_and(|it| it.is_in_a_template);
             // The search for the arguments of a class with objects has been done for its constructors.
             let owner = if is_nested || self.materials.pool.count(&class.qualified()) > 0 && !self.is_about_types {

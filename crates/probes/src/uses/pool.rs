@@ -9,7 +9,7 @@ use std::{
 const MOST_OF_A_CLASS: usize = 64;
 const MOST_OBSERVERS: usize = 10;
 /// A longer set-up is too hard to read in a report.
-const MOST_STATEMENTS: usize = 9;
+const MOST_STATEMENTS: usize = 13;
 
 /// How values of one type are made.
 #[derive(Clone)]

@@ -38,7 +38,7 @@ const NEEDED: u32 = 0;
 const OF_OBSERVERS: u32 = 2;
 const WELCOME: u32 = 3;
 /// Of the subjects' time.
-const SHARE_OF_SUPPORT: f64 = 0.4;
+const SHARE_OF_SUPPORT: f64 = 0.3;
 const SECONDS_FOR_A_BATCH: f64 = 3.0;
 
 pub struct Candidate {
@@ -105,6 +105,8 @@ struct Group<'a> {
     distance: u32,
     seconds: f64,
     tried: usize,
+    has_worked: bool,
+    /// Counted once the targets that are nearest to the change have had their try.
     working_batches: usize,
     has_reached: bool,
     is_closed: bool,
@@ -181,9 +183,14 @@ impl<'a> Group<'a> {
 
     /// The group that is owed most goes next. Each gets a first batch before any gets much more.
     fn debt(&self) -> f64 {
-        let weight =
-            1.4_f64.powi(self.distance as i32) * if self.has_reached || self.working_batches == 0 { 1.0 } else { 4.0 };
-        (self.seconds + 0.05) * weight
+        let doubt = match (self.has_reached, self.has_worked) {
+            (true, _) => 1.0,
+            (false, false) => 1.5,
+            // Its objects are made, and its changed members come next.
+            (false, true) if self.working_batches == 0 => 0.2,
+            (false, true) => 4.0,
+        };
+        (self.seconds + 0.05) * 1.4_f64.powi(self.distance as i32) * doubt
     }
 
     fn batch_size(&self) -> usize {
@@ -415,7 +422,12 @@ impl<'a> Search<'a> {
         }
         group.seconds += lesson.seconds;
         group.has_reached |= lesson.has_reached;
-        group.working_batches += usize::from(!lesson.facts.is_empty());
+        group.has_worked |= !lesson.facts.is_empty();
+        let has_tried_the_nearest = group
+            .targets
+            .iter()
+            .all(|it| it.distance > 0 || it.tried > 0 || it.waiting == Waiting::NoLonger && !it.is_open(&self.pool));
+        group.working_batches += usize::from(!lesson.facts.is_empty() && has_tried_the_nearest);
         let has_failed_to_reach = !group.has_reached && group.distance > 0 && group.working_batches >= BATCHES_TO_REACH;
         group.is_closed |= has_failed_to_reach && batch.subject.is_some();
         *self.group(batch.subject) = group;

@@ -109,13 +109,21 @@ impl<'a> Writer<'a> {
                 )
             }
             Role::Object => {
-                let any = || self.materials.pool.specimens.keys().cloned().collect();
-                let classes = if classes.is_empty() { any() } else { classes };
+                let classes = if classes.is_empty() { self.likely_classes() } else { classes };
                 let specimen = self.specimen(&format!("{question} object"), &classes, "")?;
                 self.code.headers.extend(specimen.code.headers.iter().cloned());
                 maker(specimen.type_name.clone(), Make::Object(specimen))
             }
         }
+    }
+
+    /// For a type of which nothing is known: the siblings of the subject, as `x_view` is one of `y_view`, or else any.
+    fn likely_classes(&self) -> Vec<String> {
+        let family = roles::words_in(last_name(&self.subject)).pop().unwrap_or_default();
+        let mut classes = self.classes_with_word(&family, MOST_CLASSES + 1);
+        classes.retain(|class| *class != self.subject && self.has_objects(class));
+        classes.extend(self.materials.pool.specimens.keys().cloned());
+        classes
     }
 
     /// The first type without a role is the use's element. Later ones are the same unless chosen otherwise.
@@ -135,7 +143,8 @@ impl<'a> Writer<'a> {
         if let Some(range) = self.open_range.as_ref().filter(|_| roles::has_word(type_name, "sent sentinel end")) {
             return Ok(Maker { type_name: range.type_name.clone(), make: Make::Iterator { item } });
         }
-        let own = self.classes_with_word("iterator", usize::MAX);
+        let mut own = self.classes_with_word("iterator", usize::MAX);
+        own.retain(|class| self.has_objects(class) && !class.contains("insert") && !class.contains("stream"));
         self.wanted.extend(own.iter().cloned());
         let pool = &self.materials.pool.specimens;
         let specimens: Vec<_> = own.iter().filter_map(|class| pool.get(class)).collect();

@@ -25,6 +25,8 @@ pub struct Writer<'a> {
     pub materials: Materials<'a>,
     pub choose: Chooser<'a>,
     pub code: Use,
+    /// The public name that it uses.
+    pub subject: String,
     /// The type of the numbers or objects that the use is about.
     pub element: Option<String>,
     pub bindings: Bindings,
@@ -58,6 +60,7 @@ impl<'a> Writer<'a> {
             materials,
             choose,
             code: Use::default(),
+            subject: String::new(),
             element: None,
             bindings: Bindings::new(),
             template: Vec::new(),

@@ -8,8 +8,6 @@ use farm_model::{
 };
 use std::collections::BTreeSet;
 
-/// The share of a run's cores and time that goes to derived uses while other probes want them too.
-const SHARE: f64 = 0.5;
 const MOST_JOBS: usize = 8;
 const SUBJECTS_OF_A_JOB: usize = 6;
 const MOST_SWITCHES: usize = 2;
@@ -17,6 +15,12 @@ const LEAST_SECONDS: f64 = 30.0;
 const MOST_SECONDS: f64 = 240.0;
 /// Of the time that is left. The rest is for confirming what a job finds.
 const MOST_OF_THE_TIME: f64 = 0.65;
+
+/// Of a run's cores and time. Derived uses have them all, unless some entry point leads to the change too.
+pub(super) fn share(run: &Run, map: &ChangeMap) -> f64 {
+    let mut entries = run.review.sweep.iter().flat_map(|sweep| &sweep.entries);
+    if entries.any(|entry| map.distances.contains_key(entry.subject())) { 0.5 } else { 1.0 }
+}
 
 pub(super) fn of(run: &Run, map: &ChangeMap) -> Vec<Attempt> {
     let derivation = derivation(run);
@@ -33,7 +37,7 @@ pub(super) fn of(run: &Run, map: &ChangeMap) -> Vec<Attempt> {
     if map.subjects.is_empty() {
         return Vec::new();
     }
-    let jobs = ((SHARE * f64::from(run.fleet.build_slots)) as usize).clamp(1, MOST_JOBS);
+    let jobs = ((share(run, map) * f64::from(run.fleet.build_slots)) as usize).clamp(1, MOST_JOBS);
     let groups: Vec<_> = map.subjects.chunks(map.subjects.len().div_ceil(jobs).max(SUBJECTS_OF_A_JOB)).collect();
     // The nearest subjects get the jobs that are left over.
     let shards = (jobs + 1 - groups.len()) as u32;
@@ -47,10 +51,9 @@ pub(super) fn of(run: &Run, map: &ChangeMap) -> Vec<Attempt> {
     all
 }
 
-/// For one of so many jobs.
-pub(super) fn seconds(now: &Situation, attempt: &Attempt, jobs: usize) -> u32 {
+pub(super) fn seconds(now: &Situation, attempt: &Attempt, share_of_a_job: f64) -> u32 {
     let left = now.budget.time_left().unwrap_or_default().as_secs_f64();
-    let fair = SHARE * left * f64::from(now.run.fleet.build_slots) / jobs as f64;
+    let fair = share_of_a_job * left * f64::from(now.run.fleet.build_slots);
     let is_switched = attempt.flags.len() > derivation(now.run).assertions.len();
     let wanted = if is_switched {
         fair / 3.0

@@ -38,7 +38,7 @@ pub(super) fn sources(run: &Run) -> Vec<Box<dyn WorkSource>> {
         pieces: vec![Piece::Map],
         due: vec![0],
         in_turn: VecDeque::new(),
-        attempts: 0,
+        share_of_an_attempt: 0.0,
         unsupported_seeds: 0,
         tallies: BTreeMap::new(),
         reached: Reached::default(),
@@ -61,7 +61,7 @@ struct Derivations {
     pieces: Vec<Piece>,
     due: Vec<Part>,
     in_turn: VecDeque<Part>,
-    attempts: usize,
+    share_of_an_attempt: f64,
     unsupported_seeds: usize,
     /// Of the parts that have finished.
     tallies: BTreeMap<Part, Tally>,
@@ -81,7 +81,7 @@ impl Derivations {
         match piece {
             Piece::Map => Ok(self.take_map(run, jobs::map_of(run, ledger)?)),
             Piece::Try { attempt, restarts } => {
-                let seconds = attempts::seconds(now, attempt, self.attempts);
+                let seconds = attempts::seconds(now, attempt, self.share_of_an_attempt);
                 let Derived::Tried(tried) = jobs::ask(run, Inquiry::Try((**attempt).clone()), seconds, ledger)? else {
                     return Err(WRONG_ANSWER);
                 };
@@ -111,7 +111,7 @@ impl Derivations {
         self.reached.changed = Some(map.changed.clone());
         self.reached.unparsed.clone_from(&map.unparsed);
         let attempts = attempts::of(run, map);
-        self.attempts = attempts.len();
+        self.share_of_an_attempt = attempts::share(run, map) / attempts.len().max(1) as f64;
         let mut pieces: Vec<_> =
             attempts.into_iter().map(|attempt| Piece::Try { attempt: attempt.into(), restarts: 0 }).collect();
         let old = map.subjects.iter().filter(|subject| !subject.is_new);

@@ -198,12 +198,12 @@ impl Trier<'_> {
                 compares_values: candidate.has_a_specified_value,
                 minds_special_values: self.minds_special_values,
             };
-            losses.extend(at_base.facts[&number].loss(facts, candidate.code.is_a_type, comparison).map(
-                |loss| match loss {
-                    Loss::End { .. } if at_head.lacks_symbols && !at_base.lacks_symbols => (number, Loss::Link),
-                    loss => (number, loss),
-                },
-            ));
+            let old = &at_base.facts[&number];
+            let is_unlinked =
+                at_head.lacks_symbols && !at_base.lacks_symbols && old.has_ended_well() && !facts.has_ended_well();
+            let loss =
+                if is_unlinked { Some(Loss::Link) } else { old.loss(facts, candidate.code.is_a_type, comparison) };
+            losses.extend(loss.map(|loss| (number, loss)));
         }
         losses
     }

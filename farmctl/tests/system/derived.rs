@@ -38,12 +38,13 @@ fn check(world: &World, more: &str, status: i32) -> Value {
 
 /// The subject and the lost fact of each finding, or else its case.
 fn losses(report: &Value) -> Vec<String> {
-    let of = |finding: &Value| match finding["derived"]["subject"].as_str() {
-        Some(subject) => format!("{subject} {}", finding["derived"]["fact"].as_str().unwrap()),
+    let of = |finding: &Value| match finding["use"]["subject"].as_str() {
+        Some(subject) => format!("{subject} {}", finding["use"]["fact"].as_str().unwrap()),
         None => finding["case"].as_str().unwrap().to_owned(),
     };
     let mut all: Vec<_> = report["findings"].as_array().unwrap().iter().map(of).collect();
     all.sort();
+    all.dedup();
     all
 }
 
@@ -72,7 +73,7 @@ fn what_a_use_loses_at_compile_time_is_found() {
 
 #[test]
 #[ignore = "needs micromamba, for clang"]
-fn what_a_use_loses_when_it_runs_is_found_and_repeats_without_the_farm() {
+fn what_a_use_loses_when_it_runs_is_found_and_its_command_repeats_it() {
     let world = world_with(&[
         Edit { code: "inline int level(int x) { return x < 1000 ? 0 : 1; }", old: "<", new: "<=" },
         Edit {
@@ -96,6 +97,12 @@ fn what_a_use_loses_when_it_runs_is_found_and_repeats_without_the_farm() {
     let report = check(&world, "", 1);
     assert_eq!(losses(&report), ["lib::Handle value", "lib::level value", "lib::start links", "lib::visit lifetimes"]);
     assert_has(&world.farmctl("show").stdout, "lib::level(a);  // 1 at base");
+
+    let of_level = report["findings"].as_array().unwrap().iter().find(|it| it["use"]["subject"] == "lib::level");
+    world.write("repeat.sh", &of_level.unwrap()["reproduce"]["farm"].as_str().unwrap().replace("farmctl", FARMCTL));
+    let repeated = finish(world.command("bash", "repeat.sh"));
+    assert_eq!(repeated.status, 1, "{}{}", repeated.stdout, repeated.stderr);
+    assert_has(&repeated.stdout, "the result of lib::level is 0 instead of 1");
 }
 
 #[test]
@@ -159,10 +166,10 @@ fn surroundings_come_from_the_changed_lines() {
             old: "2",
             new: "3",
         },
-        Edit { code: "inline int plain() { return 1; }", old: "inline", new: "__host__ inline" },
+        Edit { code: "inline int plain() { return 1; }", old: "1", new: "0b1" },
     ]);
     let found = losses(&check(&world, "", 1)).join("\n");
-    for part in ["macro-FAST", "lib::step value", "surroundings=c++"] {
+    for part in ["macro-FAST", "lib::step value", "surroundings=c++11"] {
         assert_has(&found, part);
     }
 }

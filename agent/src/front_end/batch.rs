@@ -8,6 +8,7 @@ use crate::{
 use anyhow::ensure;
 use farm_model::{
     LineTable,
+    derived::BASE,
     folders::CASE,
     text::{decoded, one_line, words},
 };
@@ -95,8 +96,11 @@ impl Bench<'_, '_> {
             let Some(mut errors) = self.compile(tree, &part, reach).await? else {
                 screened.facts.extend(part.keys().map(|&number| (number, Facts::default())));
                 self.add_reach(tree, reach, &mut screened)?;
-                if part.values().any(|code| code.runs()) {
-                    self.link_and_run(tree, &mut screened).await?;
+                let has_failed =
+                    part.values().any(|code| code.runs()) && !self.link_and_run(tree, &mut screened).await?;
+                if has_failed && tree == BASE {
+                    // A use that cannot be run shows too little to count.
+                    screened.facts.retain(|number, _| !part.contains_key(number));
                 }
                 continue;
             };
@@ -152,7 +156,8 @@ impl Bench<'_, '_> {
         Ok(())
     }
 
-    async fn link_and_run(&mut self, tree: &str, screened: &mut Screened) -> anyhow::Result<()> {
+    /// False if they do not link.
+    async fn link_and_run(&mut self, tree: &str, screened: &mut Screened) -> anyhow::Result<bool> {
         let program = format!("./{tree}-{}", screened.programs.len());
         let mut command =
             [self.clang.command(), words(&format!("-fsanitize=address -shared-libasan main.o uses.o -o {program}"))]
@@ -160,21 +165,27 @@ impl Bench<'_, '_> {
         command.extend(self.clang.search_paths().chain(self.workspace.toolkit.library_flags()));
         command.extend(words("-Wl,--as-needed -lcudart -pthread -Wl,--warn-unresolved-symbols"));
         let linked = self.run(command, None).await?;
-        screened.lacks_symbols |= linked.output.contains("undefined reference");
-        if linked.end == End::Exited(0) {
-            for (number, facts) in self.facts_of(&program, FILLS[0]).await? {
-                screened.facts.entry(number).and_modify(|known| *known = facts);
-            }
-            screened.programs.push(program);
+        screened.lacks_symbols |= linked.end != End::Exited(0) || linked.output.contains("undefined reference");
+        if linked.end != End::Exited(0) {
+            self.workspace.note(&format!("the uses do not link: {}", one_line(&linked.output, 600)));
+            return Ok(false);
         }
-        Ok(())
+        for (number, facts) in self.facts_of(&program, FILLS[0]).await? {
+            screened.facts.entry(number).and_modify(|known| *known = facts);
+        }
+        screened.programs.push(program);
+        Ok(true)
     }
 
     pub async fn facts_of(&mut self, program: &str, fill: u8) -> anyhow::Result<BTreeMap<usize, Facts>> {
         self.workspace.discard("facts")?;
         let command =
             [program.to_owned(), fill.to_string()].into_iter().chain(self.numbers.iter().map(f64::to_string)).collect();
-        self.run(command, Some(("ASAN_OPTIONS".into(), format!("{ASAN_OPTIONS}:malloc_fill_byte={fill}")))).await?;
+        let ran =
+            self.run(command, Some(("ASAN_OPTIONS".into(), format!("{ASAN_OPTIONS}:malloc_fill_byte={fill}")))).await?;
+        if ran.end != End::Exited(0) {
+            self.workspace.note(&format!("the uses have not all run: {:?} {}", ran.end, one_line(&ran.output, 600)));
+        }
         Ok(facts::read(&self.workspace.read_text("facts").unwrap_or_default()))
     }
 }

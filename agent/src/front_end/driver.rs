@@ -10,8 +10,8 @@ use std::{
     process::Command,
 };
 
-/// clang includes this header of cuRAND, and does not need it.
-const STAND_IN: &str = "stand-ins/curand_mtgp32_kernel.h";
+/// clang includes these headers, which a toolkit may lack, and does not need them.
+const STAND_INS: [&str; 2] = ["stand-ins/curand_mtgp32_kernel.h", "stand-ins/texture_fetch_functions.h"];
 /// The uses are written in this dialect or a later one.
 const OLDEST_STANDARD: &str = "-std=c++17";
 
@@ -44,7 +44,7 @@ impl Clang {
         };
         let libgcc = printed_path(&workspace.toolkit.host_compiler, "-print-libgcc-file-name");
         let gcc = libgcc.filter(|it| it.ends_with("libgcc.a")).and_then(|it| Some(it.parent()?.to_owned()));
-        workspace.write(STAND_IN, b"")?;
+        STAND_INS.iter().try_for_each(|path| workspace.write(path, b""))?;
         Ok(Ok(Self {
             program: program.to_string_lossy().into_owned(),
             root,

@@ -26,6 +26,9 @@ pub(super) async fn map(
     let mapper = Mapper::new(&project, &base, &head, paths);
     let at_head = parse(workspace, clang, TREE, &mapper.headers_at_head(), paths).await?;
     let at_base = parse(workspace, clang, BASE, &mapper.headers_at_base(&at_head), paths).await?;
+    for (path, error) in &at_base.errors {
+        workspace.note(&format!("clang cannot parse {path} at base: {error}"));
+    }
     let Mapped { map, declarations } = tokio::task::block_in_place(|| mapper.map(at_base, at_head));
     for subject in &map.subjects {
         workspace.note(&format!("{} uses {}, at a distance of {}", subject.name, subject.through, subject.distance));

@@ -139,7 +139,8 @@ fn install_environment(root: &Path, environment: &Environment, size: &str) -> an
     once(root, &environment.name, size, || create(root, environment, ProgressBar::hidden(), advice))
 }
 
-pub(crate) const CLANG: u32 = 22;
+/// clang 22 refuses deduction guides for the host alone, which libcu++ has had.
+pub(crate) const CLANG: u32 = 21;
 
 /// Installs clang with its library and its sanitizers.
 pub(super) fn clang(root: &Path) -> anyhow::Result<()> {

@@ -58,16 +58,22 @@ impl<'a> IncludeGraph<'a> {
     /// How many `#include`s lead to a file, from each file that has a way there. One between files of the same name,
     /// as from `sort.h` to `detail/sort.inl`, stays within one subject and is not counted.
     pub fn distances_to(&self, file: &'a str) -> HashMap<&'a str, u32> {
+        self.distances_within(file, u32::MAX)
+    }
+
+    pub fn distances_within(&self, file: &'a str, farthest: u32) -> HashMap<&'a str, u32> {
         let stem = |path: &'a str| file_name(path).split('.').next();
         let mut distances = HashMap::new();
         let mut queue = VecDeque::from([(file, 0)]);
         while let Some((nearer, distance)) = queue.pop_front() {
-            if distances.contains_key(nearer) {
+            if distance > farthest || distances.contains_key(nearer) {
                 continue;
             }
             distances.insert(nearer, distance);
-            for &includer in self.includers.get(nearer).into_iter().flatten() {
-                match stem(includer) == stem(nearer) {
+            let own_stem = stem(nearer);
+            for &includer in self.includers.get(nearer).into_iter().flatten().filter(|it| !distances.contains_key(**it))
+            {
+                match stem(includer) == own_stem {
                     true => queue.push_front((includer, distance)),
                     false => queue.push_back((includer, distance + 1)),
                 }

@@ -47,15 +47,36 @@ impl<'a> PublicHeaders<'a> {
     /// Those that include the file, each with its distance, the nearest first. Among equals, one that the file's path
     /// names goes first: `utility` for `__utility/swap.h`.
     pub fn leading_to(&self, path: &'a str) -> Vec<(u32, &'a str)> {
+        self.leading_within(path, u32::MAX)
+    }
+
+    /// The first of those.
+    pub fn best_for(&self, path: &'a str) -> Option<&'a str> {
+        // Most files have one close by, and a way through the whole library for each would take long.
+        [0, 2, u32::MAX].into_iter().find_map(|farthest| Some(self.leading_within(path, farthest).first()?.1))
+    }
+
+    /// Those that surely include it. A header elsewhere may name it under an `#if` that is false, as for a back end.
+    pub fn of_the_same_part(&self, path: &'a str) -> Vec<&'a str> {
+        let is_beside = |name: &&str| {
+            name.rsplit_once('/').is_some_and(|(folder, _)| folder.contains('/') && path.contains(folder))
+        };
+        let all = self.leading_to(path).into_iter().map(|(_, name)| name);
+        all.filter(is_beside).chain(self.names.get(path).copied()).collect()
+    }
+
+    fn leading_within(&self, path: &'a str, farthest: u32) -> Vec<(u32, &'a str)> {
         let is_named = |name: &str| {
             let stem = file_name(name).split('.').next().unwrap_or_default();
             path.split(['/', '.']).any(|part| part.trim_start_matches('_') == stem)
         };
-        let distances = self.graph.distances_to(path);
+        let distances = self.graph.distances_within(path, farthest);
         let mut headers: Vec<_> =
             distances.iter().filter_map(|(path, &distance)| Some((distance, *self.names.get(path)?))).collect();
         let top = |name: &str| path.contains(&format!("{}/", name.rsplit_once('/').map_or("", |(folder, _)| folder)));
-        headers.sort_by_key(|&(distance, name)| (distance + u32::from(!is_named(name)), !top(name), name.len(), name));
+        headers.sort_by_cached_key(|&(distance, name)| {
+            (distance + u32::from(!is_named(name)), !top(name), name.len(), name)
+        });
         headers
     }
 

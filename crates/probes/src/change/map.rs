@@ -66,7 +66,7 @@ impl<'a> Side<'a> {
             let Some(path) = self.path(&declaration.span.file).filter(|path| !project.lists_as_private(path)) else {
                 continue;
             };
-            let header = header_of.entry(path).or_insert_with(|| self.headers.leading_to(path).first().map(|it| it.1));
+            let header = header_of.entry(path).or_insert_with(|| self.headers.best_for(path));
             declaration.header = header.unwrap_or_default().to_owned();
         }
         let read: BTreeSet<_> = declarations
@@ -97,9 +97,7 @@ impl<'a> Mapper<'a> {
     fn own_headers(&self, side: &Side<'a>) -> Vec<&'a str> {
         let mut seen = HashSet::new();
         let paths = self.change.iter().filter_map(|file| side.path(&file.path));
-        let nearest = paths.filter_map(|path| {
-            side.headers.leading_to(path).first().map(|it| it.1).or(side.headers.graph.name_of(path))
-        });
+        let nearest = paths.filter_map(|path| side.headers.best_for(path).or(side.headers.graph.name_of(path)));
         nearest.filter(|name| is_plain_header_name(name) && seen.insert(*name)).collect()
     }
 
@@ -207,13 +205,13 @@ impl<'a> Mapper<'a> {
         added.iter().for_each(|it| add_subject(&mut subjects, it, 0, it, true));
         let mut subjects: Vec<_> = subjects.into_values().collect();
         subjects.sort_by_key(|subject| (subject.is_new, subject.distance));
-        let with_errors: HashSet<_> = at_base
+        let lack_a_file: HashSet<_> = at_base
             .errors
-            .keys()
-            .flat_map(|path| self.base.headers.leading_to(path))
-            .map(|(_, header)| header)
+            .iter()
+            .filter(|(_, error)| error.ends_with("file not found"))
+            .flat_map(|(path, _)| self.base.headers.of_the_same_part(path))
             .collect();
-        subjects.retain(|subject| subject.distance == 0 || !with_errors.contains(subject.header.as_str()));
+        subjects.retain(|subject| subject.distance == 0 || !lack_a_file.contains(subject.header.as_str()));
         keep_some_for_each_cause(&mut subjects);
 
         let mut changed = self.describe(new, &changed_at_head, is_new);

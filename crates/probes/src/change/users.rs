@@ -99,7 +99,9 @@ impl<'a> Users<'a> {
             let length = |user: &Declaration| match user {
                 _ if user.span.file == used.span.file => Some(STEP),
                 // A function often hands on to its namesake, perhaps through a header that a macro names.
-                _ if user.name == used.name && root(&user.scope) == root(&used.scope) => Some(STEP),
+                _ if user.name == used.name && used.class().is_none() && root(&user.scope) == root(&used.scope) => {
+                    Some(STEP)
+                }
                 _ if sees_it(user) => Some(usual),
                 _ => (namesakes <= 2).then_some(usual + STEP),
             };

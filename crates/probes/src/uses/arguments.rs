@@ -159,6 +159,13 @@ impl Writer<'_> {
             return Argument::temporary(end);
         }
         match &maker.make {
+            // The library's own iterator may give a tuple, say.
+            Make::Element
+                if let Some(own) = self.own_iterator.clone().filter(|_| self.choose.number("item", 2, false) == 0) =>
+            {
+                let statement = format!("typename std::iterator_traits<decltype({own})>::value_type {{}} = *{own};");
+                Argument::variable(self.declare(&statement))
+            }
             Make::Element => Argument::variable(self.variable_of(type_name, None, false)),
             Make::Count => Argument::variable(self.number(type_name, if name.is_empty() { "index" } else { name })),
             Make::Functor if type_name.contains("WithState") => {
@@ -174,6 +181,7 @@ impl Writer<'_> {
             Make::Object(specimen) => {
                 let variable = self.bring(specimen);
                 if specimen.class.contains("iterator") {
+                    self.own_iterator.get_or_insert_with(|| variable.clone());
                     let length = self.choose.one_of(&format!("{question} length"), &[3, 0]);
                     let [middle, end] = [length / 2, length].map(|count| format!("{variable} + {count}"));
                     self.open_range = Some(OpenRange { type_name: type_name.clone(), middle, end, length });

@@ -1,5 +1,6 @@
 //! What the changed lines suggest as values.
 
+use super::roles;
 use crate::change::names;
 use farm_model::{ChangedFile, Files};
 use std::collections::BTreeSet;
@@ -13,6 +14,8 @@ const SIGNS_OF_SPECIAL_VALUES: [&str; 6] = ["nan", "inf", "finite", "signbit", "
 pub struct Hints {
     pub numbers: Vec<f64>,
     pub names: BTreeSet<String>,
+    /// The words in the names of the changed files' folders, which may tell a back end.
+    pub folders: BTreeSet<String>,
 }
 
 impl Hints {
@@ -27,13 +30,24 @@ impl Hints {
         }
         let numbers =
             words.iter().filter_map(|word| names::number(word)).filter(|number| *number > 1.0 || number.fract() > 0.0);
-        Self { numbers: numbers.take(MOST_NUMBERS).collect(), names: words.into_iter().map(String::from).collect() }
+        let folders =
+            paths.iter().filter_map(|path| path.rsplit_once('/')).flat_map(|(folder, _)| roles::words_in(folder));
+        Self {
+            numbers: numbers.take(MOST_NUMBERS).collect(),
+            names: words.into_iter().map(String::from).collect(),
+            folders: folders.filter(|word| word != "detail" && word != "system").collect(),
+        }
     }
 
     /// The whole numbers up to a limit, each with its neighbours.
     pub fn sizes(&self, most: usize) -> Vec<usize> {
         let whole = self.numbers.iter().filter(|number| number.fract() == 0.0 && **number <= most as f64);
         whole.take(4).flat_map(|&number| [number as usize, number as usize + 1, number as usize - 1]).collect()
+    }
+
+    /// How much a name, such as that of an execution policy, has to do with the changed files' folders.
+    pub fn affinity(&self, name: &str) -> usize {
+        BTreeSet::from_iter(roles::words_in(name)).intersection(&self.folders).count()
     }
 
     pub fn toolkit_types(&self) -> impl Iterator<Item = (&'static str, &'static str)> {

@@ -164,7 +164,8 @@ fn includes(headers: &BTreeSet<String>, code: &str) -> String {
         () if code.contains("user::") => Some("farm/user.h"),
         () => None,
     };
-    let standard = ["type_traits", "utility"].into_iter().filter(|_| own.is_none() && code.contains("std::"));
+    let standard =
+        ["iterator", "type_traits", "utility"].into_iter().filter(|_| own.is_none() && code.contains("std::"));
     let all = headers.iter().map(String::as_str).chain(own).chain(standard);
     all.map(|header| format!("#include <{header}>\n")).collect::<String>() + "\n"
 }

@@ -25,6 +25,8 @@ const TRIES_TO_MEND: usize = 120;
 const TRIES_OF_THE_CHANGED: usize = 600;
 const TRIES_OF_OTHERS: usize = 60;
 const TRIES_OF_MAKERS: usize = 24;
+const FIRST_GUESSES: usize = 4;
+const FIRST_VARIATIONS: usize = 11;
 /// So many working uses of a target have each of their choices varied. After that, choices are varied by chance.
 const VARIED_IN_FULL: usize = 2;
 /// A subject whose working uses have not reached the change after so many batches is dropped.
@@ -39,6 +41,8 @@ const OF_OBSERVERS: u32 = 2;
 const WELCOME: u32 = 3;
 /// Of the subjects' time.
 const SHARE_OF_SUPPORT: f64 = 0.3;
+const FIRST_SECONDS_OF_SUPPORT: f64 = 4.0;
+const SUPPORTING_USES_IN_A_BATCH: usize = 40;
 const SECONDS_FOR_A_BATCH: f64 = 3.0;
 
 pub struct Candidate {
@@ -123,6 +127,7 @@ pub struct Search<'a> {
     /// Each with whether it was only for support, and so not tried at head.
     written: HashSet<(bool, Use)>,
     random: StdRng,
+    targets_varied: usize,
     shard: u32,
     shards: u32,
 }
@@ -195,7 +200,8 @@ impl<'a> Group<'a> {
 
     fn batch_size(&self) -> usize {
         let usual = SECONDS_FOR_A_BATCH * self.tried as f64 / self.seconds;
-        if self.tried == 0 { 16 } else { (usual as usize).clamp(8, 400).min(3 * self.tried) }
+        let first = if self.distance > 2 * STEP { 8 } else { 16 };
+        if self.tried == 0 { first } else { (usual as usize).clamp(8, 400).min(3 * self.tried) }
     }
 }
 
@@ -211,6 +217,7 @@ impl<'a> Search<'a> {
             observed: HashSet::new(),
             written: HashSet::new(),
             random: StdRng::seed_from_u64(u64::from(attempt.shard) + 1000 * attempt.ignored.len() as u64),
+            targets_varied: 0,
             shard: attempt.shard,
             shards: attempt.shards.max(1),
         }
@@ -227,7 +234,9 @@ impl<'a> Search<'a> {
             let owed = owed.min_by(|&a, &b| self.subjects[a].debt().total_cmp(&self.subjects[b].debt()));
             let of_subjects: f64 = self.subjects.iter().map(|group| group.seconds).sum();
             let is_owed_too = owed.is_none() || self.support.seconds < SHARE_OF_SUPPORT * of_subjects;
-            let supports = lacks_objects || is_owed_too && self.is_open(&self.support);
+            let is_urgent =
+                lacks_objects && self.support.seconds < FIRST_SECONDS_OF_SUPPORT + 2.0 * SHARE_OF_SUPPORT * of_subjects;
+            let supports = is_urgent || is_owed_too && self.is_open(&self.support);
             let subject = if supports { None } else { Some(owed?) };
             let mut group = std::mem::take(self.group(subject));
             let mut wanted = Wanted::new();
@@ -288,9 +297,17 @@ impl<'a> Search<'a> {
 
     fn fill(&mut self, group: &mut Group<'a>, is_support: bool, wanted: &mut Wanted) -> Vec<Candidate> {
         let mut candidates = Vec::new();
-        let size = group.batch_size();
+        let size = if is_support { group.batch_size().min(SUPPORTING_USES_IN_A_BATCH) } else { group.batch_size() };
+        // Most guesses at a use that works are in vain once one does, so they start with a few.
+        let limits: Vec<_> = group
+            .targets
+            .iter()
+            .map(|it| if it.working.is_empty() { 3 * it.tried + FIRST_GUESSES } else { usize::MAX })
+            .collect();
         while candidates.len() < size {
-            let open = (0..group.targets.len()).filter(|&index| group.targets[index].is_open(&self.pool));
+            let has_room = |index: &usize| group.targets[*index].tried < limits[*index];
+            let open =
+                (0..group.targets.len()).filter(|&index| group.targets[index].is_open(&self.pool)).filter(has_room);
             let Some(index) = open.min_by_key(|&it| (group.targets[it].tried + 1) << group.targets[it].distance.min(8))
             else {
                 break;
@@ -334,14 +351,20 @@ impl<'a> Search<'a> {
     }
 
     /// Queues the neighbours of the usual choices until a use works, and then those of the first that do.
-    fn refill(&self, explored: &mut Explored<'a>, is_support: bool) -> Option<Picks> {
+    fn refill(&mut self, explored: &mut Explored<'a>, is_support: bool) -> Option<Picks> {
         let centre = match explored.working.get(explored.varied.saturating_sub(1)) {
             _ if explored.varied == 0 && explored.working.is_empty() => Picks::new(),
             Some(working) if explored.varied <= VARIED_IN_FULL => working.clone(),
             _ => return None,
         };
         explored.varied = explored.varied.max(usize::from(!explored.working.is_empty())) + 1;
-        let neighbours = choices::neighbours(&centre, &self.questions(explored, &centre));
+        let mut neighbours = choices::neighbours(&centre, &self.questions(explored, &centre));
+        // Many targets lead to one change, and time may allow each only a few uses. These then differ.
+        if !is_support && !explored.working.is_empty() && self.shards == 1 {
+            self.targets_varied += 1;
+            let start = (self.targets_varied - 1) * FIRST_VARIATIONS % neighbours.len().max(1);
+            neighbours.rotate_left(start);
+        }
         let makes_objects = is_support || matches!(explored.target, Target::Construct { .. });
         let is_shared_out = !explored.working.is_empty() && !makes_objects;
         let own = (0..).zip(neighbours).filter(|(place, _)| !is_shared_out || place % self.shards == self.shard);

@@ -204,6 +204,7 @@ impl<'a> Writer<'a> {
         let count = self.choose.one_of(&format!("{name} count"), &values::PACK_SIZES);
         let is_mixed = count > 1 && self.choose.number(&format!("{name} mixed"), 2, false) == 1;
         let member = |place: usize| match place {
+            1.. if is_mixed && roles::guess(name, "") == Some(Role::Iterator) => format!("{name}#{place}"),
             1.. if is_mixed => {
                 let member = format!("{name}#{place}");
                 let type_name = values::NUMBERS[place % values::NUMBERS.len()].into();

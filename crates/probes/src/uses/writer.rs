@@ -38,6 +38,8 @@ pub struct Writer<'a> {
     pub receiver: Option<(Arc<Specimen>, String)>,
     /// The end of the range whose start was the last argument.
     pub open_range: Option<OpenRange>,
+    /// The variable of the first argument that is one of the library's iterators.
+    pub own_iterator: Option<String>,
     /// Its types need have no values.
     pub is_about_types: bool,
     /// Its algorithm may need sorted items.
@@ -67,6 +69,7 @@ impl<'a> Writer<'a> {
             scope: String::new(),
             receiver: None,
             open_range: None,
+            own_iterator: None,
             is_about_types: false,
             keeps_items_sorted: false,
             wanted: BTreeSet::new(),
@@ -162,7 +165,7 @@ impl<'a> Writer<'a> {
 
     /// One of a class or of those derived from it. The usual one is most like `spelling` and the use so far.
     pub fn specimen(&mut self, question: &str, classes: &[String], spelling: &str) -> Result<Arc<Specimen>, Lacks> {
-        let Materials { api, pool, .. } = self.materials;
+        let Materials { api, pool, hints } = self.materials;
         self.wanted.extend(classes.iter().cloned());
         let mut fitting: Vec<_> = classes.iter().filter_map(|class| pool.specimens.get(class)).flatten().collect();
         if fitting.is_empty() {
@@ -179,7 +182,8 @@ impl<'a> Writer<'a> {
             let same_arguments =
                 arguments(&it.type_name).iter().zip(&written).filter(|(own, other)| own == other).count();
             let is_the_receivers = self.receiver.as_ref().is_some_and(|(own, _)| own.type_name == it.type_name);
-            Reverse((same_arguments, is_the_receivers, self.element.as_ref() == Some(&it.element)))
+            let has_the_element = self.element.as_ref() == Some(&it.element);
+            Reverse((same_arguments, is_the_receivers, hints.affinity(&it.class), has_the_element))
         });
         Ok(self.choose.one_of(question, &fitting).clone())
     }

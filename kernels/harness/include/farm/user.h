@@ -101,15 +101,27 @@ union Union {
 enum Unscoped { none, one, two, three };
 enum class Scoped : unsigned char { none, one, two, three };
 
+// The functors take anything. To them a tuple, say, is the number 1.
+template <class T, class = void>
+constexpr bool has_a_number = std::is_base_of<Number, T>::value;
+template <class T>
+constexpr bool has_a_number<T, decltype(void(std::declval<const T&>() + 1))> = true;
+
 template <class T>
 FARM_ANYWHERE constexpr auto number_of(const T& item) {
   if constexpr (std::is_base_of<Number, T>::value) return item.number;
+  else if constexpr (has_a_number<T>) return item;
+  else return 1;
+}
+template <class T, class Value>
+FARM_ANYWHERE constexpr T with_number(const T& item, const Value& number) {
+  if constexpr (has_a_number<T>) return T(number);
   else return item;
 }
 
 struct Next {
   template <class T>
-  FARM_ANYWHERE constexpr T operator()(const T& item) const { return T(number_of(item) + 1); }
+  FARM_ANYWHERE constexpr T operator()(const T& item) const { return with_number(item, number_of(item) + 1); }
 };
 struct IsSmall {
   template <class T>
@@ -117,11 +129,11 @@ struct IsSmall {
 };
 struct Plus {
   template <class T, class U>
-  FARM_ANYWHERE constexpr T operator()(const T& a, const U& b) const { return T(number_of(a) + number_of(b)); }
+  FARM_ANYWHERE constexpr T operator()(const T& a, const U& b) const { return with_number(a, number_of(a) + number_of(b)); }
 };
 struct Times {
   template <class T, class U>
-  FARM_ANYWHERE constexpr T operator()(const T& a, const U& b) const { return T(number_of(a) * number_of(b)); }
+  FARM_ANYWHERE constexpr T operator()(const T& a, const U& b) const { return with_number(a, number_of(a) * number_of(b)); }
 };
 struct Less {
   template <class T, class U>

@@ -92,6 +92,7 @@ pub(super) async fn attempt(
             break;
         }
     }
+    trier.tried.reaching = search.reaching().map(|(index, reaches)| (attempt.subjects[index].name.clone(), reaches)).collect();
     trier.tried.untried = search.untried().map(|index| attempt.subjects[index].through.clone()).collect();
     Ok(trier.finish())
 }
@@ -118,20 +119,25 @@ impl Trier<'_> {
         headers: Vec<String>,
     ) -> anyhow::Result<Option<BTreeSet<String>>> {
         let subjects = &self.attempt.subjects;
+        let is_of_a_subject = |header: &String| subjects.iter().any(|it| it.header == *header);
         let is_at_base = |header: &&String| {
             let folders = &workspace.target.project.include;
             folders.iter().any(|folder| workspace.path(&format!("{BASE}/{folder}/{header}")).exists())
-                || !subjects.iter().any(|it| it.header == **header)
+                || !is_of_a_subject(header)
         };
         let (old, new): (Vec<_>, Vec<_>) = headers.iter().partition(is_at_base);
         let [old, new] = [old, new].map(|names| Vec::from_iter(names.into_iter().cloned()));
         let mut at_base = precompiled::make(workspace, clang, BASE, old.clone()).await?;
+        if at_base.failed.iter().any(|(header, error)| is_of_a_subject(header) && !error.ends_with("file not found")) {
+            clang.is_lenient = true;
+            at_base = precompiled::make(workspace, clang, BASE, old.clone()).await?;
+        }
         if clang.is_for_cuda && at_base.headers.is_empty() && !old.is_empty() {
             clang.is_for_cuda = false;
             at_base = precompiled::make(workspace, clang, BASE, old).await?;
         }
         self.tried.unparsed = at_base.failed;
-        self.tried.unparsed.retain(|header, _| subjects.iter().any(|subject| subject.header == *header));
+        self.tried.unparsed.retain(|header, _| is_of_a_subject(header));
         let at_head = precompiled::make(workspace, clang, TREE, [at_base.headers.clone(), new].concat()).await?;
         for (header, error) in at_head.failed.iter().filter(|(header, _)| at_base.headers.contains(header)) {
             self.tried.broken_headers.insert(header.clone());

@@ -18,6 +18,7 @@ use farm_probes::uses::{
     screen,
 };
 use farm_sandbox::{End, Finished};
+use regex::Regex;
 use std::{
     collections::{BTreeMap, BTreeSet},
     path::PathBuf,
@@ -158,14 +159,21 @@ impl Bench<'_, '_> {
 
     /// False if they do not link.
     async fn link_and_run(&mut self, tree: &str, screened: &mut Screened) -> anyhow::Result<bool> {
+        static UNDEFINED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"undefined reference to `(\w+)'").unwrap());
         let program = format!("./{tree}-{}", screened.programs.len());
         let mut command =
             [self.clang.command(), words(&format!("-fsanitize=address -shared-libasan main.o uses.o -o {program}"))]
                 .concat();
         command.extend(self.clang.search_paths().chain(self.workspace.toolkit.library_flags()));
-        command.extend(words("-Wl,--as-needed -lcudart -pthread -Wl,--warn-unresolved-symbols"));
-        let linked = self.run(command, None).await?;
-        screened.lacks_symbols |= linked.end != End::Exited(0) || linked.output.contains("undefined reference");
+        command.extend(words("-Wl,--as-needed -lcudart -pthread -Wl,--no-demangle"));
+        let mut linked = self.run(command.clone(), None).await?;
+        if linked.end != End::Exited(0) {
+            // Only the uses that call such a function are to fail.
+            screened.lacks_symbols = true;
+            let missing: BTreeSet<_> = UNDEFINED.captures_iter(&linked.output).map(|found| found[1].to_owned()).collect();
+            command.extend(missing.iter().map(|symbol| format!("-Wl,--defsym={symbol}=farm_missing_symbol")));
+            linked = self.run(command, None).await?;
+        }
         if linked.end != End::Exited(0) {
             self.workspace.note(&format!("the uses do not link: {}", one_line(&linked.output, 600)));
             return Ok(false);

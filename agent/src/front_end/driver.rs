@@ -23,6 +23,8 @@ pub(super) struct Clang {
     /// Where the host's compiler has its standard library.
     gcc: Option<PathBuf>,
     pub is_for_cuda: bool,
+    /// It reads a template's body only when that is instantiated, as nvcc does.
+    pub is_lenient: bool,
     /// Beyond the project's.
     pub flags: Vec<String>,
 }
@@ -51,6 +53,7 @@ impl Clang {
             resources,
             gcc,
             is_for_cuda: false,
+            is_lenient: false,
             flags: Vec::new(),
         }))
     }
@@ -85,10 +88,13 @@ impl Clang {
         if !project.owns_header("/include/cuda/std") {
             all.push(format!("-idirafter{cuda}/include/cccl"));
         }
+        all.extend(self.is_lenient.then(|| "-fdelayed-template-parsing".into()));
         if self.is_for_cuda {
             // The host's pass parses and instantiates device code too.
             all.extend([format!("--cuda-path={cuda}"), format!("--cuda-gpu-arch=sm_{}", workspace.target.arch.code())]);
             all.extend(words("-x cuda --cuda-host-only -nocudalib"));
+            // nvcc defines it, and libraries choose their tunings by it.
+            all.push(format!("-D__CUDA_ARCH_LIST__={}0", workspace.target.arch.capability().0));
         } else {
             all.extend(words("-x c++"));
         }

@@ -18,7 +18,7 @@ pub(super) const CODE_FLAGS: &str =
     "-fsanitize=address,undefined -fsanitize-trap=undefined -gline-tables-only -gdwarf-4";
 const SECONDS: u32 = 300;
 /// Each failure costs a parse.
-const MOST_TRIES: usize = 5;
+const MOST_TRIES: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Precompiled {

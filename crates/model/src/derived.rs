@@ -148,6 +148,8 @@ pub struct Tried {
     pub for_kernels: Vec<KernelUse>,
     /// The names of the changed declarations that a use has instantiated or called.
     pub reached: BTreeSet<String>,
+    /// For each public name of which a use has worked, whether any has reached the change.
+    pub reaching: BTreeMap<String, bool>,
     /// The changed files that were read, with their lines that became code at head.
     pub lines: LineTable,
     /// The changed declarations for whose users there was no time.

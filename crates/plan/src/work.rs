@@ -7,6 +7,7 @@ use crate::{
     sources::{bisect::result::BisectionResult, shrink::result::ShrinkResult},
 };
 use farm_model::{Cell, Job, Run};
+use std::collections::BTreeMap;
 
 /// A number that a source gives to what it plans at a time, such as one case on one architecture.
 pub(crate) type Part = usize;
@@ -41,6 +42,11 @@ pub(crate) trait WorkSource: Send + Sync {
     /// Whether it may come to do without a job that it has asked for.
     fn may_give_up(&self, _: &Job) -> bool {
         false
+    }
+
+    /// For public names that it has tried, whether their uses reach the change.
+    fn reaching(&self) -> Option<&BTreeMap<String, bool>> {
+        None
     }
 
     fn progress(&self) -> Option<Progress> {

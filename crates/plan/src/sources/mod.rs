@@ -19,8 +19,8 @@ pub(crate) fn of(run: &Run) -> Vec<Box<dyn WorkSource>> {
     sources.extend(suites::sources(run));
     sources.extend(headers::sources(run));
     sources.extend(given::sources(run));
-    sources.extend(probes::sources(run));
     sources.extend(derived::sources(run));
+    sources.extend(probes::sources(run));
     sources.extend(bisect::sources(run));
     sources.extend(shrink::sources(run));
     sources

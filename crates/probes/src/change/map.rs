@@ -69,6 +69,12 @@ impl<'a> Side<'a> {
             let header = header_of.entry(path).or_insert_with(|| self.headers.best_for(path));
             declaration.header = header.unwrap_or_default().to_owned();
         }
+        for declaration in declarations.iter_mut().filter(|it| matches!(it.form, Form::Variable { .. }) && !it.template.is_empty()) {
+            // clang leaves out the initializer of a partial specialization.
+            let lines = self.files.get(&declaration.span.file).into_iter().flat_map(|it| it.split(|&byte| byte == b'\n'));
+            let more = lines.skip(declaration.span.last as usize - 1).position(|line| line.contains(&b';'));
+            declaration.span.last += more.unwrap_or(0) as u32;
+        }
         let read: BTreeSet<_> = declarations
             .iter()
             .map(|it| it.span.file.clone())

@@ -27,8 +27,8 @@ pub struct Way {
 pub struct Users<'a> {
     all: &'a [Declaration],
     by_mention: HashMap<&'a str, Vec<usize>>,
-    /// How many scopes declare each name.
-    namesakes: HashMap<&'a str, HashSet<&'a str>>,
+    /// The scopes that declare each name, with the files in which they do.
+    namesakes: HashMap<&'a str, HashMap<&'a str, HashSet<&'a str>>>,
     classes: HashMap<String, Vec<usize>>,
     graph: &'a IncludeGraph<'a>,
 }
@@ -40,7 +40,7 @@ impl<'a> Users<'a> {
         let mut by_file: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (index, declaration) in all.iter().enumerate() {
             by_file.entry(&declaration.span.file).or_default().push(index);
-            users.namesakes.entry(&declaration.name).or_default().insert(&declaration.scope);
+            users.namesakes.entry(&declaration.name).or_default().entry(&declaration.scope).or_default().insert(&declaration.span.file);
             if declaration.class().is_some() {
                 users.classes.entry(declaration.qualified()).or_default().push(index);
             }
@@ -95,6 +95,11 @@ impl<'a> Users<'a> {
         let namesakes = self.namesakes[used.name.as_str()].len() as u32;
         let usual = STEP + namesakes.ilog2() + (naming.len() as u32 / 16).max(1).ilog2();
         let sees_it = |user: &Declaration| includers.contains_key(user.span.file.as_str());
+        let rivals = self.distances_to_rivals(used);
+        let means_another = |user: &Declaration| {
+            let file = user.span.file.as_str();
+            rivals.get(file).is_some_and(|rival| includers.get(file).is_none_or(|own| rival < own))
+        };
         if !used.is_of_a_class() {
             let length = |user: &Declaration| match user {
                 _ if user.span.file == used.span.file => Some(STEP),
@@ -102,6 +107,7 @@ impl<'a> Users<'a> {
                 _ if user.name == used.name && used.class().is_none() && root(&user.scope) == root(&used.scope) => {
                     Some(STEP)
                 }
+                _ if means_another(user) => sees_it(user).then_some(usual + 4 * STEP),
                 _ if sees_it(user) => Some(usual),
                 _ => (namesakes <= 2).then_some(usual + STEP),
             };
@@ -113,10 +119,21 @@ impl<'a> Users<'a> {
             self.naming(last_name(&used.scope)).iter().map(|&it| &self.all[it].span.file).collect();
         let callers = naming.iter().filter_map(|&user| match &self.all[user] {
             other if other.scope == used.scope => Some((user, 1)),
+            other if means_another(other) => None,
             other if files_with_the_class.contains(&other.span.file) && sees_it(other) => Some((user, usual)),
-            _ => (namesakes <= 2).then_some((user, usual + STEP)),
+            other => (namesakes <= 2 && (used.function().is_some() || sees_it(other))).then_some((user, usual + STEP)),
         });
         class.chain(callers).collect()
+    }
+
+    /// For the files that declare its name in another scope, or include one that does.
+    fn distances_to_rivals(&self, used: &Declaration) -> HashMap<&'a str, u32> {
+        let rivals = self.namesakes[used.name.as_str()].iter().filter(|(scope, _)| **scope != used.scope);
+        let mut distances = HashMap::new();
+        for (file, distance) in rivals.flat_map(|(_, files)| files).flat_map(|file| self.graph.distances_within(file, 1)) {
+            distances.entry(file).and_modify(|known: &mut u32| *known = distance.min(*known)).or_insert(distance);
+        }
+        distances
     }
 }
 

@@ -13,7 +13,7 @@ use farm_model::{
 use std::collections::BTreeSet;
 
 /// What makes the host's compiler end a program at undefined behaviour.
-const SANITIZERS: [&str; 3] =
+pub const SANITIZERS: [&str; 3] =
     ["-Xcompiler=-fsanitize=address", "-Xcompiler=-fsanitize=undefined", "-Xcompiler=-fno-sanitize-recover=all"];
 /// Lets a kernel call `std::move`.
 pub const FOR_KERNELS: &str = "--expt-relaxed-constexpr";

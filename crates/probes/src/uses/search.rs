@@ -40,7 +40,7 @@ const NEEDED: u32 = 0;
 const OF_OBSERVERS: u32 = 2;
 const WELCOME: u32 = 3;
 /// Of the subjects' time.
-const SHARE_OF_SUPPORT: f64 = 0.3;
+const SHARE_OF_SUPPORT: f64 = 0.2;
 const FIRST_SECONDS_OF_SUPPORT: f64 = 4.0;
 const SUPPORTING_USES_IN_A_BATCH: usize = 40;
 const SECONDS_FOR_A_BATCH: f64 = 3.0;
@@ -187,7 +187,7 @@ impl<'a> Group<'a> {
     }
 
     /// The group that is owed most goes next. Each gets a first batch before any gets much more.
-    fn debt(&self) -> f64 {
+    fn debt(&self, nearest: u32) -> f64 {
         let doubt = match (self.has_reached, self.has_worked) {
             (true, _) => 1.0,
             (false, false) => 1.5,
@@ -195,13 +195,15 @@ impl<'a> Group<'a> {
             (false, true) if self.working_batches == 0 => 0.2,
             (false, true) => 4.0,
         };
-        (self.seconds + 0.05) * 1.4_f64.powi(self.distance as i32) * doubt
+        // The way by names is only a guess at what a use has now shown.
+        let distance = if self.has_reached { self.distance.min(nearest + STEP) } else { self.distance };
+        (self.seconds + 0.05) * 1.4_f64.powi(distance as i32) * doubt
     }
 
     fn batch_size(&self) -> usize {
         let usual = SECONDS_FOR_A_BATCH * self.tried as f64 / self.seconds;
-        let first = if self.distance > 2 * STEP { 8 } else { 16 };
-        if self.tried == 0 { first } else { (usual as usize).clamp(8, 400).min(3 * self.tried) }
+        let first = if self.distance > 2 * STEP { self.targets.len().clamp(2, 8) } else { 16 };
+        if self.tried == 0 { first } else { (usual as usize).clamp(4, 400).min(3 * self.tried) }
     }
 }
 
@@ -231,7 +233,8 @@ impl<'a> Search<'a> {
                 self.stop_waiting();
             }
             let owed = (0..self.subjects.len()).filter(|&it| self.is_open(&self.subjects[it]));
-            let owed = owed.min_by(|&a, &b| self.subjects[a].debt().total_cmp(&self.subjects[b].debt()));
+            let nearest = self.subjects.iter().map(|group| group.distance).min().unwrap_or(0);
+            let owed = owed.min_by(|&a, &b| self.subjects[a].debt(nearest).total_cmp(&self.subjects[b].debt(nearest)));
             let of_subjects: f64 = self.subjects.iter().map(|group| group.seconds).sum();
             let is_owed_too = owed.is_none() || self.support.seconds < SHARE_OF_SUPPORT * of_subjects;
             let is_urgent =
@@ -512,6 +515,12 @@ impl<'a> Search<'a> {
 
     pub fn has_reached(&self, subject: usize) -> bool {
         self.subjects[subject].has_reached
+    }
+
+    /// For each subject of which some use has worked, whether any has reached the change.
+    pub fn reaching(&self) -> impl Iterator<Item = (usize, bool)> {
+        let known = self.subjects.iter().enumerate().filter(|(_, group)| group.has_reached || group.working_batches > 0);
+        known.map(|(index, group)| (index, group.has_reached))
     }
 
     /// No more uses of the subject are tried.

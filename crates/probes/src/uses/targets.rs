@@ -1,6 +1,6 @@
 //! What can be used of a public name: each overload, member, special member and operator.
 
-use crate::declarations::{Api, Declaration, Form, Function, Membership, last_name, template_name};
+use crate::declarations::{Api, Class, Declaration, Form, Function, Membership, last_name, template_name};
 use std::collections::HashSet;
 
 /// What any class may allow. `$a` and `$b` are two of its objects.
@@ -30,6 +30,7 @@ pub const SUBSCRIPTS: [&str; 3] = ["$a[0]", "$a[1]", "$a[2]"];
 const UNFIT_TO_OBSERVE: &str =
     "front back top peek value error get data begin end cbegin cend rbegin rend crbegin crend";
 const MOST_FACTORIES: usize = 3;
+const MOST_DERIVED: usize = 3;
 const UNSPECIFIED: [&str; 6] = ["capacity", "max_size", "hash", "version", "bucket", "address"];
 
 #[derive(Clone)]
@@ -109,6 +110,14 @@ impl<'a> Target<'a> {
                 _ => {}
             }
         }
+        // The class may be abstract.
+        let is_derived = |it: &&Declaration| {
+            let names_it = |own: &Class| own.bases.iter().any(|base| last_name(&template_name(base)) == name);
+            it.is_public() && !it.is_new && it.name != name && it.class().is_some_and(names_it)
+        };
+        let mut derived: Vec<_> = api.all.iter().filter(is_derived).collect();
+        derived.sort_by_key(|it| it.template.len());
+        all.extend(derived.into_iter().take(MOST_DERIVED).flat_map(|it| Self::constructors(api, &[it])));
         let gives_one = |it: &&Declaration| {
             let is_plain = |it: &Function| it.parameters.is_empty() && template_name(&it.result) == class;
             it.is_public() && !it.is_new && it.function().is_some_and(is_plain)

@@ -1,19 +1,20 @@
 //! Chooses template arguments, and spells types with them.
 
 use super::{
-    pool::{Make, Maker},
+    pool::{Make, Maker, Specimen},
     roles::{self, Role},
     values,
-    writer::{Lacks, Writer},
+    writer::{Lacks, Materials, Writer},
 };
 use crate::declarations::{Declaration, Form, TemplateParameter, last_name, template_name};
 use farm_model::text::words;
 use regex::Regex;
-use std::{cmp::Reverse, sync::LazyLock};
+use std::{cmp::Reverse, sync::{Arc, LazyLock}};
 
 /// Such a word of a template parameter's name does not tell its class.
 const VAGUE_WORDS: [&str; 9] = ["type", "other", "args", "types", "result", "input", "output", "derived", "base"];
 const MOST_CLASSES: usize = 4;
+const SPECIMENS_OF_A_NAMED_CLASS: usize = 4;
 const MOST_LIBRARY_TYPES: usize = 8;
 
 impl<'a> Writer<'a> {
@@ -34,7 +35,7 @@ impl<'a> Writer<'a> {
         for (place, number) in values::NUMBERS.iter().enumerate() {
             all.extend([number].into_iter().chain(values::OBJECTS.get(place.wrapping_sub(2))).map(|it| it.to_string()));
         }
-        let is_a_plain_class = |it: &&&Declaration| it.class().is_some() && it.template.is_empty() && it.is_public();
+        let is_a_plain_class = |it: &&&Declaration| it.class().is_some_and(|class| class.arguments.is_none()) && it.template.is_empty() && it.is_public();
         let named = hints
             .names
             .iter()
@@ -78,6 +79,10 @@ impl<'a> Writer<'a> {
         options.extend(roles::ALL.into_iter().filter(|role| Some(*role) != guess.or(Some(Role::Element))));
         let role = options[self.choose.number(&format!("{question} role"), options.len(), guess.is_some())];
         let maker = |type_name: String, make| Ok(Maker { type_name, make });
+        if matches!(role, Role::Element | Role::Range | Role::Iterator) && let Some(specimen) = self.named_in_the_change(question) {
+            self.code.headers.extend(specimen.code.headers.iter().cloned());
+            return maker(specimen.type_name.clone(), Make::Object(specimen));
+        }
         match role {
             Role::Element => maker(self.another_element(question), Make::Element),
             Role::Count => maker(self.choose.one_of(&format!("{question} type"), &values::COUNTS).into(), Make::Count),
@@ -117,6 +122,21 @@ impl<'a> Writer<'a> {
         }
     }
 
+    /// An object of a class that the changed lines name, if that is chosen.
+    fn named_in_the_change(&mut self, question: &str) -> Option<Arc<Specimen>> {
+        let Materials { api, pool, hints } = self.materials;
+        let is_a_class = |it: &&&Declaration| it.class().is_some() && it.is_public() && !it.is_new && !it.is_of_a_class();
+        let named = hints.names.iter().filter_map(|name| api.called(name).iter().find(is_a_class));
+        let mut classes: Vec<_> = named.map(|it| it.qualified()).filter(|class| self.has_objects(class)).collect();
+        classes.truncate(MOST_CLASSES);
+        self.wanted.extend(classes.iter().cloned());
+        // The usual one of each class comes first.
+        let nth_of_each = |place| classes.iter().filter_map(move |class| pool.specimens.get(class)?.get(place));
+        let specimens: Vec<_> = (0..SPECIMENS_OF_A_NAMED_CLASS).flat_map(nth_of_each).collect();
+        let choice = self.choose.number(&format!("{question} named"), specimens.len() + 1, false);
+        Some(specimens[choice.checked_sub(1)?].clone())
+    }
+
     /// For a type of which nothing is known: the siblings of the subject, as `x_view` is one of `y_view`, or else any.
     fn likely_classes(&self) -> Vec<String> {
         let family = roles::words_in(last_name(&self.subject)).pop().unwrap_or_default();
@@ -144,7 +164,7 @@ impl<'a> Writer<'a> {
             return Ok(Maker { type_name: range.type_name.clone(), make: Make::Iterator { item } });
         }
         let mut own = self.classes_with_word("iterator", usize::MAX);
-        own.retain(|class| self.has_objects(class) && !class.contains("insert") && !class.contains("stream"));
+        own.retain(|class| self.has_objects(class) && !class.contains("insert") && !class.contains("stream") && !class.contains("proclaim"));
         self.wanted.extend(own.iter().cloned());
         let pool = &self.materials.pool.specimens;
         let specimens: Vec<_> = own.iter().filter_map(|class| pool.get(class)).collect();

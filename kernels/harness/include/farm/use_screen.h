@@ -189,6 +189,8 @@ static void run_rounds(const Use& use, int byte) {
 
 }  // namespace farm
 
+extern "C" void farm_missing_symbol() { __builtin_trap(); }
+
 extern "C" void __asan_on_error() {
   farm::write_round(farm::running->number, "\t!crash");
   _exit(1);

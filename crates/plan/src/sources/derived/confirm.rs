@@ -8,7 +8,8 @@ use crate::{
     ledger::{Ledger, Missing},
     oracle::{self, Compared, Tally},
 };
-use farm_model::{Cause, Detail, Note, Reason, Run, derived::DerivedUse};
+use farm_model::{Cause, Detail, Note, Reason, Run, derived::{DerivedUse, Fact}};
+use farm_probes::uses::programs::SANITIZERS;
 use std::collections::{BTreeMap, BTreeSet};
 
 /// So many suspects of one declaration are tried, one after the other.
@@ -40,6 +41,12 @@ fn settles_it<'a>(run: &'a Run, suspect: &DerivedUse, ledger: &mut Ledger<'a>, t
     if matches!(compared, Compared::Unsupported) && !derived.program.contains("__global__") {
         derived.is_plain_cpp = true;
         derived.flags = derived.flags.iter().map(|flag| flag.trim_start_matches("-Xcompiler=").into()).collect();
+        compared = compare(&derived);
+    }
+    if matches!(compared, Compared::Same(_)) && derived.fact == Fact::Value && !derived.is_plain_cpp {
+        // The search ran under the sanitizers, which refuse what a plain run lets pass.
+        derived.fact = Fact::RunsToItsEnd;
+        derived.flags.extend(SANITIZERS.map(String::from));
         compared = compare(&derived);
     }
     let mut cell = match compared {

@@ -29,6 +29,8 @@ use std::{
 /// A job ends soon after its first suspect. So often another goes on with the declarations that are not settled.
 const MOST_RESTARTS: usize = 4;
 const NAMES_FOR_SEEDS: usize = 12;
+const SEEDS_FOR_A_CORE: isize = 3;
+const COST_OF_A_CUDA_SEED: isize = 3;
 /// Tests are compiled until so many in a row have not worked at base.
 const MOST_UNSUPPORTED_SEEDS: usize = 4;
 
@@ -42,6 +44,7 @@ pub(super) fn sources(run: &Run) -> Vec<Box<dyn WorkSource>> {
         unsupported_seeds: 0,
         tallies: BTreeMap::new(),
         reached: Reached::default(),
+        reaching: BTreeMap::new(),
     };
     Vec::from_iter(run.review.derivation.is_some().then(|| Box::new(source) as _))
 }
@@ -66,6 +69,16 @@ struct Derivations {
     /// Of the parts that have finished.
     tallies: BTreeMap<Part, Tally>,
     reached: Reached,
+    reaching: BTreeMap<String, bool>,
+}
+
+/// The repository's own CI runs its tests too, so they get a small part of the time.
+fn affordable<'s>(seeds: &'s [Seed], run: &Run) -> impl Iterator<Item = &'s Seed> {
+    let mut left = SEEDS_FOR_A_CORE * (1 + run.fleet.build_slots as isize);
+    seeds.iter().take_while(move |seed| {
+        left -= if seed.path.ends_with(".cu") { COST_OF_A_CUDA_SEED } else { 1 };
+        left >= 0
+    })
 }
 
 impl Derivations {
@@ -99,7 +112,7 @@ impl Derivations {
             }
             Piece::Kernels(uses) => kernels::examine(run, uses, ledger, tally).map(|()| Vec::new()),
             Piece::FindSeeds(inquiry) => match jobs::ask(run, inquiry.clone(), 0, ledger) {
-                Ok(Derived::Seeds(seeds)) => Ok(seeds.iter().cloned().map(Piece::Seed).collect()),
+                Ok(Derived::Seeds(seeds)) => Ok(affordable(seeds, run).cloned().map(Piece::Seed).collect()),
                 // A clone need not hold the tests, and the check does not rest on them.
                 _ => Ok(Vec::new()),
             },
@@ -129,6 +142,9 @@ impl Derivations {
 
     fn take_reach(&mut self, run: &Run, tried: &Tried, tally: &mut Tally) {
         self.reached.reached.extend(tried.reached.iter().cloned());
+        for (name, reaches) in &tried.reaching {
+            *self.reaching.entry(name.clone()).or_default() |= reaches;
+        }
         self.reached.untried.extend(tried.untried.iter().cloned());
         self.reached.uncompiled.extend(tried.unparsed.clone());
         tally.count += tried.count;
@@ -255,6 +271,10 @@ impl WorkSource for Derivations {
     fn evidence(&self) -> Gathered {
         let detail = |count| Detail::DerivedProbes(count, self.reached.clone().into());
         Gathered::Cells(Tally::cells(self.tallies.values(), DERIVED, self.arch, detail))
+    }
+
+    fn reaching(&self) -> Option<&BTreeMap<String, bool>> {
+        Some(&self.reaching)
     }
 
     fn may_give_up(&self, job: &Job) -> bool {

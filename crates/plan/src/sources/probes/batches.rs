@@ -18,6 +18,7 @@ const PROBES_IN_A_BATCH: usize = 96;
 const PROBES_TO_MAKE_CODE_OF: usize = 16;
 /// A smaller batch is worth less, and costs nearly as much.
 const WELL_FILLED: f64 = 1.0 / 3.0;
+const WORTH_AS_PLAIN_CPP: f64 = 4.0;
 const PAIRS_FOR_AN_ENTRY: usize = 8;
 
 /// What is done with a batch.
@@ -44,6 +45,7 @@ pub(crate) struct Batch {
     /// A guess at what it finds for its cost, if its entry points lead to the change.
     pub worth: f64,
     pub is_of_headers: bool,
+    is_host_only: bool,
 }
 
 /// A probe, by its numbers in the sweep.
@@ -100,6 +102,15 @@ impl Stage {
 impl Batch {
     pub fn probes<'a>(&self, sweep: &'a Sweep) -> Vec<Probe<'a>> {
         self.members.iter().map(|member| member.probe(sweep)).collect()
+    }
+
+    /// A guess, in compiles of a header as plain C++.
+    pub fn cost(&self) -> f64 {
+        match (self.is_host_only, self.is_of_headers) {
+            (true, _) => 1.0,
+            (false, true) => 4.0,
+            (false, false) => 8.0,
+        }
     }
 
     /// By their places in the sweep.
@@ -159,7 +170,8 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
                 WELL_FILLED * most as f64
             };
             let filled = members.len() as f64 / enough;
-            let worth = shared.stage.worth() * filled.min(1.0).sqrt();
+            let is_the_cheapest = shared.is_host_only && shared.flags.is_empty();
+            let worth = if is_the_cheapest { WORTH_AS_PLAIN_CPP } else { shared.stage.worth() * filled.min(1.0).sqrt() };
             for (arch, share) in arches(run, sweep, &shared) {
                 let batch = Batch {
                     members: members.clone(),
@@ -167,6 +179,7 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
                     arch,
                     worth: worth * share,
                     is_of_headers: shared.is_a_header,
+                    is_host_only: shared.is_host_only,
                 };
                 ranked.push((relevance * batch.worth, batch));
             }

@@ -14,7 +14,7 @@ use crate::{
     work::{Backlog, Gathered, Manner, Opened, Part, Situation, WorkSource},
 };
 use farm_model::{Check, Job, Run, Sweep, derived::ChangeMap};
-use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::{collections::{BTreeMap, BTreeSet, VecDeque}, sync::Arc};
 
 /// Batches that wait for a GPU leave their cores to others, so without a limit they would pile up.
 const LEAST_OPEN_FOR_GPUS: usize = 4;
@@ -50,6 +50,9 @@ enum Map {
 #[derive(Default)]
 struct Batches {
     map: Map,
+    change: Option<Arc<ChangeMap>>,
+    /// What derived uses had shown when the batches were last put in order.
+    reaching: BTreeMap<String, bool>,
     /// The most promising first.
     batches: Vec<Batch>,
     unopened: VecDeque<Part>,
@@ -83,9 +86,9 @@ impl Batches {
         Vec::new()
     }
 
-    fn order_by(&mut self, map: &ChangeMap, run: &Run) {
-        let sweep = sweep_of(run);
-        let of_entries = relevance::by_declarations(sweep, map);
+    fn order(&mut self, run: &Run) {
+        let Some(map) = self.change.clone() else { return };
+        let of_entries = relevance::by_declarations(sweep_of(run), &map, &self.reaching);
         let mut ranked = Vec::new();
         for part in std::mem::take(&mut self.unopened) {
             let batch = &self.batches[part];
@@ -95,6 +98,16 @@ impl Batches {
             }
         }
         ranked.sort_by(|(one, _), (other, _)| other.total_cmp(one));
+        // Headers and entry points find different faults, so each kind has its share, whatever the other is worth.
+        let share_of_headers = if map.changes_directives { 0.45 } else { 0.15 };
+        let (mut of_headers, mut of_others) = (0.0, 0.0);
+        for (start, part) in &mut ranked {
+            let batch = &self.batches[*part];
+            let (spent, share) = if batch.is_of_headers { (&mut of_headers, share_of_headers) } else { (&mut of_others, 1.0 - share_of_headers) };
+            *start = *spent;
+            *spent += batch.cost() / share;
+        }
+        ranked.sort_by(|(one, _), (other, _)| one.total_cmp(other));
         self.unopened = ranked.into_iter().map(|(_, part)| part).collect();
     }
 
@@ -118,7 +131,11 @@ impl Batches {
 }
 
 impl WorkSource for Batches {
-    fn open_now(&mut self, now: &Situation, _: &[Box<dyn WorkSource>]) -> Vec<Opened> {
+    fn open_now(&mut self, now: &Situation, earlier: &[Box<dyn WorkSource>]) -> Vec<Opened> {
+        if let Some(reaching) = earlier.iter().find_map(|source| source.reaching()).filter(|it| **it != self.reaching) {
+            self.reaching.clone_from(reaching);
+            self.order(now.run);
+        }
         let mut parts = if now.budget.phase() > Phase::Starting { self.end(now) } else { self.open_follow_ups() };
         if self.map == Map::Unasked {
             self.map = Map::Awaited;
@@ -158,7 +175,8 @@ impl WorkSource for Batches {
         if part == MAP {
             let map = map_of(now.run, ledger);
             if let Ok(map) = map {
-                self.order_by(map, now.run);
+                self.change = Some(map.clone());
+                self.order(now.run);
             }
             self.map = if ledger.wants_more() { Map::Awaited } else { Map::Known };
             return;

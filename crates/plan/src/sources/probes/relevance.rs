@@ -6,7 +6,7 @@ use farm_model::{Capability, ChangedFile, Files, Project, Sweep, derived::Change
 use farm_probes::change::headers::PublicHeaders;
 use farm_toolchain::includes::IncludeGraph;
 use regex::Regex;
-use std::{collections::BTreeSet, sync::LazyLock};
+use std::{collections::{BTreeMap, BTreeSet}, sync::LazyLock};
 
 /// The way is taken to be this long where the text shows none. An `#include` of a macro may hide one.
 const FAR: i32 = 14;
@@ -65,7 +65,7 @@ fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile]
 }
 
 /// For each entry point, what it is worth. `None` for one that does not lead to the change.
-pub(super) fn by_declarations(sweep: &Sweep, map: &ChangeMap) -> Vec<Option<f64>> {
+pub(super) fn by_declarations(sweep: &Sweep, map: &ChangeMap, reaching: &BTreeMap<String, bool>) -> Vec<Option<f64>> {
     let distance_of = |entry: &Entry| {
         let name = entry.subject();
         let of_its_class = || Some(map.distances.get(name.rsplit_once("::")?.0)? + OTHER_MEMBER);
@@ -79,8 +79,16 @@ pub(super) fn by_declarations(sweep: &Sweep, map: &ChangeMap) -> Vec<Option<f64>
     let worth = |entry: &Entry| match distance_of(entry) {
         _ if entry.is_a_header() => (leaves_doubt || entry.reaches_the_change && entry.relevance >= least_of_a_header)
             .then_some(entry.relevance),
-        Some(distance) => Some(0.5_f64.powf(f64::from(distance - nearest) / 2.0) + entry.relevance / 10.0),
-        None => leaves_doubt.then_some(entry.relevance / 2.0),
+        Some(distance) => {
+            let guessed = 0.5_f64.powf(f64::from(distance - nearest) / 2.0) + entry.relevance.min(1.0) / 10.0;
+            let name = entry.subject();
+            Some(match reaching.get(name).or_else(|| reaching.get(name.rsplit_once("::")?.0)) {
+                Some(true) => 1.0 + guessed / 4.0,
+                Some(false) => guessed / 8.0,
+                None => guessed / 2.0,
+            })
+        }
+        None => leaves_doubt.then_some(entry.relevance.min(1.0) / 8.0),
     };
     sweep.entries.iter().map(worth).collect()
 }

@@ -38,6 +38,8 @@ struct Trier<'t> {
     attempt: &'t Attempt,
     minds_special_values: bool,
     tried: Tried,
+    /// Those that are precompiled.
+    headers: Vec<String>,
     /// By cause, each with how unusual it is.
     suspects: BTreeMap<String, (usize, DerivedUse)>,
 }
@@ -56,6 +58,7 @@ pub(super) async fn attempt(
         attempt,
         minds_special_values: hints.cares_for_special_values(),
         tried: Tried::default(),
+        headers: Vec::new(),
         suspects: BTreeMap::new(),
     };
     let Some(read) =
@@ -92,7 +95,8 @@ pub(super) async fn attempt(
             break;
         }
     }
-    trier.tried.reaching = search.reaching().map(|(index, reaches)| (attempt.subjects[index].name.clone(), reaches)).collect();
+    trier.tried.reaching =
+        search.reaching().map(|(index, reaches)| (attempt.subjects[index].name.clone(), reaches)).collect();
     trier.tried.untried = search.untried().map(|index| attempt.subjects[index].through.clone()).collect();
     Ok(trier.finish())
 }
@@ -147,6 +151,7 @@ impl Trier<'_> {
                 programs::of_header(header, error, Origin { subject: header, through, flags: &self.attempt.flags }),
             );
         }
+        self.headers.clone_from(&at_base.headers);
         let changed = self.attempt.paths.iter().filter(|path| at_head.files.contains(*path));
         self.tried.lines.extend(changed.map(|path| (path.clone(), BTreeSet::new())));
         let goes_on = !at_head.headers.is_empty() && self.suspects.is_empty();
@@ -189,7 +194,11 @@ impl Trier<'_> {
         for (number, loss) in self.losses(batch, &at_base, &at_head) {
             let candidate = &batch.candidates[number];
             let origin = Origin { subject: &candidate.name, through: &subject.through, flags: &self.attempt.flags };
-            self.suspect(candidate.unusual_choices, programs::of_loss(&candidate.code, &loss, origin));
+            let mut suspect = programs::of_loss(&candidate.code, &loss, origin);
+            suspect
+                .more_headers
+                .extend(self.headers.iter().filter(|it| !candidate.code.headers.contains(*it)).cloned());
+            self.suspect(candidate.unusual_choices, suspect);
         }
         let has_reached = self.note_reach(batch, &at_head);
         Ok((at_base, has_reached))

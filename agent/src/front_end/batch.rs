@@ -170,7 +170,8 @@ impl Bench<'_, '_> {
         if linked.end != End::Exited(0) {
             // Only the uses that call such a function are to fail.
             screened.lacks_symbols = true;
-            let missing: BTreeSet<_> = UNDEFINED.captures_iter(&linked.output).map(|found| found[1].to_owned()).collect();
+            let missing: BTreeSet<_> =
+                UNDEFINED.captures_iter(&linked.output).map(|found| found[1].to_owned()).collect();
             command.extend(missing.iter().map(|symbol| format!("-Wl,--defsym={symbol}=farm_missing_symbol")));
             linked = self.run(command, None).await?;
         }

@@ -117,6 +117,7 @@ impl Walker {
             name: plain_name(entity),
             scope: around.friend_of.clone().unwrap_or_else(|| parent.map(qualified).unwrap_or_default()),
             membership: membership(entity, around),
+            specialization: parent.filter(|it| is_a_class(*it)).and_then(specialized_arguments),
             template: template_of(entity),
             is_barred: is_barred(entity, around),
             form,
@@ -146,6 +147,11 @@ fn is_a_class(entity: Entity) -> bool {
             | Kind::ClassTemplate
             | Kind::ClassTemplatePartialSpecialization
     )
+}
+
+fn specialized_arguments(class: Entity) -> Option<String> {
+    let title = class.get_display_name().filter(|_| class.get_kind() != Kind::ClassTemplate)?;
+    Some(title.split_once('<')?.1.strip_suffix('>')?.into())
 }
 
 fn is_barred(entity: Entity, around: &Surroundings) -> bool {
@@ -214,15 +220,11 @@ fn form_of(entity: Entity, around: &Surroundings) -> Option<Form> {
                 },
             })
         }
-        _ if is_a_class(entity) && entity.is_definition() => {
-            let is_a_specialization = entity.get_kind() != Kind::ClassTemplate;
-            let title = entity.get_display_name().filter(|_| is_a_specialization).unwrap_or_default();
-            Form::Class(Class {
-                arguments: title.split_once('<').and_then(|(_, rest)| rest.strip_suffix('>')).map(String::from),
-                bases: of_kind(Kind::BaseSpecifier).filter_map(Entity::get_type).map(spelling).collect(),
-                is_in_a_template: around.is_in_a_template,
-            })
-        }
+        _ if is_a_class(entity) && entity.is_definition() => Form::Class(Class {
+            arguments: specialized_arguments(entity),
+            bases: of_kind(Kind::BaseSpecifier).filter_map(Entity::get_type).map(spelling).collect(),
+            is_in_a_template: around.is_in_a_template,
+        }),
         Kind::TypedefDecl | Kind::TypeAliasDecl => underlying(&entity),
         Kind::TypeAliasTemplateDecl => underlying(of_kind(Kind::TypeAliasDecl).next()?),
         Kind::VarDecl | Kind::FieldDecl | Kind::EnumConstantDecl => {

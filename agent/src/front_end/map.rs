@@ -23,17 +23,34 @@ pub(super) async fn map(
     paths: &[String],
 ) -> anyhow::Result<ChangeMap> {
     let project = workspace.target.project.clone();
-    let mapper = Mapper::new(&project, &base, &head, paths);
+    let mut mapper = Mapper::new(&project, &base, &head, paths);
+    let Mapped { mut map, mut declarations } = parse_and_map(workspace, clang, &mapper, paths).await?;
+    if !map.unparsed.is_empty() {
+        mapper.keep_to_outermost_headers();
+        let again = parse_and_map(workspace, clang, &mapper, paths).await?;
+        let has_read = |path: &String| again.declarations.iter().any(|it| it.span.file == *path);
+        if again.map.unparsed.len() < map.unparsed.len() && map.unparsed.keys().all(has_read) {
+            Mapped { map, declarations } = again;
+        }
+    }
+    for subject in &map.subjects {
+        workspace.note(&format!("{} uses {}, at a distance of {}", subject.name, subject.through, subject.distance));
+    }
+    Ok(ChangeMap { api: workspace.put(&serde_json::to_vec(&declarations)?).await?, ..map })
+}
+
+async fn parse_and_map(
+    workspace: &mut Workspace<'_>,
+    clang: &Clang,
+    mapper: &Mapper<'_>,
+    paths: &[String],
+) -> anyhow::Result<Mapped> {
     let at_head = parse(workspace, clang, TREE, &mapper.headers_at_head(), paths).await?;
     let at_base = parse(workspace, clang, BASE, &mapper.headers_at_base(&at_head), paths).await?;
     for (path, error) in &at_base.errors {
         workspace.note(&format!("clang cannot parse {path} at base: {error}"));
     }
-    let Mapped { map, declarations } = tokio::task::block_in_place(|| mapper.map(at_base, at_head));
-    for subject in &map.subjects {
-        workspace.note(&format!("{} uses {}, at a distance of {}", subject.name, subject.through, subject.distance));
-    }
-    Ok(ChangeMap { api: workspace.put(&serde_json::to_vec(&declarations)?).await?, ..map })
+    Ok(tokio::task::block_in_place(|| mapper.map(at_base, at_head)))
 }
 
 /// If clang does not come to its end, that is the error of each changed file.
@@ -45,8 +62,9 @@ async fn parse(
     paths: &[String],
 ) -> anyhow::Result<Parsed> {
     let (source, output) = (format!("{tree}.cu"), format!("{tree}.json"));
+    workspace.discard(&output)?;
     workspace
-        .write(&source, headers.iter().map(|name| format!("#include <{name}>\n")).collect::<String>().as_bytes())?;
+        .replace(&source, headers.iter().map(|name| format!("#include <{name}>\n")).collect::<String>().as_bytes())?;
     let program = std::env::current_exe()?;
     let mut command = vec![program.display().to_string(), HELPER.into(), tree.into(), source, output.clone()];
     command.extend(clang.parsing_flags(workspace, tree));

@@ -38,7 +38,8 @@ pub(crate) async fn derive(workspace: &mut Workspace<'_>, job: &Derive, trees: &
         workspace.link(name, tree(name)?).await?;
     }
     match &job.inquiry {
-        Inquiry::Map { paths } => {
+        Inquiry::Map { paths, flags } => {
+            clang.flags.clone_from(flags);
             map::map(workspace, &clang, base, head, &paths).await.map(|map| Derived::Map(map.into()))
         }
         Inquiry::Try(attempt) => {

@@ -25,7 +25,7 @@ pub struct Derivation {
     pub base: Source,
     /// The archive of the farm's headers.
     pub files: Digest,
-    /// What turns the library's assertions on.
+    /// What turns the library's assertions on, and the parts that a user must ask for.
     pub assertions: Vec<String>,
     /// Each is a flag under which other changed lines are compiled.
     pub switches: Vec<String>,
@@ -56,6 +56,7 @@ pub enum Inquiry {
     /// Which declarations these files have changed, and who uses them.
     Map {
         paths: Vec<String>,
+        flags: Vec<String>,
     },
     Try(Attempt),
     /// Which tests name these, the likeliest first, and how those and the `wanted` ones are built.
@@ -133,6 +134,8 @@ pub struct PublicUser {
     pub distance: u32,
     /// The distances of a class's members.
     pub members: BTreeMap<String, u32>,
+    /// The signatures of the overloads, members or specializations that have its distance.
+    pub nearest: BTreeSet<String>,
     /// The name of the nearest changed declaration.
     pub through: String,
     /// Only head has it.
@@ -181,6 +184,9 @@ pub struct DerivedUse {
     /// All of it.
     pub program: String,
     pub flags: Vec<String>,
+    /// The other headers with which clang has seen it work.
+    #[serde(skip_serializing_if = "Vec::is_empty", default)]
+    pub more_headers: Vec<String>,
     /// Only the host's compiler takes it at base.
     #[serde(default)]
     pub is_plain_cpp: bool,

@@ -14,7 +14,7 @@ use wildmatch::WildMatch;
 pub const PROJECT_FILE: &str = "kernelfarm.toml";
 
 /// Folders and namespaces that libraries keep to themselves.
-const PRIVATE_PARTS: [&str; 6] = ["detail", "details", "impl", "internal", "priv", "private"];
+const PRIVATE_PARTS: [&str; 7] = ["bits", "detail", "details", "impl", "internal", "priv", "private"];
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]

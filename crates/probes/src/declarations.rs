@@ -20,6 +20,8 @@ pub struct Declaration {
     /// The namespaces and classes around it, without inline namespaces and template arguments.
     pub scope: String,
     pub membership: Membership,
+    /// The arguments of the specialization whose member it is.
+    pub specialization: Option<String>,
     pub form: Form,
     pub template: Vec<TemplateParameter>,
     pub span: Span,
@@ -153,6 +155,19 @@ impl Declaration {
         if self.scope.is_empty() { self.name.clone() } else { format!("{}::{}", self.scope, self.name) }
     }
 
+    /// Tells overloads apart. A function's declaration and its definition have the same.
+    pub fn signature(&self) -> String {
+        let parameters = self.function().into_iter().flat_map(|it| &it.parameters);
+        let spellings: Vec<_> = parameters.map(|it| it.spelling.as_str()).collect();
+        let own = self.class().and_then(|class| class.arguments.as_deref());
+        format!(
+            "{}<{}>({})",
+            self.name,
+            own.or(self.specialization.as_deref()).unwrap_or_default(),
+            spellings.join(", ")
+        )
+    }
+
     pub fn function(&self) -> Option<&Function> {
         if let Form::Function(function) = &self.form { Some(function) } else { None }
     }
@@ -276,6 +291,26 @@ impl<'a> Api<'a> {
         all.filter(|member| member.membership != Membership::None).collect()
     }
 
+    /// The most numbers that a constructor takes, as for a vector's coordinates. `written` tells the specialization.
+    pub fn numbers_of_a_constructor(&self, class: &str, written: &str) -> Option<usize> {
+        let template = &self.named(class).into_iter().find(|it| it.class().is_some())?.template;
+        let is_a_number = |own: &Declaration, parameter: &Parameter| {
+            let name = template_name(&parameter.spelling);
+            let is_a_type = |it: &TemplateParameter| it.name == name && it.value_type.is_none();
+            !parameter.spelling.contains(['*', '[', '.']) && own.template.is_empty() && template.iter().any(is_a_type)
+        };
+        let fitting = self
+            .within(class)
+            .iter()
+            .filter(|it| !it.is_barred && it.specialization.as_deref().is_none_or(|own| fits(own, written)));
+        let counts = fitting.filter_map(|own| {
+            let Function { parameters, .. } = own.function().filter(|it| it.is_constructor)?;
+            let are_alike = parameters.iter().all(|it| is_a_number(own, it) && it.spelling == parameters[0].spelling);
+            are_alike.then_some(parameters.len())
+        });
+        counts.max().filter(|count| *count > 1)
+    }
+
     /// What braces around a few values set, as if they were a constructor's.
     pub fn fields(&self, class: &str) -> Vec<Parameter> {
         let field = |it: &&Declaration| match &it.form {
@@ -286,6 +321,13 @@ impl<'a> Api<'a> {
         };
         self.members(class).iter().filter_map(field).collect()
     }
+}
+
+/// Whether a type's template arguments have the numbers that a specialization's have.
+fn fits(specialization: &str, written: &str) -> bool {
+    let Some(arguments) = written.split_once('<').map(|(_, rest)| rest.trim_end_matches('>')) else { return true };
+    let mut pairs = outermost_parts(specialization, ',').into_iter().zip(outermost_parts(arguments, ','));
+    pairs.all(|(own, other)| own.trim().parse::<u64>().is_err() || own.trim() == other.trim())
 }
 
 const MOST_BASES: usize = 12;

@@ -40,6 +40,11 @@ impl<'a> PublicHeaders<'a> {
         Self { names: named.filter(|(_, name)| is_plain_header_name(name)).collect(), graph }
     }
 
+    /// Those that no other file includes.
+    pub fn keep_the_outermost(&mut self) {
+        self.names.retain(|path, _| !self.graph.is_included(path));
+    }
+
     pub fn names(&self) -> impl Iterator<Item = &'a str> {
         self.names.values().copied()
     }

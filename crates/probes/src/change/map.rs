@@ -3,6 +3,7 @@
 use super::{
     headers::PublicHeaders,
     names::mentions,
+    unlisted,
     users::{Owners, STEP, Users, Way},
 };
 use crate::declarations::{Api, Declaration, Form, Parsed, last_name};
@@ -13,11 +14,7 @@ use farm_model::{
     text::{decoded, file_name},
 };
 use farm_toolchain::tokens::lines_with_code;
-use regex::Regex;
-use std::{
-    collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque},
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
 
 /// How many public headers are parsed for the changed files, and for the files that name what has changed.
 const NEAREST_HEADERS: usize = 48;
@@ -69,20 +66,14 @@ impl<'a> Side<'a> {
             let header = header_of.entry(path).or_insert_with(|| self.headers.best_for(path));
             declaration.header = header.unwrap_or_default().to_owned();
         }
-        for declaration in declarations.iter_mut().filter(|it| matches!(it.form, Form::Variable { .. }) && !it.template.is_empty()) {
-            // clang leaves out the initializer of a partial specialization.
-            let lines = self.files.get(&declaration.span.file).into_iter().flat_map(|it| it.split(|&byte| byte == b'\n'));
-            let more = lines.skip(declaration.span.last as usize - 1).position(|line| line.contains(&b';'));
-            declaration.span.last += more.unwrap_or(0) as u32;
-        }
         let read: BTreeSet<_> = declarations
             .iter()
             .map(|it| it.span.file.clone())
             .chain(changed.iter().map(|it| it.path.clone()))
             .collect();
-        for path in &read {
-            declarations.extend(self.files.get(path).into_iter().flat_map(|content| macros(path, content)));
-        }
+        let files = read.iter().filter_map(|path| self.files.get_key_value(path));
+        let unlisted = unlisted::declarations(files, declarations);
+        declarations.extend(unlisted);
     }
 }
 
@@ -93,6 +84,12 @@ impl<'a> Mapper<'a> {
         };
         let side = |files| Side { files, headers: PublicHeaders::new(project, files) };
         Self { project, base: side(base), head: side(head), change: paths.iter().map(between).collect() }
+    }
+
+    /// For a library whose other headers do not compile by themselves.
+    pub fn keep_to_outermost_headers(&mut self) {
+        self.base.headers.keep_the_outermost();
+        self.head.headers.keep_the_outermost();
     }
 
     /// What is to be parsed at head, so that every changed file is read.
@@ -316,9 +313,11 @@ fn add_subject(
         header: declaration.header.clone(),
         distance,
         members: BTreeMap::new(),
+        nearest: BTreeSet::new(),
         through: source.qualified(),
         is_new,
     });
+    subject.nearest.extend((distance == subject.distance).then(|| declaration.signature()));
     if declaration.is_of_a_class() {
         subject.members.entry(declaration.name.clone()).or_insert(distance);
     }
@@ -379,17 +378,4 @@ fn witnesses(start: usize, all: &[Declaration], users: &Users) -> Vec<Span> {
         }
     }
     found
-}
-
-fn macros(path: &str, content: &[u8]) -> Vec<Declaration> {
-    static DEFINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"^\s*#\s*define\s+(\w+)(?:\(|\s+\S)").unwrap());
-    let text = decoded(content);
-    let lines: Vec<_> = text.lines().collect();
-    let defined = |(index, line): (usize, &&str)| {
-        let name = DEFINE.captures(line)?[1].to_owned();
-        let more = lines[index..].iter().take_while(|line| line.trim_end().ends_with('\\')).count();
-        let span = Span { file: path.into(), first: index as u32 + 1, last: (index + more) as u32 + 1 };
-        Some(Declaration { name, span, form: Form::Macro, ..Declaration::default() })
-    };
-    lines.iter().enumerate().filter(|(_, line)| line.contains("define")).filter_map(defined).collect()
 }

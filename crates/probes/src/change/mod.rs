@@ -5,4 +5,5 @@ pub mod map;
 pub mod names;
 pub mod seeds;
 pub mod surroundings;
+mod unlisted;
 pub(crate) mod users;

@@ -45,7 +45,8 @@ pub fn find(tests: &Files, names: &[String], wanted: &[String]) -> Vec<Seed> {
         };
         names.iter().enumerate().map(of_name).sum::<f64>()
     };
-    let programs = tests.iter().filter(|(path, _)| is_a_program(path) && !path.contains("fail") && !wanted.contains(path));
+    let programs =
+        tests.iter().filter(|(path, _)| is_a_program(path) && !path.contains("fail") && !wanted.contains(path));
     let mut ranked: Vec<_> = programs.map(|file| (weight(file), file.0)).filter(|(weight, _)| *weight > 0.0).collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
     let paths = wanted

@@ -15,7 +15,7 @@ use std::{
 const MOST_OF_A_KIND: usize = 4;
 
 pub struct Surroundings {
-    /// What turns the library's assertions on.
+    /// What turns the library's assertions on, and the parts that stop with `#error` unless a user asks for them.
     pub assertions: Vec<String>,
     /// A flag for each macro or dialect that a changed line names, or is guarded by.
     pub switches: Vec<String>,
@@ -27,13 +27,14 @@ impl Surroundings {
     /// `library` is at head, and `old` has the changed files at base.
     pub fn of(change: &[ChangedFile], old: &Files, library: &Files) -> Self {
         static ASSERTIONS: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
-            regex::bytes::Regex::new(r"(?-u)(?:defined[ (]*|ifdef +)([A-Z]\w*_ENABLE_ASSERT(?:ION)?S?)\b").unwrap()
+            let assertions = r"(?:defined[ (]*|ifdef +)([A-Z]\w*_ENABLE_ASSERT(?:ION)?S?)\b";
+            let asked_for = r"(?:! *defined[ (]*|ifndef +)([A-Z]\w*_ENABLE_\w+)[ )]*\s*#\s*error";
+            regex::bytes::Regex::new(&format!("(?-u){assertions}|{asked_for}")).unwrap()
         });
-        let with_assertions =
-            library.values().filter(|content| memchr::memmem::find(content, b"_ENABLE_ASSERT").is_some());
+        let with_assertions = library.values().filter(|content| memchr::memmem::find(content, b"_ENABLE_").is_some());
         let assertions = with_assertions
             .flat_map(|content| ASSERTIONS.captures_iter(content))
-            .map(|found| format!("-D{}", decoded(&found[1])));
+            .map(|found| format!("-D{}", decoded(found.extract::<1>().1[0])));
         let assertions = Vec::from_iter(BTreeSet::from_iter(assertions));
         let mut switches = BTreeSet::new();
         let mut plain_names = BTreeSet::new();

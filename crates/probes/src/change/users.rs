@@ -40,7 +40,13 @@ impl<'a> Users<'a> {
         let mut by_file: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
         for (index, declaration) in all.iter().enumerate() {
             by_file.entry(&declaration.span.file).or_default().push(index);
-            users.namesakes.entry(&declaration.name).or_default().entry(&declaration.scope).or_default().insert(&declaration.span.file);
+            users
+                .namesakes
+                .entry(&declaration.name)
+                .or_default()
+                .entry(&declaration.scope)
+                .or_default()
+                .insert(&declaration.span.file);
             if declaration.class().is_some() {
                 users.classes.entry(declaration.qualified()).or_default().push(index);
             }
@@ -130,7 +136,9 @@ impl<'a> Users<'a> {
     fn distances_to_rivals(&self, used: &Declaration) -> HashMap<&'a str, u32> {
         let rivals = self.namesakes[used.name.as_str()].iter().filter(|(scope, _)| **scope != used.scope);
         let mut distances = HashMap::new();
-        for (file, distance) in rivals.flat_map(|(_, files)| files).flat_map(|file| self.graph.distances_within(file, 1)) {
+        for (file, distance) in
+            rivals.flat_map(|(_, files)| files).flat_map(|file| self.graph.distances_within(file, 1))
+        {
             distances.entry(file).and_modify(|known: &mut u32| *known = distance.min(*known)).or_insert(distance);
         }
         distances

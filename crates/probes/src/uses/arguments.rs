@@ -99,7 +99,7 @@ impl Writer<'_> {
         }
         if last_name(&head) == "initializer_list" {
             let item = self.element();
-            let count = self.choose.one_of(&format!("{question} count"), &[3, 0, 1]);
+            let count = self.choose.one_of(&format!("{question} count"), &[4, 3, 0, 1]);
             let items: Vec<_> = (0..count).map(|_| self.variable_of(&item, None, false)).collect();
             return Ok(Argument::temporary(format!("{{{}}}", items.join(", "))));
         }
@@ -268,6 +268,9 @@ impl Writer<'_> {
             .spelling
             .split(|c: char| !c.is_alphanumeric() && c != '_')
             .any(|word| self.template.iter().any(|it| it.name == word));
+        if let Some(variable) = self.of_numbers(&wanted.question, class, &wanted.spelling)? {
+            return Ok(Argument::variable(variable));
+        }
         let specimen = self.specimen(&wanted.question, &classes, &wanted.spelling);
         let is_another_type =
             |own: &str| is_concrete && wanted.spelling.contains('<') && !wanted.spelling.ends_with(own);
@@ -276,6 +279,23 @@ impl Writer<'_> {
             Err(lacks) if !is_concrete || !class.is_public() => Err(lacks),
             _ => self.spelt(wanted),
         }
+    }
+
+    /// Declares an object of exactly that type, if a constructor takes a number for each of its parts.
+    pub fn of_numbers(&mut self, question: &str, class: &Declaration, written: &str) -> Result<Option<String>, Lacks> {
+        let (api, name) = (self.materials.api, class.qualified());
+        let is_made_so = written.contains('<') && api.numbers_of_a_constructor(&name, "").is_some();
+        if !is_made_so || self.choose.number(&format!("{question} from the pool"), 2, false) == 1 {
+            return Ok(None);
+        }
+        self.wanted.insert(name.clone());
+        let type_name = self.spell(written.trim_start_matches("const "))?;
+        let item = type_name.split(['<', '>', ',']).map(str::trim).find(|it| values::is_a_number(it)).unwrap_or("int");
+        let count = api.numbers_of_a_constructor(&name, &type_name).unwrap_or(1);
+        let values: Vec<_> = (0..count).map(|_| self.input(item, None, false)).collect();
+        let variable = self.declare(&format!("auto {{}} = {type_name}({});", values.join(", ")));
+        self.observe(&variable, &name);
+        Ok(Some(variable))
     }
 
     /// Its type is not the library's.

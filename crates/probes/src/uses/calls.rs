@@ -1,7 +1,8 @@
 //! Writes the use of one target.
 
 use super::{
-    pool::{Make, Maker},
+    code::Use,
+    pool::{Make, Maker, Specimen},
     roles,
     targets::Target,
     writer::{Lacks, Writer},
@@ -103,6 +104,9 @@ impl<'a> Writer<'a> {
     fn receive(&mut self, class: &'a Declaration) -> Result<String, Lacks> {
         let pattern =
             class.class().and_then(|it| it.arguments.as_ref()).map(|it| format!("<{it}>")).unwrap_or_default();
+        if let Some(variable) = self.receive_numbers(class, &pattern)? {
+            return Ok(variable);
+        }
         let specimen = self.specimen("object", &[class.qualified()], &pattern)?;
         let variable = self.bring(&specimen);
         self.name(class);
@@ -111,6 +115,26 @@ impl<'a> Writer<'a> {
         self.bindings.clone_from(&specimen.bindings);
         self.receiver = Some((specimen, variable.clone()));
         Ok(variable)
+    }
+
+    fn receive_numbers(&mut self, class: &'a Declaration, pattern: &str) -> Result<Option<String>, Lacks> {
+        self.scope = class.qualified();
+        self.template.extend(&class.template);
+        let names: Vec<_> = class.template.iter().map(|it| it.name.as_str()).collect();
+        let arguments = if pattern.is_empty() { format!("<{}>", names.join(", ")) } else { pattern.into() };
+        let written = class.qualified() + &arguments;
+        let Some(variable) = self.of_numbers("object", class, &written)? else { return Ok(None) };
+        self.name(class);
+        let specimen = Specimen {
+            code: Use { subject: variable.clone(), ..self.code.clone() },
+            type_name: self.spell(&written)?,
+            class: class.qualified(),
+            element: self.element(),
+            bindings: self.bindings.clone(),
+            origin: written,
+        };
+        self.receiver = Some((specimen.into(), variable.clone()));
+        Ok(Some(variable))
     }
 
     fn member(&mut self, class: &'a Declaration, member: &'a Declaration) -> Result<String, Lacks> {
@@ -191,10 +215,17 @@ impl<'a> Writer<'a> {
             let named = self.materials.api.type_named(&template_name(&it.spelling), &self.scope);
             named.is_some_and(|it| it.class().is_some() && it.is_public())
         };
-        let first_object = given.iter().position(is_an_object).filter(|_| self.element.is_none());
+        let is_of_a_class: Vec<_> = given.iter().map(is_an_object).collect();
+        let first_object = is_of_a_class.iter().position(|it| *it).filter(|_| self.element.is_none());
         let mut arguments = vec![Vec::new(); given.len()];
         for place in first_object.into_iter().chain((0..given.len()).filter(|place| Some(*place) != first_object)) {
-            arguments[place] = self.arguments(place, &given[place])?;
+            // Chance seldom makes two large objects equal.
+            let can_repeat = place == 1
+                && given[0].spelling == given[1].spelling
+                && given[0].spelling.starts_with("const ")
+                && is_of_a_class[0];
+            let repeats = can_repeat && self.choose.number("repeated", 2, false) == 1;
+            arguments[place] = if repeats { arguments[0].clone() } else { self.arguments(place, &given[place])? };
         }
         Ok(arguments.concat())
     }

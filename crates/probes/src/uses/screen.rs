@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     change::map::is_a_companion,
-    declarations::{Declaration, Place, TemplateParameter},
+    declarations::{Declaration, Place, TemplateParameter, last_name, template_name},
 };
 use farm_model::{derived::Attempt, text::one_line};
 use regex::Regex;
@@ -19,6 +19,8 @@ use std::{
 
 /// Each use claims to be in a file of this name and its number.
 const USE_FILE: &str = "farm-use-";
+const MOST_OF_CLASSES: usize = 20;
+const MOST_OF_DERIVED: usize = 3;
 
 /// Those of the subjects, and of the library's own iterators and policies if a subject takes such.
 pub fn headers_for(attempt: &Attempt, declarations: &[Declaration], hints: &Hints) -> Vec<String> {
@@ -26,17 +28,43 @@ pub fn headers_for(attempt: &Attempt, declarations: &[Declaration], hints: &Hint
     let is_generic = |it: &TemplateParameter| {
         roles::guess(&it.name, "") == Some(Role::Iterator) || roles::has_word(&it.name, "policy")
     };
-    let mut own = declarations.iter().filter(|it| names.contains(&it.scope) || names.contains(&it.qualified()));
-    let takes_companions = own.any(|it| it.template.iter().any(is_generic));
+    let own = declarations.iter().filter(|it| names.contains(&it.scope) || names.contains(&it.qualified()));
+    let takes_companions = own.clone().any(|it| it.template.iter().any(is_generic));
     let companions = declarations
         .iter()
         .filter(|it| takes_companions && !it.is_new)
         .map(|it| it.header.as_str())
         .filter(|it| is_a_companion(it));
     let of_subjects = attempt.subjects.iter().map(|subject| subject.header.as_str());
-    let all = hints.toolkit_types().map(|(_, header)| header).chain(of_subjects).chain(companions);
+    let all = hints
+        .toolkit_types()
+        .map(|(_, header)| header)
+        .chain(of_subjects)
+        .chain(of_classes(own, declarations))
+        .chain(companions);
     let mut seen = HashSet::new();
     all.filter(|header| seen.insert(*header)).map(String::from).collect()
+}
+
+/// A header need not define the classes that its functions take and give, and such a class may be abstract.
+fn of_classes<'a>(own: impl Iterator<Item = &'a Declaration>, all: &'a [Declaration]) -> Vec<&'a str> {
+    let spellings = own
+        .filter_map(Declaration::function)
+        .flat_map(|it| it.parameters.iter().map(|it| &it.spelling).chain([&it.result]));
+    let names: HashSet<_> = spellings.map(|it| last_name(&template_name(it)).to_owned()).collect();
+    let classes = all.iter().filter(|it| it.is_public() && !it.is_new && it.class().is_some());
+    let has_such_a_base = |it: &&Declaration| {
+        it.template.is_empty()
+            && it
+                .class()
+                .into_iter()
+                .flat_map(|it| &it.bases)
+                .any(|base| names.contains(last_name(&template_name(base))))
+    };
+    let named = classes.clone().filter(|it| names.contains(&it.name));
+    let mut seen = HashSet::new();
+    let headers = named.chain(classes.filter(has_such_a_base).take(MOST_OF_DERIVED)).map(|it| it.header.as_str());
+    headers.filter(|header| seen.insert(*header)).take(MOST_OF_CLASSES).collect()
 }
 
 /// What is precompiled.

@@ -34,6 +34,7 @@ const BATCHES_TO_REACH: usize = 3;
 const MOST_SUPPORTING_CLASSES: usize = 48;
 /// How far a class's other members are taken to be beyond the class.
 const UNRELATED_MEMBER: u32 = 6;
+const OTHER_OVERLOAD: u32 = 4;
 /// The distances of supporting targets: those that make an object which a use waits for, those that look at one, and
 /// those that make one for variety.
 const NEEDED: u32 = 0;
@@ -165,12 +166,18 @@ impl<'a> Explored<'a> {
 impl<'a> Group<'a> {
     fn of(subject: &PublicUser, api: &Api<'a>) -> Self {
         let nearest = subject.members.values().min().copied().filter(|nearest| *nearest <= subject.distance);
+        let all = Target::all_of(api, &subject.name);
+        let is_nearest = |target: &Target| subject.nearest.contains(&target.declaration().signature());
+        let with_a_nearest: HashSet<_> =
+            all.iter().filter(|it| is_nearest(it)).map(|it| it.member_name().to_owned()).collect();
         let explored = |target: Target<'a>| {
             let makes_objects = matches!(target, Target::Construct { .. });
             let own = subject.members.get(target.member_name()).copied();
             let distance = own
                 .unwrap_or(subject.distance + if nearest.is_some() { UNRELATED_MEMBER } else { 0 })
                 .saturating_sub(subject.distance);
+            let is_another_overload = !is_nearest(&target) && with_a_nearest.contains(target.member_name());
+            let distance = distance + if is_another_overload { OTHER_OVERLOAD } else { 0 };
             let most_tries = match distance {
                 0..=2 => TRIES_OF_THE_CHANGED,
                 _ if makes_objects => 2 * TRIES_OF_OTHERS,
@@ -182,7 +189,7 @@ impl<'a> Group<'a> {
             true => target.declaration().is_new || matches!(target, Target::Construct { .. }),
             false => !target.declaration().is_new,
         };
-        let targets = Target::all_of(api, &subject.name).into_iter().filter(is_of_its_side).map(explored).collect();
+        let targets = all.into_iter().filter(is_of_its_side).map(explored).collect();
         Self { name: subject.name.clone(), targets, distance: subject.distance, ..Self::default() }
     }
 
@@ -311,6 +318,9 @@ impl<'a> Search<'a> {
             let has_room = |index: &usize| group.targets[*index].tried < limits[*index];
             let open =
                 (0..group.targets.len()).filter(|&index| group.targets[index].is_open(&self.pool)).filter(has_room);
+            // Among hundreds of overloads, the nearest still get every other use.
+            let nearest = open.clone().map(|it| group.targets[it].distance).min().filter(|_| candidates.len() % 2 == 0);
+            let open = open.filter(|&it| nearest.is_none_or(|nearest| group.targets[it].distance == nearest));
             let Some(index) = open.min_by_key(|&it| (group.targets[it].tried + 1) << group.targets[it].distance.min(8))
             else {
                 break;
@@ -381,6 +391,8 @@ impl<'a> Search<'a> {
         writer.write(&explored.target).ok();
         let mut asked = writer.choose.asked;
         asked.retain(|question| !question.is_a_repair || explored.working.is_empty());
+        // Many a function takes only real numbers, or only objects.
+        asked.sort_by_key(|question| question.name != "element");
         asked
     }
 
@@ -519,7 +531,8 @@ impl<'a> Search<'a> {
 
     /// For each subject of which some use has worked, whether any has reached the change.
     pub fn reaching(&self) -> impl Iterator<Item = (usize, bool)> {
-        let known = self.subjects.iter().enumerate().filter(|(_, group)| group.has_reached || group.working_batches > 0);
+        let known =
+            self.subjects.iter().enumerate().filter(|(_, group)| group.has_reached || group.working_batches > 0);
         known.map(|(index, group)| (index, group.has_reached))
     }
 

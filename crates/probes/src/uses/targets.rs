@@ -4,7 +4,7 @@ use crate::declarations::{Api, Class, Declaration, Form, Function, Membership, l
 use std::collections::HashSet;
 
 /// What any class may allow. `$a` and `$b` are two of its objects.
-const PATTERNS: [(&str, &str); 10] = [
+const PATTERNS: [(&str, &str); 11] = [
     ("copy", "decltype($a)($a)"),
     ("move", "decltype($a)(std::move($a))"),
     ("operator=", "$a = $b"),
@@ -12,6 +12,7 @@ const PATTERNS: [(&str, &str); 10] = [
     ("operator=", "$a = std::as_const($a)"),
     ("swap", "swap($a, $b)"),
     ("operator==", "$a == $b"),
+    ("operator==", "$a == std::as_const($a)"),
     ("operator!=", "$a != $b"),
     ("operator<", "$a < $b"),
     ("operator bool", "static_cast<bool>($a)"),
@@ -261,6 +262,6 @@ impl<'a> Target<'a> {
 
 /// The specialization in which a member stands, or else the first.
 fn holder<'a>(classes: &[&'a Declaration], member: &Declaration) -> &'a Declaration {
-    let holds = |class: &&&Declaration| class.span.file == member.span.file && class.span.holds(member.span.first);
+    let holds = |class: &&&Declaration| class.class().is_some_and(|it| it.arguments == member.specialization);
     classes.iter().find(holds).unwrap_or(&classes[0])
 }

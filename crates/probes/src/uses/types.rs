@@ -9,7 +9,10 @@ use super::{
 use crate::declarations::{Declaration, Form, TemplateParameter, last_name, template_name};
 use farm_model::text::words;
 use regex::Regex;
-use std::{cmp::Reverse, sync::{Arc, LazyLock}};
+use std::{
+    cmp::Reverse,
+    sync::{Arc, LazyLock},
+};
 
 /// Such a word of a template parameter's name does not tell its class.
 const VAGUE_WORDS: [&str; 9] = ["type", "other", "args", "types", "result", "input", "output", "derived", "base"];
@@ -35,7 +38,9 @@ impl<'a> Writer<'a> {
         for (place, number) in values::NUMBERS.iter().enumerate() {
             all.extend([number].into_iter().chain(values::OBJECTS.get(place.wrapping_sub(2))).map(|it| it.to_string()));
         }
-        let is_a_plain_class = |it: &&&Declaration| it.class().is_some_and(|class| class.arguments.is_none()) && it.template.is_empty() && it.is_public();
+        let is_a_plain_class = |it: &&&Declaration| {
+            it.class().is_some_and(|class| class.arguments.is_none()) && it.template.is_empty() && it.is_public()
+        };
         let named = hints
             .names
             .iter()
@@ -79,7 +84,9 @@ impl<'a> Writer<'a> {
         options.extend(roles::ALL.into_iter().filter(|role| Some(*role) != guess.or(Some(Role::Element))));
         let role = options[self.choose.number(&format!("{question} role"), options.len(), guess.is_some())];
         let maker = |type_name: String, make| Ok(Maker { type_name, make });
-        if matches!(role, Role::Element | Role::Range | Role::Iterator) && let Some(specimen) = self.named_in_the_change(question) {
+        if matches!(role, Role::Element | Role::Range | Role::Iterator)
+            && let Some(specimen) = self.named_in_the_change(question)
+        {
             self.code.headers.extend(specimen.code.headers.iter().cloned());
             return maker(specimen.type_name.clone(), Make::Object(specimen));
         }
@@ -125,7 +132,8 @@ impl<'a> Writer<'a> {
     /// An object of a class that the changed lines name, if that is chosen.
     fn named_in_the_change(&mut self, question: &str) -> Option<Arc<Specimen>> {
         let Materials { api, pool, hints } = self.materials;
-        let is_a_class = |it: &&&Declaration| it.class().is_some() && it.is_public() && !it.is_new && !it.is_of_a_class();
+        let is_a_class =
+            |it: &&&Declaration| it.class().is_some() && it.is_public() && !it.is_new && !it.is_of_a_class();
         let named = hints.names.iter().filter_map(|name| api.called(name).iter().find(is_a_class));
         let mut classes: Vec<_> = named.map(|it| it.qualified()).filter(|class| self.has_objects(class)).collect();
         classes.truncate(MOST_CLASSES);
@@ -164,7 +172,12 @@ impl<'a> Writer<'a> {
             return Ok(Maker { type_name: range.type_name.clone(), make: Make::Iterator { item } });
         }
         let mut own = self.classes_with_word("iterator", usize::MAX);
-        own.retain(|class| self.has_objects(class) && !class.contains("insert") && !class.contains("stream") && !class.contains("proclaim"));
+        own.retain(|class| {
+            self.has_objects(class)
+                && !class.contains("insert")
+                && !class.contains("stream")
+                && !class.contains("proclaim")
+        });
         self.wanted.extend(own.iter().cloned());
         let pool = &self.materials.pool.specimens;
         let specimens: Vec<_> = own.iter().filter_map(|class| pool.get(class)).collect();

@@ -75,7 +75,8 @@ pub const FUNCTORS: [&str; 7] =
 /// `{}` is one of the functors.
 pub const MANNERS: [&str; 4] = ["{}", "user::NonConst<{}>", "user::WithState<{}>", "user::Unique<{}>"];
 
-pub const TEXTS: [&str; 7] = ["abc", "", "12", " a,b  a ", "-1.5e3", "Hello, World", "0x1F"];
+/// Two of them can be found among the items.
+pub const TEXTS: [&str; 9] = ["abc", "", "12", r"\1\2\1", r"\2\1\2\2", " a,b  a ", "-1.5e3", "Hello, World", "0x1F"];
 pub const PACK_SIZES: [usize; 13] = [1, 2, 0, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
 pub const CONSTANTS: [usize; 8] = [4, 1, 2, 3, 0, 8, 32, 65];
 

@@ -22,6 +22,7 @@ namespace farm {
   constexpr bool name<T, decltype(void(expression))> = true;
 #define FARM_IT std::declval<T&>()
 FARM_DETECT(is_a_range, FARM_IT.begin() != FARM_IT.end())
+FARM_DETECT(is_indexed, (void(+FARM_IT.length()), FARM_IT[0]))
 FARM_DETECT(is_optional, (FARM_IT.has_value(), *FARM_IT))
 FARM_DETECT(is_a_pair, (void(FARM_IT.first), void(FARM_IT.second)))
 FARM_DETECT(is_complex, (FARM_IT.real(), FARM_IT.imag()))
@@ -159,6 +160,8 @@ class Seen {
       int count = 0;
       for (auto at = value.begin(); count < 24 && at != value.end(); ++at, ++count) add<depth>(*at);
       put(']');
+    } else if constexpr (is_indexed<Given>) {
+      for (int i = 0; i < 24 && i < int(value.length()); ++i) add<depth>(value[i]);
     } else if constexpr (is_optional<Given>) {
       value.has_value() ? add<depth>(*value) : put('-');
     } else if constexpr (is_a_pair<Given>) {

@@ -89,7 +89,8 @@ extern const Use uses[];
 #ifdef FARM_SCREEN_MAIN
 namespace farm {
 
-constexpr int rounds = 48;
+// More where the uses are few.
+static int rounds = 48;
 static sigjmp_buf after_a_signal;
 static int facts;
 // Shared with the parent, which goes on after a round that has ended its process.
@@ -101,7 +102,7 @@ static unsigned draw(unsigned count) {
 }
 
 // Most inputs of a round are ordinary, so that one at an edge is not hidden by another that is refused.
-static bool is_at_an_edge(Domain domain) { return domain == edges && Screen::round >= rounds / 3 && draw(3) > 0; }
+static bool is_at_an_edge(Domain domain) { return domain == edges && Screen::round >= 16 && (Screen::round < 48 || Screen::round % 2) && draw(3) > 0; }
 
 long long any_integer(long long value, Domain domain, int bits, bool is_signed) {
   unsigned long long most = ~0ull >> (64 - (bits > 64 ? 64 : bits) + is_signed);
@@ -165,7 +166,7 @@ static void run_rounds(const Use& use, int byte) {
     Screen::random = 977 * Screen::round + 31 * use.number;
     Screen::inputs[0] = Screen::seen[0] = Screen::flags[0] = 0;
     user::Counted::alive = user::Counted::misuses = 0;
-    itimerval limit = {{0, 0}, {0, 200000}};
+    itimerval limit = {{0, 0}, {0, 50000}};
     setitimer(ITIMER_PROF, &limit, nullptr);
     if (int signal = sigsetjmp(after_a_signal, 1)) {
       hangs = hangs + (signal == SIGPROF);
@@ -206,6 +207,9 @@ int main(int argc, char** argv) {
   for (int which : {SIGILL, SIGTRAP, SIGSEGV, SIGBUS, SIGFPE, SIGABRT, SIGPROF}) {
     signal(which, [](int which) { siglongjmp(after_a_signal, which); });
   }
+  int count = 0;
+  while (uses[count].run) ++count;
+  if (count <= 32) rounds *= 4;
   for (const Use* use = uses; use->run; ++use) {
     *next_round = 0;
     for (int starts = 0; starts < 10 && *next_round < rounds; ++starts) {

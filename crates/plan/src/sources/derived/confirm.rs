@@ -8,7 +8,10 @@ use crate::{
     ledger::{Ledger, Missing},
     oracle::{self, Compared, Tally},
 };
-use farm_model::{Cause, Detail, Note, Reason, Run, derived::{DerivedUse, Fact}};
+use farm_model::{
+    Cause, Detail, Note, Reason, Run,
+    derived::{DerivedUse, Fact},
+};
 use farm_probes::uses::programs::SANITIZERS;
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -37,7 +40,12 @@ fn settles_it<'a>(run: &'a Run, suspect: &DerivedUse, ledger: &mut Ledger<'a>, t
         oracle::compare(run, case_of_use(run, it).into(), oracle::arch_of(run), revisions(run), ledger)
     };
     let mut derived = suspect.clone();
+    let more_headers = std::mem::take(&mut derived.more_headers);
     let mut compared = compare(&derived);
+    if matches!(compared, Compared::Unsupported) && !more_headers.is_empty() {
+        derived.program.insert_str(0, &String::from_iter(more_headers.iter().map(|it| format!("#include <{it}>\n"))));
+        compared = compare(&derived);
+    }
     if matches!(compared, Compared::Unsupported) && !derived.program.contains("__global__") {
         derived.is_plain_cpp = true;
         derived.flags = derived.flags.iter().map(|flag| flag.trim_start_matches("-Xcompiler=").into()).collect();

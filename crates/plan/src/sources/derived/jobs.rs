@@ -41,7 +41,12 @@ pub(super) fn ask<'a>(
 }
 
 pub(crate) fn map_of<'a>(run: &Run, ledger: &mut Ledger<'a>) -> Result<&'a Arc<ChangeMap>, Missing<'a>> {
-    match ask(run, Inquiry::Map { paths: derivation(run).paths.clone() }, 0, ledger)? {
+    match ask(
+        run,
+        Inquiry::Map { paths: derivation(run).paths.clone(), flags: derivation(run).assertions.clone() },
+        0,
+        ledger,
+    )? {
         Derived::Map(map) => Ok(map),
         _ => Err(WRONG_ANSWER),
     }

@@ -96,6 +96,7 @@ fn suspect(kernel: &KernelUse, fact: Fact) -> DerivedUse {
         code: kernel.code.clone(),
         program: in_kernels(&[kernel]),
         flags: vec![FOR_KERNELS.into()],
+        more_headers: Vec::new(),
         is_plain_cpp: false,
         through: kernel.through.clone(),
         cause: format!("{fact:?} of {}", kernel.subject),

@@ -171,7 +171,8 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
             };
             let filled = members.len() as f64 / enough;
             let is_the_cheapest = shared.is_host_only && shared.flags.is_empty();
-            let worth = if is_the_cheapest { WORTH_AS_PLAIN_CPP } else { shared.stage.worth() * filled.min(1.0).sqrt() };
+            let worth =
+                if is_the_cheapest { WORTH_AS_PLAIN_CPP } else { shared.stage.worth() * filled.min(1.0).sqrt() };
             for (arch, share) in arches(run, sweep, &shared) {
                 let batch = Batch {
                     members: members.clone(),

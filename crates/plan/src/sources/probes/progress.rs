@@ -14,7 +14,10 @@ use crate::{
     work::{Backlog, Gathered, Manner, Opened, Part, Situation, WorkSource},
 };
 use farm_model::{Check, Job, Run, Sweep, derived::ChangeMap};
-use std::{collections::{BTreeMap, BTreeSet, VecDeque}, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet, VecDeque},
+    sync::Arc,
+};
 
 /// Batches that wait for a GPU leave their cores to others, so without a limit they would pile up.
 const LEAST_OPEN_FOR_GPUS: usize = 4;
@@ -103,7 +106,11 @@ impl Batches {
         let (mut of_headers, mut of_others) = (0.0, 0.0);
         for (start, part) in &mut ranked {
             let batch = &self.batches[*part];
-            let (spent, share) = if batch.is_of_headers { (&mut of_headers, share_of_headers) } else { (&mut of_others, 1.0 - share_of_headers) };
+            let (spent, share) = if batch.is_of_headers {
+                (&mut of_headers, share_of_headers)
+            } else {
+                (&mut of_others, 1.0 - share_of_headers)
+            };
             *start = *spent;
             *spent += batch.cost() / share;
         }

@@ -6,7 +6,10 @@ use farm_model::{Capability, ChangedFile, Files, Project, Sweep, derived::Change
 use farm_probes::change::headers::PublicHeaders;
 use farm_toolchain::includes::IncludeGraph;
 use regex::Regex;
-use std::{collections::{BTreeMap, BTreeSet}, sync::LazyLock};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
 
 /// The way is taken to be this long where the text shows none. An `#include` of a macro may hide one.
 const FAR: i32 = 14;

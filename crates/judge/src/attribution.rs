@@ -92,7 +92,7 @@ fn of_finding(found: &Reported, errors: &mut Errors, change: &[ChangedFile]) -> 
     }
     let is_of_a_test = case.starts_with(SEED_CASE) || case.starts_with(GIVEN);
     if let Some(lines) = found.about.changed_lines.as_ref().filter(|_| is_of_a_test || found.about.derived.is_some()) {
-        keys.push(format!("uses through {}", lines.places.join(" ")));
+        keys.push(format!("failures through {}", lines.places.join(" ")));
     }
     match harm {
         // In a log made elsewhere, nothing tells what belongs together.

@@ -22,6 +22,7 @@ const HEADERS_OF_USERS: usize = 24;
 /// A name in more files than this does not say where to look.
 const COMMON_NAME: usize = 40;
 const MOST_SUBJECTS: usize = 48;
+const LEAST_OF_A_CAUSE: usize = 12;
 const MOST_WITNESSES: usize = 24;
 /// The headers whose types go into a library's algorithms.
 const COMPANIONS: [&str; 2] = ["iterator", "execution_policy"];
@@ -191,12 +192,16 @@ impl<'a> Mapper<'a> {
         let ways = users.ways(starts);
         let mut distances = BTreeMap::new();
         let mut subjects = BTreeMap::new();
-        let mut by_distance: Vec<_> = ways.iter().map(|(&index, &way)| (way, index)).collect();
+        let mut includers = HashMap::new();
+        let mut by_distance = Vec::new();
+        for (&index, &way) in ways.iter().filter(|(index, _)| old[**index].is_public()) {
+            let file = sources[way.from].span.file.as_str();
+            let includers = includers.entry(file).or_insert_with(|| self.base.headers.graph.distances_to(file));
+            by_distance.push((way.weighed_with(includers.get(old[index].span.file.as_str()).copied()), index));
+        }
         by_distance.sort();
         let api = Api::new(old);
-        for (way, declaration) in
-            by_distance.into_iter().map(|(way, index)| (way, &old[index])).filter(|(_, it)| it.is_public())
-        {
+        for (way, declaration) in by_distance.into_iter().map(|(way, index)| (way, &old[index])) {
             distances.entry(declaration.qualified()).or_insert(way.distance);
             add_subject(&mut subjects, declaration, way.distance, sources[way.from], false);
         }
@@ -345,8 +350,11 @@ fn keep_some_for_each_cause(subjects: &mut Vec<PublicUser>) {
     for subject in subjects.drain(..) {
         let distances = earlier.entry(subject.through.clone()).or_default();
         // What users can call themselves needs few others that call it.
-        let farthest =
-            distances.first().map_or(u32::MAX, |&nearest| nearest + if nearest == 0 { 2 * STEP } else { 4 * STEP });
+        let farthest = match distances.first() {
+            Some(0) => 2 * STEP,
+            Some(nearest) if distances.len() >= LEAST_OF_A_CAUSE => nearest + 4 * STEP,
+            _ => u32::MAX,
+        };
         distances.push(subject.distance);
         if subject.distance <= farthest {
             ranked.push((subject.distance + distances.len() as u32, subject));

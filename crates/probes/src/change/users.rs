@@ -14,13 +14,23 @@ use std::{
 
 /// A step through a rare name has this length.
 pub const STEP: u32 = 2;
-const FARTHEST: u32 = 12 * STEP;
+const FARTHEST: u32 = 14 * STEP;
+const MOST_INCLUDES: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Way {
     pub distance: u32,
     /// The changed declaration at its start.
     pub from: usize,
+}
+
+impl Way {
+    /// A long way by names may have gone astray, so the number of `#include`s between its ends has an equal say.
+    pub fn weighed_with(self, includes: Option<u32>) -> Self {
+        let by_includes = 3 * includes.unwrap_or(MOST_INCLUDES).min(MOST_INCLUDES);
+        let weighed = self.distance.midpoint(by_includes).max(2 * STEP + 1);
+        if self.distance <= 2 * STEP { self } else { Self { distance: weighed, ..self } }
+    }
 }
 
 /// Declarations are known by their places in `all`.

@@ -133,7 +133,7 @@ impl Writer<'_> {
     }
 
     fn number(&mut self, type_name: &str, name: &str) -> String {
-        let counts = roles::guess("", name) == Some(Role::Count) || roles::has_word(name, "i j");
+        let counts = roles::guess("", name) == Some(Role::Count) || roles::has_word(name, "i j align alignment");
         let is_whole = !["float", "double"].iter().any(|real| type_name.contains(real));
         let is_near_memory = !self.code.arrays.is_empty() || self.receiver.is_some();
         let length = self

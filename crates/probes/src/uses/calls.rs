@@ -18,7 +18,10 @@ const FOR_SORTED_ITEMS: &str = "bound search merge set sorted include equal";
 impl<'a> Writer<'a> {
     pub fn write(&mut self, target: &Target<'a>) -> Result<(), Lacks> {
         self.keeps_items_sorted = roles::has_word(&target.name(), FOR_SORTED_ITEMS);
-        self.subject = target.name();
+        self.subject = match target {
+            Target::Member { class, .. } => class.qualified(),
+            _ => target.name(),
+        };
         self.code.place = Place::Anywhere;
         self.code.subject = match *target {
             Target::Call(function) => {

@@ -44,6 +44,8 @@ const WELCOME: u32 = 3;
 const SHARE_OF_SUPPORT: f64 = 0.2;
 const FIRST_SECONDS_OF_SUPPORT: f64 = 4.0;
 const SUPPORTING_USES_IN_A_BATCH: usize = 40;
+/// Loading the headers and linking cost as much as a few uses.
+const LEAST_IN_A_BATCH: usize = 12;
 const SECONDS_FOR_A_BATCH: f64 = 3.0;
 
 pub struct Candidate {
@@ -210,7 +212,7 @@ impl<'a> Group<'a> {
     fn batch_size(&self) -> usize {
         let usual = SECONDS_FOR_A_BATCH * self.tried as f64 / self.seconds;
         let first = if self.distance > 2 * STEP { self.targets.len().clamp(2, 8) } else { 16 };
-        if self.tried == 0 { first } else { (usual as usize).clamp(4, 400).min(3 * self.tried) }
+        if self.tried == 0 { first } else { (usual as usize).min(3 * self.tried).clamp(LEAST_IN_A_BATCH, 400) }
     }
 }
 

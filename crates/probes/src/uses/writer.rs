@@ -25,7 +25,7 @@ pub struct Writer<'a> {
     pub materials: Materials<'a>,
     pub choose: Chooser<'a>,
     pub code: Use,
-    /// The public name that it uses.
+    /// The qualified name of the function or class that it uses.
     pub subject: String,
     /// The type of the numbers or objects that the use is about.
     pub element: Option<String>,

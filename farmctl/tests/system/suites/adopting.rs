@@ -4,7 +4,7 @@ use super::*;
 use crate::stage::*;
 
 #[test]
-#[ignore = "needs cmake; .ci/run installs it and runs this"]
+#[ignore = "needs cmake and micromamba; .ci/run runs this"]
 fn init_and_check_find_planted_faults_with_nothing_written_by_hand() {
     let world = World::with_tiles();
     assert_has(&world.typed_in("tiles", "check").stderr, "write one with `farmctl init`");
@@ -13,6 +13,12 @@ fn init_and_check_find_planted_faults_with_nothing_written_by_hand() {
     let undo = || world.git("-C tiles checkout .");
 
     world.edit("tiles/include/tiles/layout.hpp", "count + tile_size - 1", "count + tile_size");
+    let with_uses = world.check_in("tiles", "", 1);
+    assert_has(&findings(&with_uses)[1], "the result of tiles::tiles_for");
+    assert_eq!(with_uses["findings"][0]["id"], with_uses["findings"][1]["id"]);
+
+    // The rest is about the suite alone.
+    world.edit("tiles/kernelfarm.toml", "\ninclude = ", "\nderive = false\ninclude = ");
     let report = world.check_in("tiles", "", 1);
     assert_eq!(findings(&report), ["new tests:layout Exited with status 1"]);
     assert_has(report["findings"][0]["excerpt"].as_str().unwrap(), "tiles_for is 2, not 1");

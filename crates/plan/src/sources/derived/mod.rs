@@ -107,6 +107,7 @@ impl Derivations {
                 let mut rest = (**attempt).clone();
                 rest.ignored.extend(tried.suspects.iter().map(|it| it.cause.clone()));
                 rest.subjects.retain(|it| !settled.contains(&it.through) && !tried.broken_headers.contains(&it.header));
+                rest.subjects.sort_by_key(|it| tried.reaching.contains_key(&it.name));
                 let goes_on = !rest.subjects.is_empty() && *restarts < MOST_RESTARTS;
                 Ok(Vec::from_iter(goes_on.then(|| Piece::Try { attempt: rest.into(), restarts: restarts + 1 })))
             }

@@ -18,7 +18,8 @@ const PROBES_IN_A_BATCH: usize = 96;
 const PROBES_TO_MAKE_CODE_OF: usize = 16;
 /// A smaller batch is worth less, and costs nearly as much.
 const WELL_FILLED: f64 = 1.0 / 3.0;
-const WORTH_AS_PLAIN_CPP: f64 = 4.0;
+/// Of a header as plain C++, and after a macro with one of the change's new names.
+const WORTH_OF_THE_LIKELIEST: f64 = 4.0;
 const PAIRS_FOR_AN_ENTRY: usize = 8;
 
 /// What is done with a batch.
@@ -170,9 +171,14 @@ pub(crate) fn of(run: &Run, sweep: &Sweep) -> Vec<Batch> {
                 WELL_FILLED * most as f64
             };
             let filled = members.len() as f64 / enough;
-            let is_the_cheapest = shared.is_host_only && shared.flags.is_empty();
-            let worth =
-                if is_the_cheapest { WORTH_AS_PLAIN_CPP } else { shared.stage.worth() * filled.min(1.0).sqrt() };
+            let is_likely = shared.is_host_only && shared.flags.is_empty()
+                || shared.stage == Stage::Suggested && !shared.before.is_empty();
+            let worth = match shared.flags.first().map(String::as_str) {
+                _ if is_likely => WORTH_OF_THE_LIKELIEST,
+                // A header that is for a later dialect says so at once.
+                Some("-std=c++11") => WORTH_OF_THE_LIKELIEST / 2.0,
+                _ => shared.stage.worth() * filled.min(1.0).sqrt(),
+            };
             for (arch, share) in arches(run, sweep, &shared) {
                 let batch = Batch {
                     members: members.clone(),

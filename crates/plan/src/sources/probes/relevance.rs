@@ -41,6 +41,12 @@ pub fn fit(sweep: &mut Sweep, project: &Project, files: &Files, change: &[Change
     if !sweep.is_python {
         let mut alone: Vec<_> = headers.names().map(Entry::for_header).collect();
         share_out(&mut alone, graph, change, SHARE_OF_HEADERS);
+        // A header that includes much is near many files, and hides what each lacks by itself.
+        let own: BTreeSet<_> =
+            change.iter().filter_map(|file| headers.best_for(files.get_key_value(&file.path)?.0)).collect();
+        for entry in &mut alone {
+            entry.relevance = entry.relevance.min(1.0) + if own.contains(entry.name.as_str()) { 1.0 } else { 0.0 };
+        }
         sweep.entries.extend(alone);
     }
 }

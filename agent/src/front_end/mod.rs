@@ -40,12 +40,14 @@ pub(crate) async fn derive(workspace: &mut Workspace<'_>, job: &Derive, trees: &
     match &job.inquiry {
         Inquiry::Map { paths, flags } => {
             clang.flags.clone_from(flags);
-            map::map(workspace, &clang, base, head, &paths).await.map(|map| Derived::Map(map.into()))
+            map::map(workspace, &clang, base, head, paths).await.map(|map| Derived::Map(map.into()))
         }
         Inquiry::Try(attempt) => {
             let hints = Hints::of(&attempt.paths, &base, &head);
             drop((base, head));
-            attempt::attempt(workspace, clang, &attempt, &hints, job.seconds).await.map(Derived::Tried)
+            attempt::attempt(workspace, clang, attempt, &hints, job.seconds)
+                .await
+                .map(|tried| Derived::Tried(tried.into()))
         }
         Inquiry::FindSeeds { .. } => unreachable!("it needs no clang"),
     }

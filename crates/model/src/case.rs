@@ -76,7 +76,7 @@ pub struct Generated {
     pub toolchain: Option<OtherToolchain>,
     /// The repository's tests, if the text includes one of them.
     #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub tests: Option<Source>,
+    pub tests: Option<Box<Source>>,
 }
 
 /// How much of the compiler a source goes through.

@@ -58,10 +58,10 @@ pub enum Inquiry {
         paths: Vec<String>,
         flags: Vec<String>,
     },
-    Try(Attempt),
+    Try(Arc<Attempt>),
     /// Which tests name these, the likeliest first, and how those and the `wanted` ones are built.
     FindSeeds {
-        tests: Source,
+        tests: Box<Source>,
         names: Vec<String>,
         wanted: Vec<String>,
     },
@@ -87,7 +87,7 @@ pub struct Attempt {
 #[serde(rename_all = "snake_case")]
 pub enum Derived {
     Map(Arc<ChangeMap>),
-    Tried(Tried),
+    Tried(Box<Tried>),
     Seeds(Vec<Seed>),
     /// Why the agent cannot have clang.
     Lack(String),
@@ -274,6 +274,10 @@ impl Span {
 
 impl Derived {
     pub fn is_repeatable(&self) -> bool {
-        !matches!(self, Self::Lack(_) | Self::Tried(Tried { ending: Ending::OutOfTime, .. }))
+        match self {
+            Self::Lack(_) => false,
+            Self::Tried(tried) => tried.ending != Ending::OutOfTime,
+            Self::Map(_) | Self::Seeds(_) => true,
+        }
     }
 }

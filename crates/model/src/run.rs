@@ -158,7 +158,7 @@ impl Run {
 
     pub fn build(&self, target: &Target, source: &Source) -> Build {
         let tests = target.case.generated().and_then(|generated| generated.tests.clone());
-        let mut dependencies = BTreeMap::from_iter(tests.map(|tests| (TESTS.to_owned(), tests)));
+        let mut dependencies = BTreeMap::from_iter(tests.map(|tests| (TESTS.to_owned(), *tests)));
         if target.case.config.form() == Form::CMake {
             let own = downstream_name(target.case.suite_name());
             let is_needed = |name: &String| self.project.dependencies.contains_key(name) || *name == own;

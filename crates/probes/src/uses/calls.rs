@@ -62,7 +62,7 @@ impl<'a> Writer<'a> {
         let instance = self.instance(declaration)?;
         Ok(match &declaration.form {
             Form::Enum { enumerators } if !enumerators.is_empty() => {
-                format!("{instance}::{}", self.choose.one_of("enumerator", &enumerators))
+                format!("{instance}::{}", self.choose.one_of("enumerator", enumerators))
             }
             Form::Concept => instance,
             _ => {

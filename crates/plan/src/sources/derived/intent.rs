@@ -101,7 +101,7 @@ fn showing<'a>(
     revision: &'a Source,
     ledger: &mut Ledger<'a>,
 ) -> Result<Showing, Missing<'a>> {
-    let inquiry = Inquiry::FindSeeds { tests: version.clone(), names: Vec::new(), wanted: vec![path.into()] };
+    let inquiry = Inquiry::FindSeeds { tests: version.clone().into(), names: Vec::new(), wanted: vec![path.into()] };
     let Derived::Seeds(seeds) = jobs::ask(run, inquiry, 0, ledger)? else { return Err(WRONG_ANSWER) };
     let Some(seed) = seeds.first() else { return Ok(Showing::DoesNotBuild) };
     let planned = PlannedCell::new(case_of_seed(run, seed, version).into(), oracle::arch_of(run));

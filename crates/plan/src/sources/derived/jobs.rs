@@ -97,7 +97,7 @@ pub(super) fn case_of_seed(run: &Run, seed: &Seed, tests: &Source) -> Case {
     case.config.host_only = !is_cuda;
     case.algorithm = Some(seed.path.clone());
     if let CaseKind::Generated(generated) = &mut case.kind {
-        generated.tests = Some(tests.clone());
+        generated.tests = Some(tests.clone().into());
     }
     case
 }

@@ -95,7 +95,7 @@ impl Derivations {
             Piece::Map => Ok(self.take_map(run, jobs::map_of(run, ledger)?)),
             Piece::Try { attempt, restarts } => {
                 let seconds = attempts::seconds(now, attempt, self.share_of_an_attempt);
-                let Derived::Tried(tried) = jobs::ask(run, Inquiry::Try((**attempt).clone()), seconds, ledger)? else {
+                let Derived::Tried(tried) = jobs::ask(run, Inquiry::Try(attempt.clone()), seconds, ledger)? else {
                     return Err(WRONG_ANSWER);
                 };
                 self.take_reach(run, tried, tally);
@@ -136,7 +136,7 @@ impl Derivations {
             old.flat_map(|it| nearest_member(it).into_iter().chain([it.name.clone()])).take(NAMES_FOR_SEEDS).collect();
         let tests = derivation(run).tests.as_ref().filter(|_| !names.is_empty());
         pieces.extend(tests.map(|tests| {
-            Piece::FindSeeds(Inquiry::FindSeeds { tests: tests.base.clone(), names, wanted: Vec::new() })
+            Piece::FindSeeds(Inquiry::FindSeeds { tests: tests.base.clone().into(), names, wanted: Vec::new() })
         }));
         pieces
     }

@@ -50,7 +50,7 @@ pub async fn doctor(global: &Global) -> anyhow::Result<ExitCode> {
         let works = toolkit.try_cmake().map(|()| format!("works with CUDA {}", toolkit.toolchain.cuda));
         check("cmake", State::Limited, works.map_err(|error| error.to_string()));
     }
-    check("clang", State::Limited, toolkit::describe_clang(&toolkit::folder(&home)));
+    check("clang", State::Limited, toolkit::others::describe_clang(&toolkit::folder(&home)));
     let gpus = farm_agent::gpu::look().map_err(|why| format!("{why}: runs only compile, and run host programs"));
     check("gpu", State::Limited, gpus.and_then(describe_gpus));
     let sandbox = Support::of_this_kernel();

@@ -4,11 +4,10 @@ pub(crate) mod cmake;
 pub(crate) mod install;
 mod libraries;
 mod options;
-pub(crate) mod others;
+pub mod others;
 mod stamp;
 
 pub use options::{Options, version};
-pub use others::describe_clang;
 
 use anyhow::{Context, bail};
 use farm_model::{Arch, Compiler, Dialect, Toolchain};

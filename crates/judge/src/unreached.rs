@@ -12,7 +12,9 @@ pub(crate) fn cell(review: &Review, cells: &[Cell], judgement: &Judgement) -> Op
     let sources = || review.change.iter().filter(|file| file.needs_evidence);
     let mut reasons = Vec::new();
     let unread: Vec<_> = sources().filter(|file| !judgement.reach.contains_key(&file.path)).collect();
-    if !review.is_narrowed && !unread.is_empty() {
+    // Whoever names cases has chosen them. Nobody has read what a generator wrote.
+    let is_chosen = review.is_narrowed && review.programs.is_empty();
+    if !is_chosen && !unread.is_empty() {
         reasons.push(Reason::Unread(unread.iter().map(|file| file.path.clone()).collect()));
     }
     if let Some((reached, declarations)) =

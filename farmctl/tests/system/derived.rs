@@ -199,4 +199,7 @@ fn a_given_program_is_a_finding_only_if_it_works_at_base() {
     let report = world.check("--probes given --arch sm_90", 1);
     assert_eq!(listed(&report, "findings", "case").len(), 1, "{report:#}");
     assert_has(&listed(&report, "findings", "case")[0], "prints.cpp");
+
+    world.write("unrelated/empty.cpp", "int main() {}\n");
+    assert_has(&world.check("--probes unrelated --arch sm_90", 3)["not_run"].to_string(), "toy.h");
 }

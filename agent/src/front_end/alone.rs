@@ -26,15 +26,15 @@ use farm_probes::{
     },
 };
 use std::{
-    collections::{BTreeMap, BTreeSet, HashMap},
+    collections::{BTreeMap, BTreeSet},
     time::{Duration, Instant},
 };
 
 /// Of each batch, so many uses are evaluated at compile time, each with the inputs of so many rounds.
 const CONSTANT_USES: usize = 4;
-const CONSTANT_ROUNDS: usize = 8;
-/// A subject is dropped after so many batches in which no use had a twin.
-const BATCHES_WITHOUT_A_TWIN: usize = 2;
+const CONSTANT_ROUNDS: usize = 12;
+/// Further sets of inputs for a use that takes any number. Running one costs a thousandth of compiling the use.
+const ROUNDS_AT_THE_EDGES: u32 = 600;
 
 struct Judge<'j> {
     attempt: &'j Attempt,
@@ -54,22 +54,21 @@ pub(super) async fn attempt(
     workspace: &mut Workspace<'_>,
     mut clang: Clang,
     attempt: &Attempt,
+    hints: &Hints,
     seconds: u32,
 ) -> anyhow::Result<Tried> {
     let deadline = Instant::now() + Duration::from_secs(seconds.into());
     let mut declarations: Vec<Declaration> = serde_json::from_slice(&workspace.get(&attempt.api).await?)?;
-    let hints = Hints::default();
     clang.flags.clone_from(&attempt.flags);
     let Precompiled { files, mut failed, .. } =
-        precompile(workspace, &mut clang, attempt, screen::headers_for(attempt, &declarations, &hints)).await?;
+        precompile(workspace, &mut clang, attempt, screen::headers_for(attempt, &declarations, hints)).await?;
     failed.retain(|header, _| attempt.subjects.iter().any(|it| it.header == *header));
     declarations.retain(|declaration| files.contains(&declaration.span.file));
     let api = Api::new(&declarations);
     let mut judge = Judge { attempt, api: &api, tried: Tried { unparsed: failed, ..Tried::default() } };
-    let mut search = Search::new(&api, &hints, attempt);
-    let mut bench = Bench { workspace, clang: &clang, numbers: &[], deadline, marks: Marks::default() };
-    bench.prepare().await?;
-    let mut batches_without_a_twin: HashMap<usize, usize> = HashMap::new();
+    let mut search = Search::new(&api, hints, attempt);
+    let mut bench = Bench { workspace, clang: &clang, numbers: &hints.numbers, deadline, marks: Marks::default() };
+    bench.prepare(ROUNDS_AT_THE_EDGES).await?;
     while let Some(batch) = tokio::task::block_in_place(|| search.next_batch()) {
         let began = Instant::now();
         let uses = batch.candidates.iter().map(|candidate| &candidate.code).enumerate().collect();
@@ -78,18 +77,17 @@ pub(super) async fn attempt(
         let reached = BTreeSet::from_iter(subject.map(|subject| subject.name.clone()));
         let name = subject.map_or("objects for other uses", |subject| &subject.name);
         bench.workspace.note(&summary(name, &batch, &own, &search));
-        let screening = began.elapsed().as_secs_f64();
-        if let Some(index) = batch.subject.filter(|_| !own.facts.is_empty()) {
-            for_a_gpu::keep(&mut judge.tried.for_kernels, &attempt.subjects[index], &batch, &own, screening);
-            let has_twins = judge.examine(&mut bench, &batch, &mut own).await?;
-            let in_vain = batches_without_a_twin.entry(index).or_default();
-            *in_vain = if has_twins { 0 } else { *in_vain + 1 };
-            if *in_vain >= BATCHES_WITHOUT_A_TWIN || judge.tried.suspects.iter().any(|it| it.subject == name) {
-                search.close(index);
-            }
+        let mut with_twins = BTreeSet::new();
+        if let Some(subject) = subject.filter(|_| !own.facts.is_empty()) {
+            for_a_gpu::keep_for_a_hunt(&mut judge.tried.for_kernels, subject, &batch, &own);
+            with_twins = judge.examine(&mut bench, &batch, &mut own).await?;
         }
         let seconds = began.elapsed().as_secs_f64();
         search.learn(&batch, Lesson { facts: &own.facts, reached, pioneers: &BTreeSet::new(), seconds });
+        search.keep_to_twins(&batch, &with_twins);
+        if let Some(index) = batch.subject.filter(|_| judge.tried.suspects.iter().any(|it| it.subject == name)) {
+            search.close(index);
+        }
         if Instant::now() >= deadline {
             judge.tried.ending = Ending::OutOfTime;
             break;
@@ -116,8 +114,13 @@ async fn precompile(
 }
 
 impl Judge<'_> {
-    /// False if no use has a twin in the standard library.
-    async fn examine(&mut self, bench: &mut Bench<'_, '_>, batch: &Batch, own: &mut Screened) -> anyhow::Result<bool> {
+    /// Gives the uses that have a twin in the standard library.
+    async fn examine(
+        &mut self,
+        bench: &mut Bench<'_, '_>,
+        batch: &Batch,
+        own: &mut Screened,
+    ) -> anyhow::Result<BTreeSet<usize>> {
         let have_run = own.facts.values().filter(|facts| facts.has_ended_well()).count();
         self.tried.count.run += have_run;
         self.tried.count.compiled += own.facts.len() - have_run;
@@ -139,7 +142,7 @@ impl Judge<'_> {
         odd.extend(against_compile_time(bench, batch, own).await?);
         odd.sort_by_key(|it| batch.candidates[it.number].unusual_choices);
         odd.iter().for_each(|it| self.note(batch, it));
-        Ok(!standard.facts.is_empty())
+        Ok(standard.facts.into_keys().collect())
     }
 
     /// One suspect or one question stands for each public name.
@@ -189,7 +192,9 @@ async fn against_compile_time(bench: &mut Bench<'_, '_>, batch: &Batch, own: &Sc
     });
     let mut rounds: Vec<(usize, &Round, Use)> = Vec::new();
     for (&number, facts) in constant.take(CONSTANT_USES) {
-        let sound = facts.rounds.values().filter(|round| round.has_ended_well()).step_by(5).take(CONSTANT_ROUNDS);
+        let sound: Vec<_> = facts.rounds.values().filter(|round| round.has_ended_well()).collect();
+        let step = sound.len().div_ceil(CONSTANT_ROUNDS).max(1);
+        let sound = sound.into_iter().step_by(step);
         let code = &batch.candidates[number].code;
         rounds.extend(sound.map(|round| (number, round, twins::at_compile_time(code, &round.inputs))));
     }

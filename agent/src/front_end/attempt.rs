@@ -86,7 +86,7 @@ pub(super) async fn attempt(
         None => Marks::default(),
     };
     let mut bench = Bench { workspace, clang: &clang, numbers: &hints.numbers, deadline, marks };
-    bench.prepare().await?;
+    bench.prepare(0).await?;
     while let Some(batch) = tokio::task::block_in_place(|| search.next_batch()) {
         let began = Instant::now();
         let suspects_before = trier.suspects.len();

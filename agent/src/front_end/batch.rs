@@ -97,11 +97,14 @@ impl Bench<'_, '_> {
         self.workspace.run_unlogged(&spec).await
     }
 
-    /// Compiles the part of each program that holds no use.
-    pub async fn prepare(&mut self) -> anyhow::Result<()> {
+    /// Compiles the part of each program that holds no use. `further_rounds` have their inputs at the edges.
+    pub async fn prepare(&mut self, further_rounds: u32) -> anyhow::Result<()> {
         self.workspace.write("main.cpp", screen::MAIN.as_bytes())?;
         let count = self.marks.count();
-        let flags = format!("-std=c++17 -I{CASE} -DFARM_ADDRESS={ADDRESS} -DFARM_MARK_COUNT={count} -c main.cpp");
+        let flags = format!(
+            "-std=c++17 -I{CASE} -DFARM_ADDRESS={ADDRESS} -DFARM_MARK_COUNT={count} \
+             -DFARM_FURTHER_ROUNDS={further_rounds} -c main.cpp"
+        );
         let finished = self.run([self.clang.command(), words(&flags)].concat(), None).await?;
         ensure!(
             finished.end == End::Exited(0),

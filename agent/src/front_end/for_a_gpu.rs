@@ -6,11 +6,15 @@ use farm_probes::{
     declarations::Place,
     uses::{
         programs::{self, Origin},
-        search::Batch,
+        search::{Batch, Candidate},
+        twins,
     },
 };
 
 const MOST_FOR_KERNELS: usize = 32;
+const MOST_FOR_A_HUNT: usize = 160;
+/// As many as `farm::Inputs` holds.
+const MOST_INPUTS: usize = 16;
 const FOR_KERNELS_OF_A_NAME: usize = 4;
 /// Each that calls CUDA needs a process of its own.
 const MOST_THAT_CALL_CUDA: usize = 8;
@@ -38,5 +42,21 @@ pub(super) fn keep(kept: &mut Vec<KernelUse>, subject: &PublicUser, batch: &Batc
         };
         let origin = Origin { subject: &candidate.name, through: &subject.through, flags: &[] };
         kept.push(programs::for_a_gpu(&candidate.code, runs, facts.ordinary_inputs(of_its_name), origin));
+    }
+}
+
+/// A hunt takes those that compute with numbers, each with many inputs.
+pub(super) fn keep_for_a_hunt(kept: &mut Vec<KernelUse>, subject: &PublicUser, batch: &Batch, own: &Screened) {
+    for (&number, facts) in &own.facts {
+        let Candidate { code, name, has_a_specified_value, .. } = &batch.candidates[number];
+        let computes = code.inputs.iter().any(|it| !it.is_small) && code.inputs.len() <= MOST_INPUTS;
+        let is_fit =
+            code.place == Place::Anywhere && !code.is_a_type && *has_a_specified_value && facts.has_ended_well();
+        let has_room = kept.len() < MOST_FOR_A_HUNT
+            && kept.iter().filter(|it| it.subject == *name).count() < FOR_KERNELS_OF_A_NAME;
+        if computes && is_fit && has_room {
+            let origin = Origin { subject: name, through: &subject.through, flags: &[] };
+            kept.push(programs::for_many_inputs(code, twins::rounds_for_a_kernel(facts, code), origin));
+        }
     }
 }

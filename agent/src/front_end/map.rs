@@ -47,7 +47,10 @@ async fn parse_and_map(
     paths: &[String],
 ) -> anyhow::Result<Mapped> {
     let at_head = parse(workspace, clang, TREE, &mapper.headers_at_head(), paths).await?;
-    let at_base = parse(workspace, clang, BASE, &mapper.headers_at_base(&at_head), paths).await?;
+    let at_base = match mapper.has_a_base() {
+        true => parse(workspace, clang, BASE, &mapper.headers_at_base(&at_head), paths).await?,
+        false => at_head.clone(),
+    };
     for (path, error) in &at_base.errors {
         workspace.note(&format!("clang cannot parse {path} at base: {error}"));
     }

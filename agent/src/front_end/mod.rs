@@ -13,7 +13,7 @@ use crate::workspace::{Trees, Workspace};
 use anyhow::Context;
 use driver::Clang;
 use farm_model::{
-    Derive,
+    Derive, Files,
     derived::{BASE, Derived, Inquiry, Mode, TESTS},
     folders::TREE,
 };
@@ -49,8 +49,10 @@ pub(crate) async fn derive(workspace: &mut Workspace<'_>, job: &Derive, trees: &
             map::map(workspace, &clang, base, head, paths, *mode).await.map(|map| Derived::Map(map.into()))
         }
         Inquiry::Try(attempt) if attempt.mode == Mode::HuntAlone => {
+            let hints = Hints::of(&attempt.paths, &Files::new(), &head);
             drop((base, head));
-            alone::attempt(workspace, clang, attempt, job.seconds).await.map(|tried| Derived::Tried(tried.into()))
+            let tried = alone::attempt(workspace, clang, attempt, &hints, job.seconds).await?;
+            Ok(Derived::Tried(tried.into()))
         }
         Inquiry::Try(attempt) => {
             let hints = Hints::of(&attempt.paths, &base, &head);

@@ -18,7 +18,10 @@ use farm_model::{
     text::{decoded, is_within, joined_path, version_numbers},
 };
 use farm_plan::sources::probes::relevance;
-use farm_probes::change::{headers::is_header, surroundings::Surroundings};
+use farm_probes::{
+    change::{headers::is_header, surroundings::Surroundings},
+    uses::twins,
+};
 use farm_sources::Sources;
 use farm_store::{Millis, Store};
 use std::{
@@ -28,7 +31,7 @@ use std::{
 use wildmatch::WildMatch;
 
 pub(super) const BUDGET_SECONDS: u32 = 15 * 60;
-const HEADERS_OF_A_PART: usize = 6;
+const HEADERS_OF_A_PART: usize = 10;
 const WEIGHT_OF_A_TWIN: usize = 8;
 /// How many of the newest releases of a package are looked at for one that is older.
 const RELEASES: usize = 4;
@@ -128,15 +131,25 @@ fn chosen<'f>(files: &'f Files, only: &[String]) -> Result<BTreeSet<&'f String>>
         if own.is_empty() {
             return Err(Error::BadInput(format!("--only {typed}: the library has no such file or folder")));
         }
+        all.extend(files.keys().filter(|path| own.iter().any(|header| is_a_part_of(path, header))));
         all.extend(own);
     }
     Ok(all)
 }
 
+/// As `std/__complex/roots.h` is of `std/complex`, and `detail/complex/csqrt.h` of `complex.h`.
+fn is_a_part_of(path: &str, header: &str) -> bool {
+    let (folder, name) = header.rsplit_once('/').unwrap_or(("", header));
+    let stem = name.split('.').next().unwrap_or_default();
+    let Some(below) = path.strip_prefix(folder).map(|rest| rest.trim_start_matches('/')) else { return false };
+    below.trim_start_matches("detail/").split_once('/').is_some_and(|(own, _)| own.trim_start_matches('_') == stem)
+}
+
 /// Code that decides much can go wrong, and where it mirrors the standard library, that can tell.
 fn worth(path: &str, content: &[u8]) -> usize {
     let branches = decoded(content).lines().filter(|line| line.trim_start().starts_with("if (")).count();
-    if path.contains("/std/") { WEIGHT_OF_A_TWIN * branches } else { branches }
+    let is_named_as_there = |part: &str| twins::STANDARD_HEADERS.contains(&part.trim_start_matches('_'));
+    if path.split(['/', '.']).any(is_named_as_there) { WEIGHT_OF_A_TWIN * branches } else { branches }
 }
 
 fn in_parts(

@@ -303,6 +303,9 @@ pub struct KernelUse {
     pub runs: Runs,
     /// What stands before that function. A use that has any is too heavy to share a program.
     pub definitions: String,
+    /// Sets of inputs, if there are several. `code` then has an `@` for each input, and `body` takes them from `inputs`.
+    #[serde(default)]
+    pub rounds: Vec<String>,
 }
 
 /// Where a use runs if there is a GPU.

@@ -78,9 +78,9 @@ pub fn of_batch(project: &str, probes: &[Probe], depth: Depth) -> Case {
     generated(project, probes, source(probes, depth, Purpose::Batch), depth)
 }
 
-/// `probe` is of an entry point's reference. It runs only in these scenarios.
-pub fn of_reference(project: &str, probe: &Probe, scenarios: &[&str]) -> Case {
-    let mut case = of_batch(project, std::slice::from_ref(probe), Depth::Whole);
+/// The probes are of an entry point's reference. They run only in these scenarios.
+pub fn of_references(project: &str, probes: &[Probe], scenarios: &[&str]) -> Case {
+    let mut case = of_batch(project, probes, Depth::Whole);
     case.config.args = vec!["--only".into(), scenarios.join(",")];
     case.name += &format!(",only={}", scenarios.join("+"));
     case

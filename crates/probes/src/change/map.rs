@@ -89,6 +89,11 @@ impl<'a> Mapper<'a> {
         Self { project, base: side(base), head: side(head), change: paths.iter().map(between).collect(), mode }
     }
 
+    /// Without one, what is parsed at head serves for both sides.
+    pub fn has_a_base(&self) -> bool {
+        self.mode != Mode::HuntAlone
+    }
+
     /// For a library whose other headers do not compile by themselves.
     pub fn keep_to_outermost_headers(&mut self) {
         self.base.headers.keep_the_outermost();

@@ -61,6 +61,12 @@ impl Use {
         self.setup_with(self.inputs.iter().map(call))
     }
 
+    /// With each input taken from a `farm::Inputs`.
+    pub fn given_setup(&self) -> Vec<String> {
+        let call = |(place, input): (usize, &Input)| format!("inputs.at<{}>({place})", input.type_name);
+        self.setup_with(self.inputs.iter().enumerate().map(call))
+    }
+
     /// `inputs` are as a run has written them down. The usual ones stand for any that are missing.
     pub fn fixed_setup(&self, inputs: &str) -> Vec<String> {
         let given = inputs.split_whitespace().map(literal);

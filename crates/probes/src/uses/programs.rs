@@ -9,7 +9,7 @@ use super::{
 use crate::{declarations::Place, probe_case::PROBE_FILE};
 use farm_model::{
     derived::{DerivedUse, Fact, KernelUse, Language, Runs},
-    symbols::without_template_arguments,
+    symbols::{names_a_narrow_float, without_template_arguments},
 };
 use std::collections::BTreeSet;
 
@@ -17,7 +17,7 @@ use std::collections::BTreeSet;
 pub const SANITIZERS: [&str; 3] =
     ["-Xcompiler=-fsanitize=address", "-Xcompiler=-fsanitize=undefined", "-Xcompiler=-fno-sanitize-recover=all"];
 /// Lets a kernel call `std::move`.
-pub const FOR_KERNELS: &str = "--expt-relaxed-constexpr";
+const FOR_KERNELS: &str = "--expt-relaxed-constexpr";
 
 /// Whose use it is.
 pub struct Origin<'a> {
@@ -254,12 +254,42 @@ pub fn for_a_gpu(code: &Use, runs: Runs, inputs: &str, origin: Origin) -> Kernel
         definitions: code.definitions.clone(),
         body: indented(&[setup, rest].concat()),
         runs,
+        rounds: Vec::new(),
     }
+}
+
+/// A use that must give the same in a kernel as on the host, for each of these sets of inputs.
+pub fn for_many_inputs(code: &Use, rounds: Vec<String>, origin: Origin) -> KernelUse {
+    let open: Vec<_> = code.setup.iter().chain([&code.subject]).map(|text| named(text)).collect();
+    KernelUse {
+        code: open.join("\n") + ";",
+        body: indented(&[code.given_setup(), vec![locations(code)], observations(code)].concat()),
+        rounds,
+        ..for_a_gpu(code, Runs::InAKernelAndOnTheHost, "", origin)
+    }
+}
+
+/// With only one of its sets of inputs.
+pub fn in_one_round(kernel: &KernelUse, round: usize) -> Option<KernelUse> {
+    let inputs = kernel.rounds.get(round)?;
+    let code = Use { setup: vec![kernel.code.clone()], ..Use::default() }.fixed_setup(inputs).concat();
+    Some(KernelUse { code, rounds: vec![inputs.clone()], ..kernel.clone() })
+}
+
+/// The text comes from a program that ran the revision's code.
+fn plain_numbers(inputs: &str) -> String {
+    inputs.trim().replace(|c: char| !c.is_ascii_alphanumeric() && !" .+-".contains(c), "")
 }
 
 /// What such a program prints for one of its uses.
 pub fn number_in_a_program(number: usize) -> String {
     format!("use-{number}")
+}
+
+/// At the edges, a fused multiplication and addition may be finite where the host's two steps overflow.
+pub fn flags_for_kernels(uses: &[&KernelUse]) -> Vec<String> {
+    let unfused = uses.iter().any(|it| !it.rounds.is_empty()).then_some("--fmad=false");
+    [FOR_KERNELS].into_iter().chain(unfused).map(String::from).collect()
 }
 
 /// A program that runs each use with a GPU. Its errors are traced as a batch's are.
@@ -269,7 +299,7 @@ pub fn in_kernels(uses: &[&KernelUse]) -> String {
     // Each of the first starts a process, which must be done before CUDA is.
     let mut on_the_host = String::new();
     let mut in_a_kernel = String::new();
-    for (number, KernelUse { subject, body, runs, definitions, .. }) in uses.iter().enumerate() {
+    for (number, KernelUse { subject, body, runs, definitions, rounds, .. }) in uses.iter().enumerate() {
         if uses.len() > 1 {
             text += &format!("#line 1 \"{PROBE_FILE}{number}\"\n");
         }
@@ -279,15 +309,24 @@ pub fn in_kernels(uses: &[&KernelUse]) -> String {
             Runs::InAKernelAndOnTheHost => "__host__ __device__ ",
             Runs::OnTheHost => "",
         };
+        let inputs = if rounds.is_empty() { "" } else { "farm::Inputs inputs;\n" };
         text += &format!(
-            "{definitions}struct Use{number} {{\n{space}void operator()(farm::Seen& seen) {{\n{body}}}\n}};\n"
+            "{definitions}struct Use{number} {{\n{inputs}{space}void operator()(farm::Seen& seen) {{\n{body}}}\n}};\n"
         );
         if *runs == Runs::OnTheHost {
             on_the_host += &format!("  is_right &= farm::print_result<Use{number}>({name:?}, {subject:?});\n");
             continue;
         }
-        text += &format!("template __global__ void farm::run_in_a_kernel<Use{number}>(farm::Seen*);\n\n");
-        if *runs == Runs::InAKernelAndOnTheHost {
+        text += &format!("template __global__ void farm::run_in_a_kernel(Use{number}, farm::Seen*);\n\n");
+        if !rounds.is_empty() {
+            let tolerance =
+                if names_a_narrow_float(body) { twins::ROUNDING_OF_NARROW_FLOATS } else { twins::ROUNDING[0] };
+            let rounds: Vec<_> = rounds.iter().map(|inputs| format!("{:?}", plain_numbers(inputs))).collect();
+            in_a_kernel += &format!(
+                "  is_right &= farm::agrees_with_the_host<Use{number}>({name:?}, {subject:?}, {tolerance}, {{{}}});\n",
+                rounds.join(", ")
+            );
+        } else if *runs == Runs::InAKernelAndOnTheHost {
             in_a_kernel +=
                 &format!("  is_right &= farm::is_the_same_in_a_kernel<Use{number}>({name:?}, {subject:?});\n");
         }

@@ -1,12 +1,13 @@
 //! Shares a job's time among its subjects, and learns from the uses that work.
 
+pub use super::variations::Candidate;
 use super::{
     code::Use,
     facts::Facts,
     hints::Hints,
     pool::{Bindings, Observer, Pool, Specimen},
     targets::Target,
-    variations::{Candidate, Explored, NEEDED, Variations, WELCOME, Waiting, Wanted},
+    variations::{Explored, NEEDED, Variations, WELCOME, Waiting, Wanted},
     writer::Materials,
 };
 use crate::{
@@ -21,6 +22,7 @@ const TRIES_OF_THE_CHANGED: usize = 600;
 const TRIES_OF_OTHERS: usize = 60;
 /// A subject whose working uses have not reached the change after so many batches is dropped.
 const BATCHES_TO_REACH: usize = 3;
+const USES_WITHOUT_A_TWIN: usize = 5;
 const MOST_SUPPORTING_CLASSES: usize = 48;
 /// How far a class's other members are taken to be beyond the class.
 const UNRELATED_MEMBER: u32 = 6;
@@ -410,6 +412,19 @@ impl<'a> Search<'a> {
     pub fn reaching(&self) -> impl Iterator<Item = (String, BTreeSet<String>)> {
         let known = self.subjects.iter().filter(|group| group.has_reached() || group.working_batches > 0);
         known.map(|group| (group.name.clone(), group.reached.clone()))
+    }
+
+    /// For a hunt, after `learn`. More uses of a target show little unless something can judge their results.
+    pub fn keep_to_twins(&mut self, batch: &Batch, with_twins: &BTreeSet<usize>) {
+        let Some(subject) = batch.subject else { return };
+        let targets = &mut self.subjects[subject].targets;
+        for (number, candidate) in batch.candidates.iter().enumerate() {
+            targets[candidate.target].has_a_twin |= with_twins.contains(&number);
+        }
+        targets
+            .iter_mut()
+            .filter(|it| !it.has_a_twin && it.working.len() >= USES_WITHOUT_A_TWIN)
+            .for_each(Explored::end);
     }
 
     /// No more uses of the subject are tried.

@@ -7,7 +7,7 @@ use super::{
     roles::has_word,
 };
 use crate::declarations::{Api, last_name};
-use farm_model::hunt::Doubt;
+use farm_model::{hunt::Doubt, symbols::names_a_narrow_float};
 use regex::{Captures, Regex};
 use std::sync::LazyLock;
 
@@ -41,7 +41,9 @@ const UNSPECIFIED: &str = "partition nth heap partial unique remove shuffle samp
 /// It promises little for these, where an input is not an ordinary number.
 const LOOSE_AT_THE_EDGES: &str = "pow polar operator lerp norm midpoint min max minmax clamp less greater";
 /// Of the largest part of a value, for floats and for doubles.
-const ROUNDING: [f64; 2] = [2e-3, 1e-7];
+pub const ROUNDING: [f64; 2] = [2e-3, 1e-7];
+pub const ROUNDING_OF_NARROW_FLOATS: f64 = 2e-2;
+const MOST_ROUNDS_IN_A_KERNEL: usize = 200;
 const ORDINARY: std::ops::RangeInclusive<f64> = 1e-3..=2e3;
 
 #[derive(Debug, PartialEq)]
@@ -85,8 +87,10 @@ pub fn in_the_standard(code: &Use, name: &str, api: &Api) -> Option<Use> {
     let rewritten = |text: &String| NAME.replace_all(text, standard_name).into_owned();
     let twin =
         Use { setup: code.setup.iter().map(rewritten).collect(), subject: rewritten(&code.subject), ..code.clone() };
-    let can_tell =
-        code.runs() && !code.is_a_type && !has_word(name, UNSPECIFIED) && !code.subject.contains("std::move");
+    let is_specified = !has_word(name, UNSPECIFIED)
+        && !code.subject.contains("std::move")
+        && !names_a_narrow_float(&code.in_one_line());
+    let can_tell = code.runs() && !code.is_a_type && is_specified;
     (can_tell && twin != *code).then_some(twin)
 }
 
@@ -144,6 +148,15 @@ fn difference(own: &str, twin: &str, inputs: &str) -> Option<Difference> {
     pairs.iter().filter_map(of_pair).max().or(in_length)
 }
 
+fn takes_reals(code: &Use) -> bool {
+    code.inputs.iter().any(|it| ["float", "double"].contains(&it.type_name.as_str()))
+}
+
+/// A whole number, and no mere truth value.
+fn is_a_count(value: &str) -> bool {
+    numbers(value).any(|it| it.abs() > 1.0) && !value.contains(['f', 'd'])
+}
+
 /// `name` is that of what is used.
 pub fn mismatch_of_rounds(own: &Round, twin: &Round, code: &Use, name: &str) -> Option<Mismatch> {
     let RoundEnd::Seen { values: expected, has_misused_objects: false } = &twin.end else { return None };
@@ -154,15 +167,13 @@ pub fn mismatch_of_rounds(own: &Round, twin: &Round, code: &Use, name: &str) -> 
         RoundEnd::Seen { values, .. } => {
             let of_place = |place: usize| Some((place, difference(&values[place], expected.get(place)?, &inputs)?));
             let (place, difference) = (0..values.len()).find_map(of_place)?;
-            let takes_reals = code.inputs.iter().any(|it| ["float", "double"].contains(&it.type_name.as_str()));
-            let gives_a_count =
-                numbers(&expected[place]).any(|it| it.abs() > 1.0) && !expected[place].contains(['f', 'd']);
+            let gives_a_count = is_a_count(&expected[place]);
             let is_loose = has_word(name, LOOSE_AT_THE_EDGES) || gives_a_count || difference == Difference::Digits;
             let has_either_zero = difference == Difference::SignOfZero && has_word(name, "fmin fmax operator pow");
             // libstdc++ has `arg(NAN) == 0`.
             let passes_a_nan_on = numbers(&inputs).chain(numbers(&values[place])).all(f64::is_nan);
             let symptom = Symptom::Value { place, own: values[place].clone(), twin: expected[place].clone() };
-            (symptom, takes_reals && (!is_ordinary && is_loose || passes_a_nan_on) || has_either_zero)
+            (symptom, takes_reals(code) && (!is_ordinary && is_loose || passes_a_nan_on) || has_either_zero)
         }
         RoundEnd::Aborted | RoundEnd::WantsAGpu => return None,
     };
@@ -179,6 +190,20 @@ pub fn mismatch(own: &Facts, twin: &Facts, code: &Use, name: &str) -> Option<Mis
     let means_something_else = !name.contains("::std::") && (picks_an_extreme || 4 * all.len() > 3 * pairs.len());
     let first = all.into_iter().min_by_key(|it| it.doubt.is_some())?;
     Some(if means_something_else { Mismatch { doubt: Some(Doubt::OtherMeaning), ..first } } else { first })
+}
+
+/// The inputs of rounds whose results a GPU must share. A real that is no ordinary number need not fit an integer.
+pub fn rounds_for_a_kernel(own: &Facts, code: &Use) -> Vec<String> {
+    let is_specified = |round: &&Round| {
+        let RoundEnd::Seen { values, .. } = &round.end else { return false };
+        let is_ordinary = numbers(&round.inputs).all(|it| it.abs() <= *ORDINARY.end());
+        is_ordinary || !takes_reals(code) || !values.iter().any(|value| is_a_count(value) || value == "0")
+    };
+    let mut inputs: Vec<_> = own.rounds.values().filter(is_specified).map(|round| round.inputs.clone()).collect();
+    inputs.sort();
+    inputs.dedup();
+    let step = inputs.len().div_ceil(MOST_ROUNDS_IN_A_KERNEL).max(1);
+    inputs.into_iter().step_by(step).collect()
 }
 
 /// For a use that has no twin. Only a call with plain numbers that fails whatever they are is surely the library's fault.

@@ -68,6 +68,8 @@ pub(super) struct Explored<'a> {
     result: String,
     /// The class for whose objects it is tried.
     pub makes: String,
+    /// In the standard library.
+    pub has_a_twin: bool,
 }
 
 pub(super) struct Variations {
@@ -95,6 +97,7 @@ impl<'a> Explored<'a> {
             waiting: Waiting::NotYet,
             result: String::new(),
             makes: String::new(),
+            has_a_twin: false,
         }
     }
 
@@ -130,6 +133,10 @@ impl<'a> Explored<'a> {
     fn need(&self, is_support: bool) -> u32 {
         let is_urgent = if is_support { self.distance == NEEDED } else { self.distance <= STEP };
         if is_urgent { NEEDED } else { WELCOME }
+    }
+
+    pub fn end(&mut self) {
+        self.most_tries = 0;
     }
 
     pub fn is_open(&self, pool: &Pool) -> bool {

@@ -83,6 +83,21 @@ class Seen {
     return !*own && !*expected;
   }
 
+  // For results of two mathematical libraries. The signs of zeros and NaNs, and what underflows, do not count.
+  bool is_about(const Seen& other, double tolerance_of_floats) const {
+    double size = 1e-30;
+    for (int i = 0; i < other.words; ++i) {
+      if (std::isfinite(other.word[i].real)) size = std::fmax(size, std::fabs(other.word[i].real));
+    }
+    for (int i = 0; i < words && words == other.words; ++i) {
+      const Word &a = word[i], &b = other.word[i];
+      const double tolerance = size * (a.kind == 'd' ? 1e-7 : tolerance_of_floats);
+      const bool are_close = a.real == b.real || std::fabs(a.real - b.real) <= tolerance;
+      if (a.integer != b.integer || !(are_close || (a.real != a.real && b.real != b.real))) return false;
+    }
+    return words == other.words;
+  }
+
   void expect(const char* what, const char* expected) const {
     if (is(expected)) return;
     std::printf("FAIL: %s is %s instead of %s\n", what, text(), expected);

@@ -7,28 +7,79 @@
 #include <ucontext.h>
 #include <unistd.h>
 
+#include <initializer_list>
+#include <string>
+
 namespace farm {
 
 template <class Use>
-__global__ void run_in_a_kernel(Seen* seen) { Use{}(*seen); }
+__global__ void run_in_a_kernel(Use use, Seen* seen) { use(*seen); }
 
-// False, with a line that says so, if the use computes something else in a kernel than on the host.
+// Ends the program if the kernel fails, since the device is then lost. `label` names the use.
+template <class Use>
+Seen seen_in_a_kernel(const Use& use, const std::string& label) {
+  static Seen* on_the_device = nullptr;
+  Seen seen;
+  if (!on_the_device) cudaMalloc(&on_the_device, sizeof seen);
+  cudaMemcpy(on_the_device, &seen, sizeof seen, cudaMemcpyHostToDevice);
+  run_in_a_kernel<<<1, 1>>>(use, on_the_device);
+  cudaError_t error = cudaMemcpy(&seen, on_the_device, sizeof seen, cudaMemcpyDeviceToHost);
+  if (error == cudaSuccess) return seen;
+  std::printf("FAIL: %s gives %s in a kernel\n", label.c_str(), cudaGetErrorName(error));
+  std::exit(1);
+}
+
+// False, with a line that says so, if `are_alike` refuses what the use computes in a kernel and on the host.
+template <class Use, class Comparison>
+bool compare_with_the_host(Use use, const std::string& label, Comparison are_alike) {
+  Seen on_the_host;
+  use(on_the_host);
+  const Seen in_a_kernel = seen_in_a_kernel(use, label);
+  if (are_alike(in_a_kernel, on_the_host)) return true;
+  const std::string expected = on_the_host.text();
+  std::printf("FAIL: %s gives %s in a kernel, and %s on the host\n", label.c_str(), in_a_kernel.text(), expected.c_str());
+  return false;
+}
+
 template <class Use>
 bool is_the_same_in_a_kernel(const char* number, const char* name) {
-  static char on_the_host[4096];
-  Seen seen, *on_the_device = nullptr;
-  cudaMalloc(&on_the_device, sizeof seen);
-  cudaMemcpy(on_the_device, &seen, sizeof seen, cudaMemcpyHostToDevice);
-  Use{}(seen);
-  std::strcpy(on_the_host, seen.text());
-  run_in_a_kernel<Use><<<1, 1>>>(on_the_device);
-  cudaError_t error = cudaMemcpy(&seen, on_the_device, sizeof seen, cudaMemcpyDeviceToHost);
-  cudaFree(on_the_device);
-  if (error == cudaSuccess && seen.is(on_the_host)) return true;
-  const char* result = error == cudaSuccess ? seen.text() : cudaGetErrorName(error);
-  std::printf("FAIL: %s (%s) gives %s in a kernel, and %s on the host\n", name, number, result, on_the_host);
-  if (error != cudaSuccess) std::exit(1);
-  return false;
+  const auto are_alike = [](const Seen& own, const Seen& other) { return own.is(std::string(other.text()).c_str()); };
+  return compare_with_the_host(Use{}, std::string(name) + " (" + number + ")", are_alike);
+}
+
+// Numbers that the compiler does not know, and so cannot fold.
+class Inputs {
+ public:
+  Inputs(const char* text = "") {
+    for (int i = 0; i < most && *text; ++i) {
+      char* end = nullptr;
+      integers[i] = std::strtoull(text, nullptr, 10);
+      reals[i] = std::strtod(text, &end);
+      text = end;
+    }
+  }
+
+  template <class T>
+  __host__ __device__ T at(int place) const {
+    return std::is_floating_point<T>::value ? T(reals[place]) : T(integers[place]);
+  }
+
+ private:
+  static constexpr int most = 16;
+  long long integers[most] = {};
+  double reals[most] = {};
+};
+
+// `tolerance` is for floats, as a share of the result's largest part.
+template <class Use>
+bool agrees_with_the_host(const char* number, const char* name, double tolerance, std::initializer_list<const char*> rounds) {
+  const auto are_alike = [=](const Seen& own, const Seen& other) { return own.is_about(other, tolerance); };
+  int round = 0;
+  for (const char* inputs : rounds) {
+    const std::string label = std::string(name) + " (" + number + ", round " + std::to_string(round++) + ")";
+    if (!compare_with_the_host(Use{inputs}, label, are_alike)) return false;
+  }
+  return true;
 }
 
 // The use's objects and arrays lie on its stack. That is pinned memory here, so kernels can reach them.

@@ -91,7 +91,11 @@ extern const Use uses[];
 namespace farm {
 
 // More where the uses are few.
-static int rounds = 48;
+static int usual_rounds = 48;
+// A use that has no input for the edges ends after the usual ones.
+static int rounds;
+static bool takes_edges;
+constexpr int first_further_round = 192;
 static sigjmp_buf after_a_signal;
 static int facts;
 // Shared with the parent, which goes on after a round that has ended its process.
@@ -103,7 +107,21 @@ static unsigned draw(unsigned count) {
 }
 
 // Most inputs of a round are ordinary, so that one at an edge is not hidden by another that is refused.
-static bool is_at_an_edge(Domain domain) { return domain == edges && Screen::round >= 16 && (Screen::round < 48 || Screen::round % 2) && draw(3) > 0; }
+static bool is_at_an_edge(Domain domain) {
+  takes_edges |= domain == edges;
+  bool is_such_a_round = Screen::round < 48 || Screen::round % 2 || Screen::round >= first_further_round;
+  return domain == edges && Screen::round >= 16 && is_such_a_round && draw(3) > 0;
+}
+
+// Of any magnitude, or next to one of the numbers at which functions change their method.
+static double rare_real(bool is_double) {
+  double epsilon = is_double ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+  int exponents = is_double ? 1023 : 127;
+  double digits = 1 + draw(1024) / 1024.0;
+  double choices[] = {std::ldexp(digits, int(draw(2 * exponents)) - exponents), std::ldexp(digits, int(draw(60)) - 30),
+                      std::ldexp(digits, draw(11)), std::ldexp(3 * epsilon, 1 - exponents), 1 + epsilon, 1 - epsilon};
+  return choices[draw(std::size(choices))];
+}
 
 long long any_integer(long long value, Domain domain, int bits, bool is_signed) {
   unsigned long long most = ~0ull >> (64 - (bits > 64 ? 64 : bits) + is_signed);
@@ -130,7 +148,8 @@ double any_real(double value, Domain domain, bool is_double) {
     double named = Screen::number_count ? Screen::numbers[draw(Screen::number_count)] : 2;
     double choices[] = {0, 0, 1, 0.5, most, least, std::sqrt(most) * 2, 1e-6, 1e6, named, named, draw(1000) / 999.0,
                         draw(100000) / 64.0, __builtin_inf(), __builtin_nan("")};
-    value = choices[draw(std::size(choices))] * (draw(2) ? 1 : -1);
+    value = Screen::round >= first_further_round && draw(2) ? rare_real(is_double) : choices[draw(std::size(choices))];
+    value *= draw(2) ? 1 : -1;
   } else if (Screen::round > 0) {
     value = domain == small ? draw(5) : (draw(33) - 12.0) / (draw(2) ? 4 : 16);
   }
@@ -184,7 +203,7 @@ static void run_rounds(const Use& use, int byte) {
     } catch (...) {
       write_round(use.number, "\t!exception");
     }
-    if (!Screen::inputs[0]) break;
+    if (!Screen::inputs[0] || (*next_round >= usual_rounds && !takes_edges)) break;
   }
   *next_round = rounds;
 }
@@ -234,7 +253,8 @@ int main(int argc, char** argv) {
   }
   int count = 0;
   while (uses[count].run) ++count;
-  if (count <= 32) rounds *= 4;
+  if (count <= 32) usual_rounds *= 4;
+  rounds = FARM_FURTHER_ROUNDS ? first_further_round + FARM_FURTHER_ROUNDS : usual_rounds;
   for (const Use* use = uses; use->run; ++use) {
     *next_round = 0;
     for (int starts = 0; starts < 10 && *next_round < rounds; ++starts) {

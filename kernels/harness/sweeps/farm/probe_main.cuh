@@ -3,7 +3,7 @@
 //   RESULT PROBE SCENARIO HASH      for what the probe computed, or
 //   FAIL: PROBE WHAT (SCENARIO)
 //
-// --expect SCENARIO:HASH   fail unless that scenario gives this hash
+// --expect SCENARIO:HASH   fail unless that scenario gives this hash; `:reference` may follow, as its origin
 // --only SCENARIO,...      run no others than these and the usual one, with no limit on their time
 // --small                  few and small scenarios in one process, for a sanitizer
 // --time                   time the probes that are meant for it
@@ -172,7 +172,10 @@ class Runner {
       const std::string hash = std::to_string(*ending.hash);
       std::printf("RESULT %s %s %s\n", current().name, scenario.name.c_str(), hash.c_str());
       const bool is_expected = expected.rfind(scenario.name + ":", 0) == 0;
-      if (is_expected && expected != scenario.name + ":" + hash) fail("gives another result than before");
+      if (is_expected && (expected + ":").rfind(scenario.name + ":" + hash + ":", 0) != 0) {
+        const bool is_of_the_reference = expected.find(":reference") != expected.npos;
+        fail(is_of_the_reference ? "gives another result than its reference" : "gives another result than before");
+      }
     }
     return ending;
   }

@@ -18,7 +18,7 @@ use farm_model::{
     change::file_in,
     derived::{DERIVED, DerivedUse, Fact, KernelUse, Language, Runs},
 };
-use farm_probes::uses::programs::{FOR_KERNELS, in_kernels, number_in_a_program};
+use farm_probes::uses::programs::{flags_for_kernels, in_kernels, in_one_round, number_in_a_program};
 use std::sync::Arc;
 
 /// A compiler tells of an error that several uses share only once each time.
@@ -96,10 +96,11 @@ pub(crate) fn examine<'a>(
                     round: 0,
                 };
                 let sides = ledger.ask_all([old, new].map(job))?;
-                let losses = left.iter().enumerate().filter_map(|(number, it)| {
-                    Some((it, loss(number, Some(sides[0]).filter(|_| !is_alone), sides[1])?))
+                let losses = left.iter().enumerate().filter_map(|(number, it)| match is_alone {
+                    true => Some(suspect(&in_one_round(it, failed_round(number, sides[1])?)?, Fact::SameInAKernel)),
+                    false => Some(suspect(it, loss(number, sides[0], sides[1])?)),
                 });
-                suspects.extend(losses.map(|(it, fact)| suspect(it, fact)));
+                suspects.extend(losses);
                 let runnable = Runnable::new(run, &target, true, &reach);
                 ledger.offer(runnable.map(|it| Runnable { name: "a derived use".into(), ..it }));
                 tally.count.run += left.len() - suspects.len();
@@ -114,14 +115,20 @@ pub(crate) fn examine<'a>(
     Ok(())
 }
 
-fn loss(number: usize, base: Option<&Executed>, head: &Executed) -> Option<Fact> {
+fn loss(number: usize, base: &Executed, head: &Executed) -> Option<Fact> {
     let name = number_in_a_program(number);
     let fails = |side: &Executed| side.findings.iter().any(|it| it.title.contains(&format!("({name})")));
-    if base.and_then(|base| base.results.get(&name)).is_some_and(|at_base| head.results.get(&name) != Some(at_base)) {
+    if base.results.get(&name).is_some_and(|at_base| head.results.get(&name) != Some(at_base)) {
         Some(Fact::ValueWithAGpu)
     } else {
-        (fails(head) && !base.is_some_and(fails)).then_some(Fact::SameInAKernel)
+        (fails(head) && !fails(base)).then_some(Fact::SameInAKernel)
     }
+}
+
+/// For a use with many sets of inputs.
+fn failed_round(number: usize, executed: &Executed) -> Option<usize> {
+    let label = format!("({}, round ", number_in_a_program(number));
+    executed.findings.iter().find_map(|it| it.title.split_once(&label)?.1.split_once(')')?.0.parse().ok())
 }
 
 /// The run's first, and those of the others that the change names.
@@ -141,7 +148,7 @@ fn target_for(run: &Run, uses: &[&KernelUse], arch: Arch) -> Target {
     let has_a_gpu = run.fleet.gpu_to_run(arch).is_some();
     let text = in_kernels(uses);
     let name = format!("{DERIVED}:kernels#{:.10}", Digest::of(text.as_bytes()).as_str());
-    let mut case = jobs::case(run, name, text, &[FOR_KERNELS.into()], Check::Run);
+    let mut case = jobs::case(run, name, text, &flags_for_kernels(uses), Check::Run);
     if let (CaseKind::Generated(generated), false) = (&mut case.kind, has_a_gpu) {
         generated.depth = Depth::DeviceCode;
         case.content = Digest::of_value(&(&case.content, generated.depth));
@@ -162,7 +169,7 @@ fn suspect(kernel: &KernelUse, fact: Fact) -> DerivedUse {
         code: kernel.code.clone(),
         program: in_kernels(&[kernel]),
         fuller_program: None,
-        flags: vec![FOR_KERNELS.into()],
+        flags: flags_for_kernels(&[kernel]),
         more_headers: Vec::new(),
         language: Language::Cuda,
         taken_from: None,

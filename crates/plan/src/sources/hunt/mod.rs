@@ -14,24 +14,30 @@ use crate::{
 };
 use farm_model::{
     Arch, Detail, Job, Reason, Run,
-    derived::{Attempt, DERIVED, Derived, Inquiry, Mode, Runs},
-    hunt::{Hunted, Question},
+    derived::{Attempt, DERIVED, Derived, Inquiry, Mode, PublicUser},
+    hunt::{Hunted, LibraryPart, Question},
 };
 use farm_probes::uses::twins;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-const SECONDS_OF_A_SUBJECT: f64 = 4.0;
-const SECONDS_OF_A_JOB: std::ops::RangeInclusive<f64> = 30.0..=180.0;
+const SECONDS_OF_A_SUBJECT: f64 = 2.5;
+const SECONDS_OF_A_MEMBER: f64 = 0.6;
+const SECONDS_OF_A_JOB: std::ops::RangeInclusive<f64> = 15.0..=150.0;
+/// A hunt of a few headers shares so much of its cores' time among them.
+const SHARE_OF_THE_BUDGET: f64 = 0.6;
+const USES_OF_A_PROGRAM: usize = 80;
 
 pub(super) fn sources(run: &Run) -> Vec<Box<dyn WorkSource>> {
     let Some(hunting) = run.review.hunt.as_ref().filter(|_| run.review.derivation.is_some()) else { return Vec::new() };
+    let mut changed = hunting.parts.iter().filter(|part| !part.changed.is_empty());
+    let against_base = |part: &LibraryPart| Piece { paths: part.changed.clone(), mode: Mode::HuntAgainstBase };
     let mut pieces = Vec::new();
-    for part in &hunting.parts {
-        pieces.push(Piece { paths: part.paths.clone(), mode: Mode::HuntAlone });
-        pieces.extend(
-            (!part.changed.is_empty()).then(|| Piece { paths: part.changed.clone(), mode: Mode::HuntAgainstBase }),
-        );
+    // A check of its pull request has held most changes against their base already.
+    for parts in hunting.parts.chunks(2) {
+        pieces.extend(parts.iter().map(|part| Piece { paths: part.paths.clone(), mode: Mode::HuntAlone }));
+        pieces.extend(changed.next().map(against_base));
     }
+    pieces.extend(changed.map(against_base));
     let unopened = (0..pieces.len()).collect();
     vec![Box::new(Hunt { arch: oracle::arch_of(run), pieces, unopened, results: BTreeMap::new() })]
 }
@@ -75,9 +81,7 @@ impl Hunt {
         if subjects.is_empty() {
             return Ok(());
         }
-        let wanted = SECONDS_OF_A_SUBJECT * subjects.len() as f64;
-        let left = now.budget.time_left().unwrap_or_default().as_secs_f64();
-        let seconds = wanted.clamp(*SECONDS_OF_A_JOB.start(), *SECONDS_OF_A_JOB.end()).min(left / 2.0);
+        let seconds = self.seconds_for(&subjects, now);
         let attempt = Attempt { mode: *mode, paths: paths.clone(), flags, ..attempts::whole(run, map, &subjects) };
         let Derived::Tried(tried) = jobs::ask(run, Inquiry::Try(attempt.into()), seconds as u32, ledger)? else {
             return Err(WRONG_ANSWER);
@@ -86,13 +90,22 @@ impl Hunt {
         result.questions.clone_from(&tried.questions);
         confirm::suspects(run, &tried.suspects, self.arch, ledger, &mut result.tally);
         if *mode == Mode::HuntAlone && run.fleet.gpu_to_run(self.arch).is_some() {
-            let on_both: Vec<_> =
-                tried.for_kernels.iter().filter(|it| it.runs == Runs::InAKernelAndOnTheHost).cloned().collect();
-            for program in kernels::programs(run, &on_both).iter().take(1) {
-                kernels::examine(run, program, ledger, &mut result.tally)?;
+            for uses in tried.for_kernels.chunks(USES_OF_A_PROGRAM) {
+                for program in kernels::programs(run, uses).iter().take(1) {
+                    // The use has had its other judges, so a lack of time here leaves nothing undone.
+                    kernels::examine(run, program, ledger, &mut result.tally).ok();
+                }
             }
         }
         Ok(())
+    }
+
+    fn seconds_for(&self, subjects: &[PublicUser], now: &Situation) -> f64 {
+        let of_subject = |it: &PublicUser| SECONDS_OF_A_SUBJECT + SECONDS_OF_A_MEMBER * it.members.len() as f64;
+        let wanted: f64 = subjects.iter().map(of_subject).sum();
+        let left = now.budget.time_left().unwrap_or_default().as_secs_f64();
+        let share = SHARE_OF_THE_BUDGET * left * f64::from(now.run.fleet.build_slots) / self.pieces.len() as f64;
+        wanted.clamp(*SECONDS_OF_A_JOB.start(), *SECONDS_OF_A_JOB.end()).max(share).min(left / 2.0)
     }
 
     fn hunted(&self) -> Hunted {

@@ -5,6 +5,7 @@
 mod batches;
 mod confirm;
 mod examine;
+mod old_faults;
 mod programs;
 mod progress;
 pub mod public_functions;

@@ -2,6 +2,7 @@
 
 use super::{
     confirm::{Answer, Answers, Confirmer, EXAMINED, Suspect},
+    old_faults,
     reference::{self, Judgement},
     screen::Screen,
     summary::BatchTally,
@@ -40,7 +41,11 @@ pub(super) fn examine<'a>(
     else {
         return;
     };
-    try_together(head, confirmer, confirmer.revisions, on_both_sides, ledger, tally);
+    try_together(head, confirmer, confirmer.revisions, on_both_sides.clone(), ledger, tally);
+    if head.run.review.hunt.is_some() && tally.check != Check::Time && tally.cells.is_empty() && !ledger.wants_more() {
+        // What lacks the time for this has still been held against base.
+        old_faults::examine(head, &on_both_sides, ledger, tally).ok();
+    }
     // What the change adds has no result or time to compare, and must still not fail.
     if tally.check != Check::Time {
         try_together(head, confirmer, Revisions { base: None, ..confirmer.revisions }, at_head_alone, ledger, tally);

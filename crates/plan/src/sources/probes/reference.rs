@@ -1,15 +1,19 @@
-//! Where base and head give different results, asks the entry point's reference which of them is right.
+//! Asks an entry point's reference which result is right.
 
-use super::confirm::Confirmer;
+use super::{
+    confirm::{Confirmer, Suspect},
+    screen::Screen,
+};
 use crate::{
     cell::{Revisions, build},
     checks::context::Start,
     ledger::{Ledger, Missing},
 };
-use farm_model::{Arch, Check, Execute, Executed, ProbeResult, timing::FALSE_ALARM_RATE};
+use farm_model::{Arch, Check, Depth, Execute, Executed, ProbeResult, timing::FALSE_ALARM_RATE};
 use farm_probes::{probe::Probe, probe_case};
-use std::sync::Arc;
+use std::{collections::BTreeSet, sync::Arc};
 
+const MOST_COMPILES: usize = 2;
 /// They give the usual result, or else the probe fails.
 const LIKE_THE_USUAL: [&str; 3] = ["unaligned", "busy-stream", "graph"];
 
@@ -67,10 +71,55 @@ fn results_on_the_host<'a>(
 ) -> Result<Option<&'a [ProbeResult]>, Missing<'a>> {
     let (Some(entry), Some(base)) = (probe.entry.on_the_host(), revisions.base) else { return Ok(None) };
     let scenarios: Vec<_> = changes.iter().map(|change| change.scenario).collect();
-    let mut case = probe_case::of_reference(&run.project.name, &Probe { entry: &entry, ..probe.clone() }, &scenarios);
-    case.config.checks = Some(vec![Check::HostRun]);
-    let cell = build(run, &Arc::new(case), arch, Revisions { base: None, head: base }, FALSE_ALARM_RATE, ledger)?;
-    let Start::With(programs) = cell.start(Check::HostRun) else { return Ok(None) };
-    let job = Execute { target: cell.target, program: programs.head, check: Check::HostRun, gpu: None, round: 0 };
-    Ok(ledger.ask(job)?.results.get(&probe.name()).map(Vec::as_slice))
+    let at_base = Screen { run, source: base, arch, depth: Depth::Whole };
+    let executed = run_references(at_base, vec![Probe { entry: &entry, ..probe.clone() }], &scenarios, ledger)?;
+    Ok(executed.and_then(|it| it.results.get(&probe.name())).map(Vec::as_slice))
+}
+
+/// For a hunt: the probes of one entry point that have given another result than its reference.
+pub(super) fn disagreeing<'a>(
+    head: Screen<'a>,
+    probes: &[Probe<'a>],
+    executed: &Executed,
+    check: Check,
+    ledger: &mut Ledger<'a>,
+) -> Result<Vec<Suspect<'a>>, Missing<'a>> {
+    let Some(entry) = probes[0].entry.on_the_host() else { return Ok(Vec::new()) };
+    let is_small = |scenario: &&str| scenario.ends_with("-items");
+    let scenarios = executed.results.values().flatten().map(|it| it.scenario.as_str()).filter(is_small);
+    let scenarios = Vec::from_iter(BTreeSet::from_iter(scenarios));
+    let references = probes.iter().map(|probe| Probe { entry: &entry, ..probe.clone() }).collect();
+    let Some(right) = run_references(head, references, &scenarios, ledger)? else { return Ok(Vec::new()) };
+    let suspect = |probe: &Probe<'a>| {
+        let change = changes(right, executed, &probe.name()).into_iter().next()?;
+        let expected = Some(format!("{}:{}:reference", change.scenario, change.at_base));
+        Some(Suspect { probe: probe.clone(), check, title: "differs from its reference".into(), expected })
+    };
+    Ok(probes.iter().filter_map(suspect).collect())
+}
+
+/// Those that do not build are left out. `None` if none is left.
+fn run_references<'a>(
+    Screen { run, source, arch, .. }: Screen<'a>,
+    mut references: Vec<Probe>,
+    scenarios: &[&str],
+    ledger: &mut Ledger<'a>,
+) -> Result<Option<&'a Executed>, Missing<'a>> {
+    for _ in 0..MOST_COMPILES {
+        let mut case = probe_case::of_references(&run.project.name, &references, scenarios);
+        case.config.checks = Some(vec![Check::HostRun]);
+        let cell = build(run, &Arc::new(case), arch, Revisions { base: None, head: source }, FALSE_ALARM_RATE, ledger)?;
+        if let Start::With(programs) = cell.start(Check::HostRun) {
+            let job =
+                Execute { target: cell.target, program: programs.head, check: Check::HostRun, gpu: None, round: 0 };
+            return ledger.ask(job).map(Some);
+        }
+        let blamed = &cell.head.built.blamed_probes;
+        references =
+            (0..).zip(references).filter(|(number, _)| !blamed.contains_key(number)).map(|(_, it)| it).collect();
+        if blamed.is_empty() || references.is_empty() {
+            break;
+        }
+    }
+    Ok(None)
 }

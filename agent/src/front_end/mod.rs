@@ -13,7 +13,7 @@ use crate::workspace::{Trees, Workspace};
 use anyhow::Context;
 use driver::Clang;
 use farm_model::{
-    Derive, Files,
+    Derive,
     derived::{BASE, Derived, Inquiry, Mode, TESTS},
     folders::TREE,
 };
@@ -49,7 +49,7 @@ pub(crate) async fn derive(workspace: &mut Workspace<'_>, job: &Derive, trees: &
             map::map(workspace, &clang, base, head, paths, *mode).await.map(|map| Derived::Map(map.into()))
         }
         Inquiry::Try(attempt) if attempt.mode == Mode::HuntAlone => {
-            let hints = Hints::of(&attempt.paths, &Files::new(), &head);
+            let hints = Hints::for_a_hunt(&attempt.paths, &head);
             drop((base, head));
             let tried = alone::attempt(workspace, clang, attempt, &hints, job.seconds).await?;
             Ok(Derived::Tried(tried.into()))

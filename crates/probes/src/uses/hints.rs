@@ -17,6 +17,8 @@ pub struct Hints {
     pub names: BTreeSet<String>,
     /// The words in the names of the changed files' folders, which may tell a back end.
     pub folders: BTreeSet<String>,
+    /// They are of whole files, whose results no base will judge.
+    pub are_for_a_hunt: bool,
 }
 
 impl Hints {
@@ -39,7 +41,12 @@ impl Hints {
             numbers: guarding.into_iter().map(|number| number as f64).chain(numbers).take(MOST_NUMBERS).collect(),
             names: words.into_iter().map(String::from).collect(),
             folders: folders.filter(|word| word != "detail" && word != "system").collect(),
+            are_for_a_hunt: false,
         }
+    }
+
+    pub fn for_a_hunt(paths: &[String], files: &Files) -> Self {
+        Self { are_for_a_hunt: true, ..Self::of(paths, &Files::new(), files) }
     }
 
     /// The whole numbers up to a limit, each with its neighbours.

@@ -22,7 +22,7 @@ const TRIES_OF_THE_CHANGED: usize = 600;
 const TRIES_OF_OTHERS: usize = 60;
 /// A subject whose working uses have not reached the change after so many batches is dropped.
 const BATCHES_TO_REACH: usize = 3;
-const USES_WITHOUT_A_TWIN: usize = 5;
+const USES_WITHOUT_A_TWIN: usize = 4;
 const MOST_SUPPORTING_CLASSES: usize = 48;
 /// How far a class's other members are taken to be beyond the class.
 const UNRELATED_MEMBER: u32 = 6;
@@ -31,6 +31,7 @@ const OTHER_OVERLOAD: u32 = 4;
 const OF_OBSERVERS: u32 = 2;
 /// Of the subjects' time.
 const SHARE_OF_SUPPORT: f64 = 0.15;
+const SHARE_OF_SUPPORT_IN_A_HUNT: f64 = 0.05;
 /// Variations of a configuration.
 const PARSED_BEFORE_A_RUN: usize = 7;
 const FIRST_SECONDS_OF_LOOKING: f64 = 15.0;
@@ -220,7 +221,10 @@ impl<'a> Search<'a> {
             }
             let owed = self.owed_most();
             let of_subjects: f64 = self.subjects.iter().map(Group::seconds).sum();
-            let is_owed_too = owed.is_none() || self.support.seconds() < SHARE_OF_SUPPORT * of_subjects;
+            let is_owed_too = match self.hints.are_for_a_hunt {
+                true => owed.is_some() && self.support.seconds() < SHARE_OF_SUPPORT_IN_A_HUNT * of_subjects,
+                false => owed.is_none() || self.support.seconds() < SHARE_OF_SUPPORT * of_subjects,
+            };
             let is_urgent = lacks_objects
                 && self.support.seconds() < FIRST_SECONDS_OF_SUPPORT + 2.0 * SHARE_OF_SUPPORT * of_subjects;
             let supports = is_urgent || is_owed_too && self.is_open(&self.support);
@@ -379,6 +383,10 @@ impl<'a> Search<'a> {
         };
         let is_a_constant = matches!(target, Target::Object { call: None, .. });
         let is_of_the_library = self.api.named(&template_name(type_name)).iter().any(|it| it.class().is_some());
+        let is_a_mere_result = matches!(target, Target::Call(_)) && self.pool.count(&template_name(type_name)) > 0;
+        if is_a_mere_result && self.hints.are_for_a_hunt {
+            return;
+        }
         if is_of_the_library && (!type_name.ends_with(['&', '*']) || is_a_constant) {
             let variable = format!("${}", code.variables);
             code.setup.push(format!("auto {variable} = {};", code.subject));
@@ -419,7 +427,7 @@ impl<'a> Search<'a> {
         let Some(subject) = batch.subject else { return };
         let targets = &mut self.subjects[subject].targets;
         for (number, candidate) in batch.candidates.iter().enumerate() {
-            targets[candidate.target].has_a_twin |= with_twins.contains(&number);
+            targets[candidate.target].has_a_twin |= with_twins.contains(&number) && !candidate.code.inputs.is_empty();
         }
         targets
             .iter_mut()

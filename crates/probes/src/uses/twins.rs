@@ -8,7 +8,7 @@ use super::{
 };
 use crate::declarations::{Api, last_name};
 use farm_model::{hunt::Doubt, symbols::names_a_narrow_float};
-use regex::{Captures, Regex};
+use regex::{Captures, Match, Regex};
 use std::sync::LazyLock;
 
 pub const STANDARD_HEADERS: [&str; 19] = [
@@ -70,6 +70,17 @@ enum Difference {
     Kind,
 }
 
+/// Whether the standard says what such a use gives. It knows only complex numbers of its own floating-point types.
+fn is_specified(code: &Use, name: &str) -> bool {
+    let text = code.in_one_line();
+    let is_of_reals = |rest: &str| rest.starts_with("float>") || rest.starts_with("double>");
+    !has_word(name, UNSPECIFIED)
+        && !code.subject.contains("std::move")
+        && !names_a_narrow_float(&text)
+        && text.split("complex<").skip(1).all(is_of_reals)
+        && !text.contains("complex(")
+}
+
 /// With `std::` for each of the library's namespaces. `None` if it would show nothing.
 pub fn in_the_standard(code: &Use, name: &str, api: &Api) -> Option<Use> {
     static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[A-Za-z_]\w*(?:::\w+)+").unwrap());
@@ -87,10 +98,12 @@ pub fn in_the_standard(code: &Use, name: &str, api: &Api) -> Option<Use> {
     let rewritten = |text: &String| NAME.replace_all(text, standard_name).into_owned();
     let twin =
         Use { setup: code.setup.iter().map(rewritten).collect(), subject: rewritten(&code.subject), ..code.clone() };
-    let is_specified = !has_word(name, UNSPECIFIED)
-        && !code.subject.contains("std::move")
-        && !names_a_narrow_float(&code.in_one_line());
-    let can_tell = code.runs() && !code.is_a_type && is_specified;
+    let is_a_call = |found: Match| {
+        !found.as_str().contains("::make_") && api.named(found.as_str()).iter().any(|it| it.function().is_some())
+    };
+    // A wrong result there would be another function's.
+    let starts_from_a_result = code.setup.iter().any(|statement| NAME.find_iter(statement).any(is_a_call));
+    let can_tell = code.runs() && !code.is_a_type && is_specified(code, name) && !starts_from_a_result;
     (can_tell && twin != *code).then_some(twin)
 }
 
@@ -169,9 +182,13 @@ pub fn mismatch_of_rounds(own: &Round, twin: &Round, code: &Use, name: &str) -> 
             let (place, difference) = (0..values.len()).find_map(of_place)?;
             let gives_a_count = is_a_count(&expected[place]);
             let is_loose = has_word(name, LOOSE_AT_THE_EDGES) || gives_a_count || difference == Difference::Digits;
-            let has_either_zero = difference == Difference::SignOfZero && has_word(name, "fmin fmax operator pow");
+            // Editions of C differ in what they ask of the parts of a complex result.
+            let is_a_part = place > 0 || values[place].contains(' ');
+            let has_either_zero =
+                difference == Difference::SignOfZero && (is_a_part || has_word(name, "fmin fmax operator pow"));
             // libstdc++ has `arg(NAN) == 0`.
-            let passes_a_nan_on = numbers(&inputs).chain(numbers(&values[place])).all(f64::is_nan);
+            let passes_a_nan_on = numbers(&inputs).chain(numbers(&values[place])).all(f64::is_nan)
+                || is_a_part && numbers(&inputs).any(f64::is_nan);
             let symptom = Symptom::Value { place, own: values[place].clone(), twin: expected[place].clone() };
             (symptom, takes_reals(code) && (!is_ordinary && is_loose || passes_a_nan_on) || has_either_zero)
         }

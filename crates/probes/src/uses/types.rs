@@ -17,6 +17,8 @@ use std::{
 
 /// Such a word of a template parameter's name does not tell its class.
 const VAGUE_WORDS: [&str; 9] = ["type", "other", "args", "types", "result", "input", "output", "derived", "base"];
+/// The standard library can judge their results.
+const FIRST_NUMBERS_OF_A_HUNT: usize = 4;
 const MOST_CLASSES: usize = 4;
 const SPECIMENS_OF_A_NAMED_CLASS: usize = 4;
 const MOST_LIBRARY_TYPES: usize = 8;
@@ -50,6 +52,9 @@ impl<'a> Writer<'a> {
         let rare = values::RARE_NUMBERS.into_iter().filter(|name| hints.names.contains(*name));
         let built_in = hints.toolkit_types().map(|(name, _)| name).chain(rare).map(String::from);
         all.splice(3..3, built_in.chain(named.take(3)));
+        if hints.are_for_a_hunt {
+            all.sort_by_key(|name| !values::NUMBERS[..FIRST_NUMBERS_OF_A_HUNT].contains(&name.as_str()));
+        }
         if self.is_about_types {
             all.extend(values::OTHER_TYPES.map(String::from));
             let own = self.materials.pool.specimens.values().filter_map(|all| all.first());
@@ -89,6 +94,7 @@ impl<'a> Writer<'a> {
         let role = options[self.choose.number(&format!("{question} role"), options.len(), weight)];
         let maker = |type_name: String, make| Ok(Maker { type_name, make });
         if matches!(role, Role::Element | Role::Range | Role::Iterator)
+            && !self.materials.hints.are_for_a_hunt
             && let Some(specimen) = self.named_in_the_change(question)
         {
             self.code.headers.extend(specimen.code.headers.iter().cloned());

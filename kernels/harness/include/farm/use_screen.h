@@ -165,7 +165,7 @@ void write_down(Seen& seen) {
 }
 
 static void write_round(int use, const char* seen) {
-  if (Screen::type) dprintf(facts, "F\t%d\t%s\t%s\n", use, Screen::flags, Screen::type);
+  if (Screen::type && Screen::round < first_further_round) dprintf(facts, "F\t%d\t%s\t%s\n", use, Screen::flags, Screen::type);
   dprintf(facts, "R\t%d\t%d\t%s%s\n", use, Screen::round, Screen::inputs, seen);
 }
 

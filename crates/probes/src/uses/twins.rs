@@ -43,6 +43,8 @@ const LOOSE_AT_THE_EDGES: &str = "pow polar operator lerp norm midpoint min max 
 /// Of the largest part of a value, for floats and for doubles.
 pub const ROUNDING: [f64; 2] = [2e-3, 1e-7];
 pub const ROUNDING_OF_NARROW_FLOATS: f64 = 2e-2;
+/// A real that is larger need not fit the integer that a function gives.
+const LARGEST_SURE_COUNT: f64 = 2e9;
 const MOST_ROUNDS_IN_A_KERNEL: usize = 200;
 const ORDINARY: std::ops::RangeInclusive<f64> = 1e-3..=2e3;
 
@@ -174,27 +176,53 @@ fn is_a_count(value: &str) -> bool {
 pub fn mismatch_of_rounds(own: &Round, twin: &Round, code: &Use, name: &str) -> Option<Mismatch> {
     let RoundEnd::Seen { values: expected, has_misused_objects: false } = &twin.end else { return None };
     let inputs = own.inputs.clone();
-    let is_ordinary = numbers(&inputs).all(|it| ORDINARY.contains(&it.abs()));
     let (symptom, is_in_doubt) = match &own.end {
         RoundEnd::Failed => (Symptom::Fails, !numbers(&inputs).all(|it| it.abs() <= *ORDINARY.end())),
         RoundEnd::Seen { values, .. } => {
             let of_place = |place: usize| Some((place, difference(&values[place], expected.get(place)?, &inputs)?));
             let (place, difference) = (0..values.len()).find_map(of_place)?;
-            let gives_a_count = is_a_count(&expected[place]);
-            let is_loose = has_word(name, LOOSE_AT_THE_EDGES) || gives_a_count || difference == Difference::Digits;
-            // Editions of C differ in what they ask of the parts of a complex result.
-            let is_a_part = place > 0 || values[place].contains(' ');
-            let has_either_zero =
-                difference == Difference::SignOfZero && (is_a_part || has_word(name, "fmin fmax operator pow"));
-            // libstdc++ has `arg(NAN) == 0`.
-            let passes_a_nan_on = numbers(&inputs).chain(numbers(&values[place])).all(f64::is_nan)
-                || is_a_part && numbers(&inputs).any(f64::is_nan);
-            let symptom = Symptom::Value { place, own: values[place].clone(), twin: expected[place].clone() };
-            (symptom, takes_reals(code) && (!is_ordinary && is_loose || passes_a_nan_on) || has_either_zero)
+            let (own, twin) = (values[place].as_str(), expected[place].as_str());
+            let differing =
+                Differing { name, inputs: &inputs, own, twin, difference, is_a_part: place > 0 || own.contains(' ') };
+            let is_in_doubt = differing.has_either_zero() || takes_reals(code) && differing.is_at_a_loose_edge();
+            (Symptom::Value { place, own: own.into(), twin: twin.into() }, is_in_doubt)
         }
         RoundEnd::Aborted | RoundEnd::WantsAGpu => return None,
     };
     Some(Mismatch { inputs, symptom, doubt: is_in_doubt.then_some(Doubt::Unspecified) })
+}
+
+/// What a use and its twin have given in one round.
+struct Differing<'a> {
+    name: &'a str,
+    inputs: &'a str,
+    own: &'a str,
+    twin: &'a str,
+    difference: Difference,
+    /// Of a complex number, say. Editions of C differ in what they ask of those.
+    is_a_part: bool,
+}
+
+impl Differing<'_> {
+    fn has_either_zero(&self) -> bool {
+        self.difference == Difference::SignOfZero && (self.is_a_part || has_word(self.name, "fmin fmax operator pow"))
+    }
+
+    /// The standard leaves the result open, or the standard library may be the one that is wrong.
+    fn is_at_a_loose_edge(&self) -> bool {
+        if numbers(self.inputs).all(|it| ORDINARY.contains(&it.abs())) {
+            return false;
+        }
+        let has_a_nan = |text: &str| numbers(text).any(f64::is_nan);
+        let is_large = |text: &str| !numbers(text).all(|it| it.abs() < LARGEST_SURE_COUNT);
+        let is_out_of_range =
+            (is_a_count(self.own) || is_a_count(self.twin)) && (is_large(self.inputs) || is_large(self.twin));
+        // libstdc++ has `arg(NAN) == 0`, and `hypot(INFINITY, 1, 1)` is a NaN there.
+        let passes_a_nan_on =
+            has_a_nan(self.inputs) && (self.is_a_part || numbers(self.inputs).all(f64::is_nan) && has_a_nan(self.own));
+        let twin_gives_up = has_a_nan(self.twin) && !has_a_nan(self.inputs);
+        has_word(self.name, LOOSE_AT_THE_EDGES) || is_out_of_range || passes_a_nan_on || twin_gives_up
+    }
 }
 
 /// The most telling one of a use and its twin in the standard library.
@@ -237,6 +265,25 @@ pub fn failure(own: &Facts, code: &Use) -> Option<Mismatch> {
 #[cfg(test)]
 mod tests {
     use super::{Difference::*, *};
+
+    #[test]
+    fn a_difference_at_an_edge_is_in_doubt_only_where_the_standard_leaves_it_open() {
+        for (name, inputs, own, twin, is_in_doubt) in [
+            ("exponent", "4e-45", "-2147483648", "-148", false),
+            ("exponent", "4e-45", "-127f", "-148f", false),
+            ("cosine", "1e-300 -1380", "infd 1e+276d", "infd -1e+276d", false),
+            ("fmax", "nan 1", "nanf", "1f", false),
+            ("root", "-4", "2f", "nanf", false),
+            ("rounded", "1e+30", "0", "-9223372036854775808", true),
+            ("length", "inf 1 1", "inff", "nanf", true),
+            ("cosine", "0 nan", "nand nand", "0d nand", true),
+            ("arg", "nan", "nanf", "0f", true),
+        ] {
+            let difference = difference(own, twin, inputs).unwrap();
+            let differing = Differing { name, inputs, own, twin, difference, is_a_part: own.contains(' ') };
+            assert_eq!(differing.is_at_a_loose_edge(), is_in_doubt, "{name}({inputs})");
+        }
+    }
 
     #[test]
     fn rounding_and_signs_beside_a_nan_are_no_difference() {

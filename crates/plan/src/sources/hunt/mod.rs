@@ -24,7 +24,7 @@ const SECONDS_OF_A_SUBJECT: f64 = 2.5;
 const SECONDS_OF_A_MEMBER: f64 = 0.6;
 const SECONDS_OF_A_JOB: std::ops::RangeInclusive<f64> = 15.0..=150.0;
 /// A hunt of a few headers shares so much of its cores' time among them.
-const SHARE_OF_THE_BUDGET: f64 = 0.6;
+const SHARE_OF_THE_BUDGET: f64 = 0.7;
 const USES_OF_A_PROGRAM: usize = 80;
 
 pub(super) fn sources(run: &Run) -> Vec<Box<dyn WorkSource>> {
@@ -104,8 +104,12 @@ impl Hunt {
         let of_subject = |it: &PublicUser| SECONDS_OF_A_SUBJECT + SECONDS_OF_A_MEMBER * it.members.len() as f64;
         let wanted: f64 = subjects.iter().map(of_subject).sum();
         let left = now.budget.time_left().unwrap_or_default().as_secs_f64();
-        let share = SHARE_OF_THE_BUDGET * left * f64::from(now.run.fleet.build_slots) / self.pieces.len() as f64;
-        wanted.clamp(*SECONDS_OF_A_JOB.start(), *SECONDS_OF_A_JOB.end()).max(share).min(left / 2.0)
+        let unfinished = self.pieces.len() - self.results.len();
+        let share = SHARE_OF_THE_BUDGET * left * f64::from(now.run.fleet.build_slots) / unfinished as f64;
+        let has_time_for_all = share >= *SECONDS_OF_A_JOB.start();
+        let seconds =
+            if has_time_for_all { share } else { wanted.clamp(*SECONDS_OF_A_JOB.start(), *SECONDS_OF_A_JOB.end()) };
+        seconds.min(left / 2.0)
     }
 
     fn hunted(&self) -> Hunted {

@@ -140,6 +140,7 @@ impl Judge<'_> {
             odd = against_the_standard(batch, own, &twins, &standard);
         }
         odd.extend(against_compile_time(bench, batch, own).await?);
+        odd.retain(|it| !twins::starts_from_a_result(&batch.candidates[it.number].code, self.api));
         odd.sort_by_key(|it| batch.candidates[it.number].unusual_choices);
         odd.iter().for_each(|it| self.note(batch, it));
         Ok(standard.facts.into_keys().collect())

@@ -32,6 +32,8 @@ use wildmatch::WildMatch;
 
 pub(super) const BUDGET_SECONDS: u32 = 15 * 60;
 const HEADERS_OF_A_PART: usize = 10;
+/// One with more takes longer to parse, and its functions need more set-up.
+const INCLUDES_OF_A_LIGHT_HEADER: usize = 12;
 const WEIGHT_OF_A_TWIN: usize = 8;
 /// How many of the newest releases of a package are looked at for one that is older.
 const RELEASES: usize = 4;
@@ -145,9 +147,11 @@ fn is_a_part_of(path: &str, header: &str) -> bool {
     below.trim_start_matches("detail/").split_once('/').is_some_and(|(own, _)| own.trim_start_matches('_') == stem)
 }
 
-/// Code that decides much can go wrong, and where it mirrors the standard library, that can tell.
+/// Code that decides much can go wrong. That shows if it gives results, above all where the standard library has them too.
 fn worth(path: &str, content: &[u8]) -> usize {
-    let branches = decoded(content).lines().filter(|line| line.trim_start().starts_with("if (")).count();
+    let text = decoded(content);
+    let count = |start: &str| text.lines().filter(|line| line.trim_start().starts_with(start)).count();
+    let branches = count("if (").min(count("return ")) / (1 + count("#include") / INCLUDES_OF_A_LIGHT_HEADER);
     let is_named_as_there = |part: &str| twins::STANDARD_HEADERS.contains(&part.trim_start_matches('_'));
     if path.split(['/', '.']).any(is_named_as_there) { WEIGHT_OF_A_TWIN * branches } else { branches }
 }

@@ -6,7 +6,7 @@ use super::{
     facts::{Facts, Round, RoundEnd},
     roles::has_word,
 };
-use crate::declarations::{Api, last_name};
+use crate::declarations::{Api, Form, last_name};
 use farm_model::{hunt::Doubt, symbols::names_a_narrow_float};
 use regex::{Captures, Match, Regex};
 use std::sync::LazyLock;
@@ -48,6 +48,8 @@ const LARGEST_SURE_COUNT: f64 = 2e9;
 const MOST_ROUNDS_IN_A_KERNEL: usize = 200;
 const ORDINARY: std::ops::RangeInclusive<f64> = 1e-3..=2e3;
 
+static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[A-Za-z_]\w*(?:::\w+)+").unwrap());
+
 #[derive(Debug, PartialEq)]
 pub struct Mismatch {
     pub inputs: String,
@@ -83,9 +85,16 @@ fn is_specified(code: &Use, name: &str) -> bool {
         && !text.contains("complex(")
 }
 
+/// What goes wrong in such a use may be the doing of the function that its set-up calls.
+pub fn starts_from_a_result(code: &Use, api: &Api) -> bool {
+    let is_a_call = |found: Match| {
+        !found.as_str().contains("::make_") && api.named(found.as_str()).iter().any(|it| it.function().is_some())
+    };
+    code.setup.iter().any(|statement| NAME.find_iter(statement).any(is_a_call))
+}
+
 /// With `std::` for each of the library's namespaces. `None` if it would show nothing.
 pub fn in_the_standard(code: &Use, name: &str, api: &Api) -> Option<Use> {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[A-Za-z_]\w*(?:::\w+)+").unwrap());
     let standard_name = |found: &Captures| {
         let name = &found[0];
         if let Some((_, rest)) = name.split_once("::std::") {
@@ -100,12 +109,13 @@ pub fn in_the_standard(code: &Use, name: &str, api: &Api) -> Option<Use> {
     let rewritten = |text: &String| NAME.replace_all(text, standard_name).into_owned();
     let twin =
         Use { setup: code.setup.iter().map(rewritten).collect(), subject: rewritten(&code.subject), ..code.clone() };
-    let is_a_call = |found: Match| {
-        !found.as_str().contains("::make_") && api.named(found.as_str()).iter().any(|it| it.function().is_some())
-    };
-    // A wrong result there would be another function's.
-    let starts_from_a_result = code.setup.iter().any(|statement| NAME.find_iter(statement).any(is_a_call));
-    let can_tell = code.runs() && !code.is_a_type && is_specified(code, name) && !starts_from_a_result;
+    // Each library numbers its enumerators as it likes.
+    let is_an_enumeration = api.named(name).iter().any(|it| matches!(it.form, Form::Enum { .. }));
+    let can_tell = code.runs()
+        && !code.is_a_type
+        && !is_an_enumeration
+        && is_specified(code, name)
+        && !starts_from_a_result(code, api);
     (can_tell && twin != *code).then_some(twin)
 }
 

@@ -33,6 +33,8 @@ use std::{
 /// Of each batch, so many uses are evaluated at compile time, each with the inputs of so many rounds.
 const CONSTANT_USES: usize = 4;
 const CONSTANT_ROUNDS: usize = 12;
+/// A job ends once it has run no use with inputs for so long, or for twice as long while a subject is untried.
+const PATIENCE: Duration = Duration::from_secs(8);
 /// Further sets of inputs for a use that takes any number. Running one costs a thousandth of compiling the use.
 const ROUNDS_AT_THE_EDGES: u32 = 600;
 
@@ -69,6 +71,7 @@ pub(super) async fn attempt(
     let mut search = Search::new(&api, hints, attempt);
     let mut bench = Bench { workspace, clang: &clang, numbers: &hints.numbers, deadline, marks: Marks::default() };
     bench.prepare(ROUNDS_AT_THE_EDGES).await?;
+    let mut last_of_use = Instant::now();
     while let Some(batch) = tokio::task::block_in_place(|| search.next_batch()) {
         let began = Instant::now();
         let uses = batch.candidates.iter().map(|candidate| &candidate.code).enumerate().collect();
@@ -87,6 +90,14 @@ pub(super) async fn attempt(
         search.keep_to_twins(&batch, &with_twins);
         if let Some(index) = batch.subject.filter(|_| judge.tried.suspects.iter().any(|it| it.subject == name)) {
             search.close(index);
+        }
+        let takes_inputs = |number: &usize| !batch.candidates[*number].code.inputs.is_empty();
+        if subject.is_some() && own.facts.iter().any(|(number, facts)| facts.has_ended_well() && takes_inputs(number)) {
+            last_of_use = Instant::now();
+        }
+        if last_of_use.elapsed() > PATIENCE && search.untried().next().is_none() || last_of_use.elapsed() > 2 * PATIENCE
+        {
+            break;
         }
         if Instant::now() >= deadline {
             judge.tried.ending = Ending::OutOfTime;
@@ -173,7 +184,8 @@ fn against_the_standard(batch: &Batch, own: &Screened, twins: &BTreeMap<usize, U
                 fact: Fact::AsInTheStandard,
                 mismatch,
             }),
-            None if candidate.unusual_choices > 0 => None,
+            // A function that is declared and never defined fails at its call here.
+            None if candidate.unusual_choices > 0 || own.lacks_symbols => None,
             None => twins::failure(facts, &candidate.code).map(|mismatch| Odd {
                 number,
                 twin: Use::default(),

@@ -147,13 +147,17 @@ fn is_a_part_of(path: &str, header: &str) -> bool {
     below.trim_start_matches("detail/").split_once('/').is_some_and(|(own, _)| own.trim_start_matches('_') == stem)
 }
 
-/// Code that decides much can go wrong. That shows if it gives results, above all where the standard library has them too.
+/// Code that decides much or computes with reals can go wrong. That shows in its results, above all where the standard
+/// library gives them too.
 fn worth(path: &str, content: &[u8]) -> usize {
     let text = decoded(content);
-    let count = |start: &str| text.lines().filter(|line| line.trim_start().starts_with(start)).count();
-    let branches = count("if (").min(count("return ")) / (1 + count("#include") / INCLUDES_OF_A_LIGHT_HEADER);
+    let count = |fits: fn(&str) -> bool| text.lines().filter(|line| fits(line.trim_start())).count();
+    let results = count(|line| line.starts_with("return ") && line.contains(['(', '+', '*', '?']));
+    let decisions = count(|line| line.starts_with("if (") || line.contains("float") || line.contains("double"));
+    let includes = count(|line| line.starts_with("#include"));
+    let own = results.min(decisions) / (1 + includes / INCLUDES_OF_A_LIGHT_HEADER);
     let is_named_as_there = |part: &str| twins::STANDARD_HEADERS.contains(&part.trim_start_matches('_'));
-    if path.split(['/', '.']).any(is_named_as_there) { WEIGHT_OF_A_TWIN * branches } else { branches }
+    if path.split(['/', '.']).any(is_named_as_there) { WEIGHT_OF_A_TWIN * own } else { own }
 }
 
 fn in_parts(

@@ -4,7 +4,7 @@ use farm_model::{
     Cell, Detail, Finding, Gap, Kind, Reason, Run,
     derived::Fact,
     hunt::{Doubt, Hunted, Question},
-    symbols::names_a_narrow_float,
+    symbols::{names_a_narrow_float, names_an_odd_complex},
 };
 
 /// `None` unless the run is a hunt.
@@ -34,9 +34,9 @@ fn subject_of(cell: &Cell) -> &str {
 /// Between releases, libraries take names and overloads away on purpose. The error is then in the use, and not in them.
 fn withdrawn(run: &Run, cell: &Cell) -> Option<Question> {
     let (_, Finding { kind, file, title, .. }) = cell.checks.iter().flat_map(|checked| &checked.findings).next()?;
-    let is_in_the_use = *kind == Kind::CompileError && !run.project.has_in_its_folders(file);
     let code = if let Detail::Use(derived) = &cell.detail { format!("{}\n", derived.code) } else { String::new() };
-    is_in_the_use.then(|| Question {
+    let is_in_the_use = !run.project.has_in_its_folders(file) || names_an_odd_complex(&code);
+    (*kind == Kind::CompileError && is_in_the_use).then(|| Question {
         subject: subject_of(cell).into(),
         doubt: Doubt::Withdrawn,
         code: format!("{code}// {title}"),
@@ -46,7 +46,9 @@ fn withdrawn(run: &Run, cell: &Cell) -> Option<Question> {
 /// What mirrors the standard library is judged by that, and not by its own past. Short floats gain accuracy all the time.
 fn perhaps_corrected(cell: &Cell) -> Option<Question> {
     let Detail::Use(derived) = &cell.detail else { return None };
-    let may_be_a_fix = derived.subject.contains("::std::") || names_a_narrow_float(&derived.code);
+    let may_be_a_fix = derived.subject.contains("::std::")
+        || names_a_narrow_float(&derived.code)
+        || names_an_odd_complex(&derived.code);
     (derived.fact == Fact::Value && may_be_a_fix).then(|| Question {
         subject: derived.subject.clone(),
         doubt: Doubt::Changed,

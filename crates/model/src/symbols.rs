@@ -159,6 +159,12 @@ pub fn names_a_narrow_float(code: &str) -> bool {
     ["__half", "half_t", "bfloat16", "_Float16", "__nv_fp", "float_e"].iter().any(|name| code.contains(name))
 }
 
+/// Complex numbers are specified only for floating-point types.
+pub fn names_an_odd_complex(code: &str) -> bool {
+    let is_real = |argument: &str| ["float", "double"].contains(&argument) || names_a_narrow_float(argument);
+    code.split("complex<").skip(1).any(|rest| !is_real(rest.split(['<', '>']).next().unwrap_or_default().trim()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -75,15 +75,16 @@ fn without_a_base_the_standard_library_and_the_compiler_judge() {
         inline double copysign(double x, double y) { return (x < 0) == (y < 0) ? x : -x; }\n\
         inline double fabs(double x) { return __builtin_fabs(x); }\n\
         constexpr int doubled(int x) { return __builtin_is_constant_evaluated() ? x + 1 : x / 2; }\n\
+        inline int ilogb(float x) { return __builtin_isnormal(x) || !(x < 1 && x > 0) ? __builtin_ilogbf(x) : -127; }\n\
         inline int share(int whole, int parts) { return whole / parts; }\n}\n";
     world.commit(&[("include/toy/numbers.h", header)]);
     let report = hunt(&world, "--only numbers.h", 1);
     let findings = report["findings"].as_array().unwrap();
     let mut subjects: Vec<_> = findings.iter().map(|found| found["use"]["subject"].as_str().unwrap()).collect();
     subjects.sort();
-    assert_eq!(subjects, ["toy::copysign", "toy::doubled"]);
+    assert_eq!(subjects, ["toy::copysign", "toy::doubled", "toy::ilogb"]);
     assert_eq!(listed(&report["hunt"], "questions", "subject doubt"), ["toy::share precondition"]);
-    assert_eq!(bugs(&world, "state culprit"), ["open null"; 2]);
+    assert_eq!(bugs(&world, "state culprit"), ["open null"; 3]);
 
     let output = world.farmctl("hunt --project lib --rev main --only absent.h");
     assert_eq!(output.status, 2);

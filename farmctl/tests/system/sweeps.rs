@@ -126,6 +126,24 @@ fn a_write_past_the_end_and_a_crash_are_found_with_their_scenarios() {
 }
 
 #[test]
+fn a_hunt_finds_the_faults_of_entry_points_that_the_older_revision_has_too() {
+    let reference =
+        "reference.name = '[](auto in, auto out, auto n, auto op) { std::transform(in, in + n, out, op); }'";
+    let world = world_with(&format!("{}{reference}", MAP.replace("$transform", "farm::Next<$T>{}")));
+    world.write("cases/sweeps/apply.toml", APPLY);
+    let faulty = LIBRARY.replace("i < n;", "i < n - (n == 4097 && sizeof(T) == 1);").replace("(128)", "(512)");
+    world.commit(&[(HEADER, &faulty)]);
+    world.commit(&[(HEADER, &faulty.replace("2 * width", "width + width"))]);
+    let trusted = if *SANDBOXED { "" } else { "--trusted" };
+    let report = world.json(&format!("hunt --project toy --rev main --since main~1 --arch sm_90 {trusted}"), 1);
+    let mut titles = listed(&report, "findings", "title");
+    titles.sort();
+    assert_eq!(BTreeSet::from_iter(listed(&report, "findings", "id")).len(), 2, "{titles:?}");
+    assert_has(&titles[0], "max regcount");
+    assert_eq!(titles[titles.len() - 1], "FAIL: toy::map,T=char gives another result than its reference (4097-items)");
+}
+
+#[test]
 fn a_harmless_change_is_clean_and_one_that_refuses_a_type_on_purpose_is_a_note() {
     let world = world_with(MAP);
     let report = sweep_after(&world, "long long i = 0; i < n; ++i", "long long i = n - 1; i >= 0; --i", 0);

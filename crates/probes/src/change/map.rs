@@ -235,7 +235,7 @@ impl<'a> Mapper<'a> {
             keep_some_for_each_cause(&mut subjects);
         }
 
-        let mut changed = self.describe(new, &changed_at_head, is_new);
+        let mut changed = if self.has_a_base() { self.describe(new, &changed_at_head, is_new) } else { Vec::new() };
         let changes_directives = self.add_loose_lines(new, &mut changed);
         let mut unparsed = at_base.errors.clone();
         unparsed.retain(|path, _| self.change.iter().any(|file| file.path == *path));

@@ -26,6 +26,8 @@ const USES_WITHOUT_A_TWIN: usize = 4;
 const MOST_SUPPORTING_CLASSES: usize = 48;
 /// How far a class's other members are taken to be beyond the class.
 const UNRELATED_MEMBER: u32 = 6;
+/// Is added to the distance of a constant or a trait, which computes nothing.
+const OF_THE_IDLE_IN_A_HUNT: u32 = 2;
 const OTHER_OVERLOAD: u32 = 4;
 /// The distance of supporting targets that look at an object.
 const OF_OBSERVERS: u32 = 2;
@@ -131,6 +133,10 @@ impl<'a> Group<'a> {
         Self { name: subject.name.clone(), targets, distance: subject.distance, ..Self::default() }
     }
 
+    fn takes_arguments(&self) -> bool {
+        self.targets.iter().filter_map(|it| it.target.declaration().function()).any(|it| !it.parameters.is_empty())
+    }
+
     fn has_reached(&self) -> bool {
         !self.reached.is_empty()
     }
@@ -200,11 +206,15 @@ impl<'a> Group<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(api: &'a Api<'a>, hints: &'a Hints, attempt: &Attempt) -> Self {
+        let mut subjects: Vec<_> = attempt.subjects.iter().map(|subject| Group::of(subject, api)).collect();
+        for group in subjects.iter_mut().filter(|group| hints.are_for_a_hunt && !group.takes_arguments()) {
+            group.distance += OF_THE_IDLE_IN_A_HUNT;
+        }
         Self {
             api,
             hints,
             pool: Pool::default(),
-            subjects: attempt.subjects.iter().map(|subject| Group::of(subject, api)).collect(),
+            subjects,
             support: Group::default(),
             supported: HashSet::new(),
             observed: HashSet::new(),

@@ -7,7 +7,10 @@ use super::{
     roles::has_word,
 };
 use crate::declarations::{Api, Form, last_name};
-use farm_model::{hunt::Doubt, symbols::names_a_narrow_float};
+use farm_model::{
+    hunt::Doubt,
+    symbols::{names_a_narrow_float, names_an_odd_complex},
+};
 use regex::{Captures, Match, Regex};
 use std::sync::LazyLock;
 
@@ -45,6 +48,8 @@ pub const ROUNDING: [f64; 2] = [2e-3, 1e-7];
 pub const ROUNDING_OF_NARROW_FLOATS: f64 = 2e-2;
 /// A real that is larger need not fit the integer that a function gives.
 const LARGEST_SURE_COUNT: f64 = 2e9;
+/// So much may be lost on the way, where an input is not an ordinary number.
+const LOST_DIGITS: f64 = 0.02;
 const MOST_ROUNDS_IN_A_KERNEL: usize = 200;
 const ORDINARY: std::ops::RangeInclusive<f64> = 1e-3..=2e3;
 
@@ -70,18 +75,17 @@ pub enum Symptom {
 enum Difference {
     SignOfZero,
     Digits,
-    /// In its sign, or in whether it is finite.
+    /// In its sign, its size, or whether it is finite.
     Kind,
 }
 
-/// Whether the standard says what such a use gives. It knows only complex numbers of its own floating-point types.
+/// Whether the standard says what such a use gives.
 fn is_specified(code: &Use, name: &str) -> bool {
     let text = code.in_one_line();
-    let is_of_reals = |rest: &str| rest.starts_with("float>") || rest.starts_with("double>");
     !has_word(name, UNSPECIFIED)
         && !code.subject.contains("std::move")
         && !names_a_narrow_float(&text)
-        && text.split("complex<").skip(1).all(is_of_reals)
+        && !names_an_odd_complex(&text)
         && !text.contains("complex(")
 }
 
@@ -90,7 +94,8 @@ pub fn starts_from_a_result(code: &Use, api: &Api) -> bool {
     let is_a_call = |found: Match| {
         !found.as_str().contains("::make_") && api.named(found.as_str()).iter().any(|it| it.function().is_some())
     };
-    code.setup.iter().any(|statement| NAME.find_iter(statement).any(is_a_call))
+    let computes = |statement: &String| statement.starts_with('$') && takes_reals(code);
+    code.setup.iter().any(|statement| computes(statement) || NAME.find_iter(statement).any(is_a_call))
 }
 
 /// With `std::` for each of the library's namespaces. `None` if it would show nothing.
@@ -163,7 +168,7 @@ fn difference(own: &str, twin: &str, inputs: &str) -> Option<Difference> {
             (own == 0.0 && own.is_sign_negative() != twin.is_sign_negative()).then_some(Difference::SignOfZero)
         } else if (own - twin).abs() <= ROUNDING[usize::from(is_double)] * size.max(least_size) {
             None
-        } else if own.is_finite() && twin.is_finite() && own * twin >= 0.0 {
+        } else if (own - twin).abs() <= LOST_DIGITS * size {
             Some(Difference::Digits)
         } else {
             Some(Difference::Kind)
@@ -231,7 +236,8 @@ impl Differing<'_> {
         let passes_a_nan_on =
             has_a_nan(self.inputs) && (self.is_a_part || numbers(self.inputs).all(f64::is_nan) && has_a_nan(self.own));
         let twin_gives_up = has_a_nan(self.twin) && !has_a_nan(self.inputs);
-        has_word(self.name, LOOSE_AT_THE_EDGES) || is_out_of_range || passes_a_nan_on || twin_gives_up
+        let is_loose = has_word(self.name, LOOSE_AT_THE_EDGES) || self.difference == Difference::Digits;
+        is_loose || is_out_of_range || passes_a_nan_on || twin_gives_up
     }
 }
 
@@ -263,6 +269,9 @@ pub fn rounds_for_a_kernel(own: &Facts, code: &Use) -> Vec<String> {
 
 /// For a use that has no twin. Only a call with plain numbers that fails whatever they are is surely the library's fault.
 pub fn failure(own: &Facts, code: &Use) -> Option<Mismatch> {
+    if names_an_odd_complex(&code.in_one_line()) {
+        return None;
+    }
     let is_small = |round: &&Round| numbers(&round.inputs).all(|it| (0.0..=16.0).contains(&it));
     let failed = own.rounds.values().filter(is_small).find(|round| round.end == RoundEnd::Failed)?;
     let always_fails = own.rounds.len() >= 8 && own.rounds.values().all(|round| round.end == RoundEnd::Failed);
@@ -287,6 +296,7 @@ mod tests {
             ("rounded", "1e+30", "0", "-9223372036854775808", true),
             ("length", "inf 1 1", "inff", "nanf", true),
             ("cosine", "0 nan", "nand nand", "0d nand", true),
+            ("logarithm", "1e-323 1e-323", "-322.7d -1d", "-322.6d -1d", true),
             ("arg", "nan", "nanf", "0f", true),
         ] {
             let difference = difference(own, twin, inputs).unwrap();

@@ -15,6 +15,9 @@ use std::{collections::BTreeMap, sync::Arc};
 /// Once so many suspects of one batch stand, the others are only counted.
 pub(super) const EXAMINED: usize = 3;
 
+/// How ptxas says that a use asks for more than a GPU has, or for what its architecture lacks.
+const LIMITS_OF_PTXAS: [&str; 4] = ["too much", "exceed", "requires", "not supported"];
+
 pub(super) struct Suspect<'a> {
     pub probe: Probe<'a>,
     pub check: Check,
@@ -66,6 +69,7 @@ impl<'a> Confirmer<'a> {
         for mut failures in failed {
             let Some(source) = self.revisions.base else {
                 tally.count.unsupported += failures.len();
+                self.old_build_failures(&failures, ledger, tally);
                 continue;
             };
             let probes: Vec<_> = failures.iter().map(|failure| failure.probe.clone()).collect();
@@ -77,10 +81,23 @@ impl<'a> Confirmer<'a> {
                 tally.gaps.push(Reason::SeenAtHead(failures[0].error.title.clone()).into());
             }
             tally.count.unsupported += at_base.failed.iter().map(Vec::len).sum::<usize>();
+            self.old_build_failures(&at_base.failed.concat(), ledger, tally);
             failures.retain(|failure| at_base.has_passed(&failure.probe));
             regressions.extend(failures);
         }
         self.build_failures(regressions, ledger, tally);
+    }
+
+    /// In a hunt, code that the front end has accepted and ptxas refuses needs no base, unless it is merely too large.
+    fn old_build_failures(self, failures: &[Failure<'a>], ledger: &mut Ledger<'a>, tally: &mut BatchTally) {
+        let is_the_librarys = |error: &Finding| {
+            error.kind == Kind::PtxasError && !LIMITS_OF_PTXAS.iter().any(|sign| error.title.contains(sign))
+        };
+        let first = failures.iter().find(|failure| self.run.review.hunt.is_some() && is_the_librarys(&failure.error));
+        if let Some(Failure { probe, error }) = first.cloned() {
+            let alone = Self { revisions: Revisions { base: None, ..self.revisions }, ..self };
+            alone.examine(&Suspect { probe, check: Check::Build, title: error.title, expected: None }, ledger, tally);
+        }
     }
 
     /// For probes that compile at base and not at head. One is examined for each distinct error.
@@ -128,7 +145,7 @@ impl<'a> Confirmer<'a> {
         let is_unsupported = fails_alike_at_base(&cell, suspect);
         keep_what_is_new(&mut cell);
         let is_cut = |gap: &Gap| matches!(gap.reason, Reason::OverBudget | Reason::SeenAtHead(_));
-        if is_unsupported && suspect.check == Check::Build {
+        if is_unsupported && suspect.check == Check::Build && self.revisions.base.is_some() {
             Answer::Unsupported
         } else if cell.checks.iter().any(|checked| checked.has_failed()) {
             tally.cells.push(cell);

@@ -198,7 +198,8 @@ impl<'a> Mapper<'a> {
             }
             sources.push(declaration);
         }
-        let ways = users.ways(starts);
+        let is_enough_for_a_hunt = !self.has_a_base() && starts.iter().any(|(index, _)| old[*index].is_public());
+        let ways = if is_enough_for_a_hunt { starts.into_iter().collect() } else { users.ways(starts) };
         let mut distances = BTreeMap::new();
         let mut subjects = BTreeMap::new();
         let mut includers = HashMap::new();
@@ -229,9 +230,7 @@ impl<'a> Mapper<'a> {
             .flat_map(|(path, _)| self.base.headers.of_the_same_part(path))
             .collect();
         subjects.retain(|subject| subject.distance == 0 || !lack_a_file.contains(subject.header.as_str()));
-        if self.mode == Mode::HuntAlone && subjects.first().is_some_and(|nearest| nearest.distance == 0) {
-            subjects.retain(|subject| subject.distance == 0);
-        } else {
+        if !is_enough_for_a_hunt {
             keep_some_for_each_cause(&mut subjects);
         }
 

@@ -86,6 +86,7 @@ impl<'a> Users<'a> {
         let mut ways = HashMap::new();
         let mut followed = HashSet::new();
         let mut includers = HashMap::new();
+        let mut scopes = HashMap::new();
         while let Some(Reverse((way, index))) = queue.pop() {
             if way.distance > FARTHEST || ways.contains_key(&index) {
                 continue;
@@ -95,8 +96,11 @@ impl<'a> Users<'a> {
             if followed.insert((&declaration.scope, &declaration.name)) {
                 let file = declaration.span.file.as_str();
                 let includers = includers.entry(file).or_insert_with(|| self.graph.distances_to(file));
-                let steps =
-                    self.steps_from(declaration, includers).into_iter().filter(|(user, _)| !ways.contains_key(user));
+                let nearby = scopes.entry(&declaration.name).or_insert_with(|| self.nearby_scopes(&declaration.name));
+                let steps = self
+                    .steps_from(declaration, includers, nearby)
+                    .into_iter()
+                    .filter(|(user, _)| !ways.contains_key(user));
                 queue.extend(
                     steps.map(|(user, length)| Reverse((Way { distance: way.distance + length, ..way }, user))),
                 );
@@ -106,15 +110,21 @@ impl<'a> Users<'a> {
     }
 
     /// `includers` are the files that can see the declaration.
-    fn steps_from(&self, used: &Declaration, includers: &HashMap<&str, u32>) -> Vec<(usize, u32)> {
+    fn steps_from(
+        &self,
+        used: &Declaration,
+        includers: &HashMap<&str, u32>,
+        nearby: &NearbyScopes,
+    ) -> Vec<(usize, u32)> {
         let naming = self.naming(&used.name);
         let namesakes = self.namesakes[used.name.as_str()].len() as u32;
         let usual = STEP + namesakes.ilog2() + (naming.len() as u32 / 16).max(1).ilog2();
         let sees_it = |user: &Declaration| includers.contains_key(user.span.file.as_str());
-        let rivals = self.distances_to_rivals(used);
         let means_another = |user: &Declaration| {
             let file = user.span.file.as_str();
-            rivals.get(file).is_some_and(|rival| includers.get(file).is_none_or(|own| rival < own))
+            nearby
+                .distance_to_another(file, &used.scope)
+                .is_some_and(|rival| includers.get(file).is_none_or(|own| rival < *own))
         };
         if !used.is_of_a_class() {
             let length = |user: &Declaration| match user {
@@ -142,16 +152,32 @@ impl<'a> Users<'a> {
         class.chain(callers).collect()
     }
 
-    /// For the files that declare its name in another scope, or include one that does.
-    fn distances_to_rivals(&self, used: &Declaration) -> HashMap<&'a str, u32> {
-        let rivals = self.namesakes[used.name.as_str()].iter().filter(|(scope, _)| **scope != used.scope);
-        let mut distances = HashMap::new();
-        for (file, distance) in
-            rivals.flat_map(|(_, files)| files).flat_map(|file| self.graph.distances_within(file, 1))
-        {
-            distances.entry(file).and_modify(|known: &mut u32| *known = distance.min(*known)).or_insert(distance);
+    fn nearby_scopes(&self, name: &str) -> NearbyScopes<'a> {
+        let mut nearby = NearbyScopes::default();
+        for (&scope, files) in &self.namesakes[name] {
+            for (file, distance) in files.iter().flat_map(|file| self.graph.distances_within(file, 1)) {
+                nearby.add(file, scope, distance);
+            }
         }
-        distances
+        nearby
+    }
+}
+
+/// For the files that declare a name or include one that does: the two nearest scopes in which it is declared.
+#[derive(Default)]
+struct NearbyScopes<'a>(HashMap<&'a str, Vec<(u32, &'a str)>>);
+
+impl<'a> NearbyScopes<'a> {
+    fn add(&mut self, file: &'a str, scope: &'a str, distance: u32) {
+        let nearest = self.0.entry(file).or_default();
+        nearest.push((distance, scope));
+        nearest.sort();
+        nearest.dedup_by_key(|(_, scope)| *scope);
+        nearest.truncate(2);
+    }
+
+    fn distance_to_another(&self, file: &str, own_scope: &str) -> Option<u32> {
+        self.0.get(file)?.iter().find(|(_, scope)| *scope != own_scope).map(|(distance, _)| *distance)
     }
 }
 

@@ -234,7 +234,7 @@ impl Differing<'_> {
             (is_a_count(self.own) || is_a_count(self.twin)) && (is_large(self.inputs) || is_large(self.twin));
         // libstdc++ has `arg(NAN) == 0`, and `hypot(INFINITY, 1, 1)` is a NaN there.
         let passes_a_nan_on =
-            has_a_nan(self.inputs) && (self.is_a_part || numbers(self.inputs).all(f64::is_nan) && has_a_nan(self.own));
+            has_a_nan(self.inputs) && (self.is_a_part || has_a_nan(self.own) && !has_word(self.name, "fmin fmax"));
         let twin_gives_up = has_a_nan(self.twin) && !has_a_nan(self.inputs);
         let is_loose = has_word(self.name, LOOSE_AT_THE_EDGES) || self.difference == Difference::Digits;
         is_loose || is_out_of_range || passes_a_nan_on || twin_gives_up

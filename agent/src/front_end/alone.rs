@@ -82,8 +82,9 @@ pub(super) async fn attempt(
         bench.workspace.note(&summary(name, &batch, &own, &search));
         let mut with_twins = BTreeSet::new();
         if let Some(subject) = subject.filter(|_| !own.facts.is_empty()) {
-            for_a_gpu::keep_for_a_hunt(&mut judge.tried.for_kernels, subject, &batch, &own);
-            with_twins = judge.examine(&mut bench, &batch, &mut own).await?;
+            let standard = judge.examine(&mut bench, &batch, &mut own).await?;
+            for_a_gpu::keep_for_a_hunt(&mut judge.tried.for_kernels, subject, &batch, &own, &standard);
+            with_twins.extend(standard.facts.into_keys());
         }
         let seconds = began.elapsed().as_secs_f64();
         search.learn(&batch, Lesson { facts: &own.facts, reached, pioneers: &BTreeSet::new(), seconds });
@@ -125,13 +126,13 @@ async fn precompile(
 }
 
 impl Judge<'_> {
-    /// Gives the uses that have a twin in the standard library.
+    /// Gives what the twins in the standard library have done.
     async fn examine(
         &mut self,
         bench: &mut Bench<'_, '_>,
         batch: &Batch,
         own: &mut Screened,
-    ) -> anyhow::Result<BTreeSet<usize>> {
+    ) -> anyhow::Result<Screened> {
         let have_run = own.facts.values().filter(|facts| facts.has_ended_well()).count();
         self.tried.count.run += have_run;
         self.tried.count.compiled += own.facts.len() - have_run;
@@ -154,7 +155,7 @@ impl Judge<'_> {
         odd.retain(|it| !twins::starts_from_a_result(&batch.candidates[it.number].code, self.api));
         odd.sort_by_key(|it| batch.candidates[it.number].unusual_choices);
         odd.iter().for_each(|it| self.note(batch, it));
-        Ok(standard.facts.into_keys().collect())
+        Ok(standard)
     }
 
     /// One suspect or one question stands for each public name.
@@ -165,9 +166,9 @@ impl Judge<'_> {
         let derived = programs::of_mismatch(&candidate.code, &odd.twin, odd.fact, &odd.mismatch, origin);
         let Tried { suspects, questions, .. } = &mut self.tried;
         match odd.mismatch.doubt {
-            _ if suspects.iter().any(|it| it.subject == *name) => {}
+            _ if suspects.iter().any(|it| twins::is_one_function(&it.subject, name)) => {}
             None => suspects.push(derived),
-            Some(_) if questions.iter().any(|it| it.subject == *name) => {}
+            Some(_) if questions.iter().any(|it| twins::is_one_function(&it.subject, name)) => {}
             Some(doubt) => questions.push(Question { subject: derived.subject, doubt, code: derived.code }),
         }
     }

@@ -87,10 +87,15 @@ pub(super) async fn attempt(
     };
     let mut bench = Bench { workspace, clang: &clang, numbers: &hints.numbers, deadline, marks };
     bench.prepare(0).await?;
+    let mut last_news = Instant::now();
     while let Some(batch) = tokio::task::block_in_place(|| search.next_batch()) {
         let began = Instant::now();
         let suspects_before = trier.suspects.len();
+        let reached_before = trier.tried.reached.len();
         let Taught { screened: at_first, reached } = trier.try_batch(&mut bench, &batch, &search).await?;
+        if trier.tried.reached.len() > reached_before {
+            last_news = Instant::now();
+        }
         let has_reached = !reached.is_empty();
         let seconds = began.elapsed().as_secs_f64();
         let subject = batch.subject.map(|index| &attempt.subjects[index]);
@@ -114,9 +119,11 @@ pub(super) async fn attempt(
             trier.tried.ending = Ending::OutOfTime;
             break;
         }
-        let has_had_enough = attempt.enough_seconds.is_some_and(|enough| started.elapsed().as_secs() >= enough);
-        if has_had_enough && trier.has_reached_all() && search.untried().next().is_none() {
-            break;
+        if let Some(enough) = attempt.enough_seconds.map(Duration::from_secs) {
+            let reaches_nothing_new = trier.has_reached_all() || last_news.elapsed() > enough / 2;
+            if started.elapsed() >= enough && reaches_nothing_new && search.untried().next().is_none() {
+                break;
+            }
         }
     }
     trier.tried.reaching = search.reaching().collect();

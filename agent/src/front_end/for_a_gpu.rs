@@ -46,7 +46,13 @@ pub(super) fn keep(kept: &mut Vec<KernelUse>, subject: &PublicUser, batch: &Batc
 }
 
 /// A hunt takes those that compute with numbers, each with many inputs.
-pub(super) fn keep_for_a_hunt(kept: &mut Vec<KernelUse>, subject: &PublicUser, batch: &Batch, own: &Screened) {
+pub(super) fn keep_for_a_hunt(
+    kept: &mut Vec<KernelUse>,
+    subject: &PublicUser,
+    batch: &Batch,
+    own: &Screened,
+    standard: &Screened,
+) {
     for (&number, facts) in &own.facts {
         let Candidate { code, name, has_a_specified_value, .. } = &batch.candidates[number];
         let computes = code.inputs.iter().any(|it| !it.is_small) && code.inputs.len() <= MOST_INPUTS;
@@ -56,7 +62,8 @@ pub(super) fn keep_for_a_hunt(kept: &mut Vec<KernelUse>, subject: &PublicUser, b
             && kept.iter().filter(|it| it.subject == *name).count() < FOR_KERNELS_OF_A_NAME;
         if computes && is_fit && has_room {
             let origin = Origin { subject: name, through: &subject.through, flags: &[] };
-            kept.push(programs::for_many_inputs(code, twins::rounds_for_a_kernel(facts, code), origin));
+            let rounds = twins::rounds_for_a_kernel(facts, standard.facts.get(&number), code);
+            kept.push(programs::for_many_inputs(code, rounds, origin));
         }
     }
 }

@@ -17,7 +17,14 @@ pub(crate) fn sum_up(run: &Run, cells: &mut Vec<Cell>) -> Option<Hunted> {
     hunted.questions.extend(cells.iter().filter_map(question_in));
     cells.retain(|cell| question_in(cell).is_none());
     let is_a_finding = |question: &Question| cells.iter().any(|cell| subject_of(cell) == question.subject);
-    hunted.questions.retain(|question| !is_a_finding(question));
+    let mut asked = Vec::new();
+    for question in std::mem::take(&mut hunted.questions) {
+        let is_the_same = |other: &Question| other.subject == question.subject && other.doubt == question.doubt;
+        if !is_a_finding(&question) && !asked.iter().any(is_the_same) {
+            asked.push(question);
+        }
+    }
+    hunted.questions = asked;
     // Every hunt ends with its budget, and the next one goes on.
     let is_usual = |gap: &Gap| gap.is_thin_evidence() || matches!(gap.reason, Reason::NoTimeToConfirm(_));
     for cell in cells {

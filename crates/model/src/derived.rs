@@ -123,7 +123,7 @@ pub struct Attempt {
     pub shards: u32,
     /// The causes of suspects that have not stood.
     pub ignored: BTreeSet<String>,
-    /// After so many seconds it ends, once it has reached the changed declaration of each subject.
+    /// After so many seconds it ends, once it has reached the changed declaration of each subject, or nothing new for long.
     pub enough_seconds: Option<u64>,
 }
 
@@ -303,9 +303,27 @@ pub struct KernelUse {
     pub runs: Runs,
     /// What stands before that function. A use that has any is too heavy to share a program.
     pub definitions: String,
-    /// Sets of inputs, if there are several. `code` then has an `@` for each input, and `body` takes them from `inputs`.
+    /// If it has any, `code` has an `@` for each input, and `body` takes them from `inputs`.
     #[serde(default)]
-    pub rounds: Vec<String>,
+    pub rounds: KernelRounds,
+}
+
+/// Sets of inputs, by what it would mean if a kernel and the host differed for them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct KernelRounds {
+    pub sure: Vec<String>,
+    pub doubtful: Vec<String>,
+}
+
+impl KernelRounds {
+    /// In the order in which they run.
+    pub fn all(&self) -> impl Iterator<Item = &String> {
+        self.sure.iter().chain(&self.doubtful)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all().next().is_none()
+    }
 }
 
 /// Where a use runs if there is a GPU.

@@ -63,4 +63,6 @@ pub enum Doubt {
     Withdrawn,
     /// It gives another result than at the older revision, which may have been the wrong one.
     Changed,
+    /// It gives another result in a kernel than on the host, and nothing shows that its inputs are allowed.
+    InAKernel,
 }

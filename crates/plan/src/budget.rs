@@ -15,7 +15,7 @@ const ENOUGH_WORK: Duration = Duration::from_secs(20 * 60);
 /// More cores do not make a GPU any faster.
 const LEAST_ENOUGH: Duration = Duration::from_secs(60);
 
-/// After so long, a sweep that has reached all of the change may end. `None` if it is to use all of its time.
+/// After so long, a sweep that reaches nothing new may end. `None` if it is to use all of its time.
 pub(crate) fn enough(run: &Run) -> Option<Duration> {
     let is_waited_for = run.options.budget.is_none() && run.purpose.priority != Priority::Background;
     is_waited_for.then(|| (ENOUGH_WORK / run.fleet.build_slots.max(1)).max(LEAST_ENOUGH))
@@ -32,6 +32,7 @@ pub(crate) struct Budget {
     limit: Option<Duration>,
     /// The user has set it, so it bounds more than the sweep.
     bounds_everything: bool,
+    enough: Option<Duration>,
     pub elapsed: Duration,
 }
 
@@ -40,7 +41,7 @@ impl Budget {
         let asked = run.options.budget.map(|seconds| Duration::from_secs(seconds.into()));
         let of_sweep = if run.purpose.priority == Priority::Background { SWEEP_OF_MAIN } else { SWEEP };
         let limit = asked.or((run.review.sweep.is_some() || !run.review.programs.is_empty()).then_some(of_sweep));
-        Self { limit, bounds_everything: asked.is_some(), elapsed: Duration::ZERO }
+        Self { limit, bounds_everything: asked.is_some(), enough: enough(run), elapsed: Duration::ZERO }
     }
 
     pub fn phase(&self) -> Phase {
@@ -49,6 +50,10 @@ impl Budget {
             Some(limit) if self.elapsed >= limit.mul_f64(SHARE_FOR_NEW_BATCHES) => Phase::Finishing,
             _ => Phase::Starting,
         }
+    }
+
+    pub fn has_had_enough(&self) -> bool {
+        self.enough.is_some_and(|enough| self.elapsed >= enough)
     }
 
     /// `None` if there is no limit, or once it has passed.

@@ -7,6 +7,7 @@ use crate::{
 };
 use farm_model::{
     Arch, Case, Cell, CellReach, Check, Checked, Detail, Evidence, Gap, Kind, Note, ProbeCount, Reason, Run, Status,
+    hunt::Question,
 };
 use std::{num::NonZeroUsize, sync::Arc};
 
@@ -70,6 +71,8 @@ pub(crate) struct Tally {
     pub gaps: Vec<Gap>,
     pub notes: Vec<Note>,
     pub reach: Vec<CellReach>,
+    /// Only a hunt has any.
+    pub questions: Vec<Question>,
 }
 
 impl Tally {

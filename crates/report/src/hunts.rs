@@ -14,6 +14,7 @@ pub fn describe(question: &Question) -> String {
         Doubt::Unspecified => "differs from the standard library at an edge. Is it meant to agree there?",
         Doubt::OtherMeaning => "differs from its namesake in the standard library. Does it mean the same?",
         Doubt::Withdrawn => "no longer compiles in this use. Was that taken away on purpose?",
+        Doubt::InAKernel => "gives another result in a kernel than on the host. Are these inputs allowed?",
         Doubt::Changed => "gives another result than before. Is that a fix?",
     };
     format!("{} {doubt}", question.subject)

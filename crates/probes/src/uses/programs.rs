@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{declarations::Place, probe_case::PROBE_FILE};
 use farm_model::{
-    derived::{DerivedUse, Fact, KernelUse, Language, Runs},
+    derived::{DerivedUse, Fact, KernelRounds, KernelUse, Language, Runs},
     symbols::{names_a_narrow_float, without_template_arguments},
 };
 use std::collections::BTreeSet;
@@ -254,12 +254,12 @@ pub fn for_a_gpu(code: &Use, runs: Runs, inputs: &str, origin: Origin) -> Kernel
         definitions: code.definitions.clone(),
         body: indented(&[setup, rest].concat()),
         runs,
-        rounds: Vec::new(),
+        rounds: KernelRounds::default(),
     }
 }
 
 /// A use that must give the same in a kernel as on the host, for each of these sets of inputs.
-pub fn for_many_inputs(code: &Use, rounds: Vec<String>, origin: Origin) -> KernelUse {
+pub fn for_many_inputs(code: &Use, rounds: KernelRounds, origin: Origin) -> KernelUse {
     let open: Vec<_> = code.setup.iter().chain([&code.subject]).map(|text| named(text)).collect();
     KernelUse {
         code: open.join("\n") + ";",
@@ -271,9 +271,13 @@ pub fn for_many_inputs(code: &Use, rounds: Vec<String>, origin: Origin) -> Kerne
 
 /// With only one of its sets of inputs.
 pub fn in_one_round(kernel: &KernelUse, round: usize) -> Option<KernelUse> {
-    let inputs = kernel.rounds.get(round)?;
+    let inputs = kernel.rounds.all().nth(round)?;
     let code = Use { setup: vec![kernel.code.clone()], ..Use::default() }.fixed_setup(inputs).concat();
-    Some(KernelUse { code, rounds: vec![inputs.clone()], ..kernel.clone() })
+    Some(KernelUse {
+        code,
+        rounds: KernelRounds { sure: vec![inputs.clone()], doubtful: Vec::new() },
+        ..kernel.clone()
+    })
 }
 
 /// The text comes from a program that ran the revision's code.
@@ -321,7 +325,7 @@ pub fn in_kernels(uses: &[&KernelUse]) -> String {
         if !rounds.is_empty() {
             let tolerance =
                 if names_a_narrow_float(body) { twins::ROUNDING_OF_NARROW_FLOATS } else { twins::ROUNDING[0] };
-            let rounds: Vec<_> = rounds.iter().map(|inputs| format!("{:?}", plain_numbers(inputs))).collect();
+            let rounds: Vec<_> = rounds.all().map(|inputs| format!("{:?}", plain_numbers(inputs))).collect();
             in_a_kernel += &format!(
                 "  is_right &= farm::agrees_with_the_host<Use{number}>({name:?}, {subject:?}, {tolerance}, {{{}}});\n",
                 rounds.join(", ")

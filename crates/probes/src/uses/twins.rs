@@ -8,11 +8,12 @@ use super::{
 };
 use crate::declarations::{Api, Form, last_name};
 use farm_model::{
+    derived::KernelRounds,
     hunt::Doubt,
     symbols::{names_a_narrow_float, names_an_odd_complex},
 };
 use regex::{Captures, Match, Regex};
-use std::sync::LazyLock;
+use std::{collections::BTreeSet, sync::LazyLock};
 
 pub const STANDARD_HEADERS: [&str; 19] = [
     "algorithm",
@@ -50,7 +51,9 @@ pub const ROUNDING_OF_NARROW_FLOATS: f64 = 2e-2;
 const LARGEST_SURE_COUNT: f64 = 2e9;
 /// So much may be lost on the way, where an input is not an ordinary number.
 const LOST_DIGITS: f64 = 0.02;
-const MOST_ROUNDS_IN_A_KERNEL: usize = 200;
+const MOST_ROUNDS_IN_A_KERNEL: usize = 150;
+/// More inputs often have to fit each other.
+const INPUTS_OF_A_PLAIN_FUNCTION: usize = 2;
 const ORDINARY: std::ops::RangeInclusive<f64> = 1e-3..=2e3;
 
 static NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\b[A-Za-z_]\w*(?:::\w+)+").unwrap());
@@ -124,6 +127,11 @@ pub fn in_the_standard(code: &Use, name: &str, api: &Api) -> Option<Use> {
     (can_tell && twin != *code).then_some(twin)
 }
 
+/// As `logb` and `logbf` are.
+pub fn is_one_function(name: &str, other: &str) -> bool {
+    name == other || name.strip_suffix('f') == Some(other) || other.strip_suffix('f') == Some(name)
+}
+
 /// The use with these inputs, as a constant expression.
 pub fn at_compile_time(code: &Use, inputs: &str) -> Use {
     let setup = code.fixed_setup(inputs).join(" ");
@@ -192,7 +200,11 @@ pub fn mismatch_of_rounds(own: &Round, twin: &Round, code: &Use, name: &str) -> 
     let RoundEnd::Seen { values: expected, has_misused_objects: false } = &twin.end else { return None };
     let inputs = own.inputs.clone();
     let (symptom, is_in_doubt) = match &own.end {
-        RoundEnd::Failed => (Symptom::Fails, !numbers(&inputs).all(|it| it.abs() <= *ORDINARY.end())),
+        RoundEnd::Failed => {
+            // The standard library does not check every index.
+            let may_be_out_of_range = code.subject.contains('[') || has_word(name, "front back");
+            (Symptom::Fails, may_be_out_of_range || !numbers(&inputs).all(|it| it.abs() <= *ORDINARY.end()))
+        }
         RoundEnd::Seen { values, .. } => {
             let of_place = |place: usize| Some((place, difference(&values[place], expected.get(place)?, &inputs)?));
             let (place, difference) = (0..values.len()).find_map(of_place)?;
@@ -253,31 +265,52 @@ pub fn mismatch(own: &Facts, twin: &Facts, code: &Use, name: &str) -> Option<Mis
     Some(if means_something_else { Mismatch { doubt: Some(Doubt::OtherMeaning), ..first } } else { first })
 }
 
-/// The inputs of rounds whose results a GPU must share. A real that is no ordinary number need not fit an integer.
-pub fn rounds_for_a_kernel(own: &Facts, code: &Use) -> Vec<String> {
-    let is_specified = |round: &&Round| {
-        let RoundEnd::Seen { values, .. } = &round.end else { return false };
-        let is_ordinary = numbers(&round.inputs).all(|it| it.abs() <= *ORDINARY.end());
-        is_ordinary || !takes_reals(code) || !values.iter().any(|value| is_a_count(value) || value == "0")
+/// The sets of inputs with which a use is to run in a kernel. A difference from the host is sure to be a fault where the
+/// standard library agrees with the host, and where a plain function has a few small numbers.
+pub fn rounds_for_a_kernel(own: &Facts, twin: Option<&Facts>, code: &Use) -> KernelRounds {
+    let is_plain = takes_plain_numbers(code) && code.inputs.len() <= INPUTS_OF_A_PLAIN_FUNCTION;
+    let is_sure = |number, round: &Round| match twin.and_then(|twin| twin.rounds.get(number)) {
+        Some(of_twin) => {
+            let agrees = of_twin.has_ended_well() && mismatch_of_rounds(round, of_twin, code, "").is_none();
+            agrees && !(takes_reals(code) && may_overflow(round))
+        }
+        None => is_plain && numbers(&round.inputs).all(|it| ORDINARY.contains(&it)),
     };
-    let mut inputs: Vec<_> = own.rounds.values().filter(is_specified).map(|round| round.inputs.clone()).collect();
-    inputs.sort();
-    inputs.dedup();
-    let step = inputs.len().div_ceil(MOST_ROUNDS_IN_A_KERNEL).max(1);
-    inputs.into_iter().step_by(step).collect()
+    let sound = own.rounds.iter().filter(|(_, round)| round.has_ended_well());
+    let (sure, doubtful): (Vec<_>, Vec<_>) = sound.partition(|(number, round)| is_sure(*number, round));
+    let sample = |rounds: Vec<(_, &Round)>| {
+        let inputs = BTreeSet::from_iter(rounds.into_iter().map(|(_, round)| round.inputs.clone()));
+        let step = inputs.len().div_ceil(MOST_ROUNDS_IN_A_KERNEL).max(1);
+        inputs.into_iter().step_by(step).collect()
+    };
+    KernelRounds { sure: sample(sure), doubtful: sample(doubtful) }
+}
+
+/// A last digit decides whether a result is finite, or a real need not fit the integer that it is made.
+fn may_overflow(round: &Round) -> bool {
+    let RoundEnd::Seen { values, .. } = &round.end else { return true };
+    let is_nearly_infinite =
+        |number: f64| [f64::from(f32::MAX), f64::MAX].iter().any(|most| (most / 16.0..=*most).contains(&number.abs()));
+    let has_a_large_input = !numbers(&round.inputs).all(|it| it.abs() < LARGEST_SURE_COUNT);
+    values.iter().chain([&round.inputs]).any(|text| numbers(text).any(is_nearly_infinite))
+        || has_a_large_input && values.iter().any(|value| is_a_count(value))
+}
+
+fn takes_plain_numbers(code: &Use) -> bool {
+    code.setup.iter().all(|statement| statement.ends_with(" = @;")) && !code.subject.contains("nullptr")
 }
 
 /// For a use that has no twin. Only a call with plain numbers that fails whatever they are is surely the library's fault.
 pub fn failure(own: &Facts, code: &Use) -> Option<Mismatch> {
-    if names_an_odd_complex(&code.in_one_line()) {
+    // The making of an object is a use of its own, and may be what fails here.
+    let makes_an_object = code.setup.iter().any(|statement| statement.starts_with("auto "));
+    if makes_an_object || names_an_odd_complex(&code.in_one_line()) {
         return None;
     }
     let is_small = |round: &&Round| numbers(&round.inputs).all(|it| (0.0..=16.0).contains(&it));
     let failed = own.rounds.values().filter(is_small).find(|round| round.end == RoundEnd::Failed)?;
     let always_fails = own.rounds.len() >= 8 && own.rounds.values().all(|round| round.end == RoundEnd::Failed);
-    let takes_plain_numbers =
-        code.setup.iter().all(|statement| statement.ends_with(" = @;")) && !code.subject.contains("nullptr");
-    let doubt = (!always_fails || !takes_plain_numbers).then_some(Doubt::Precondition);
+    let doubt = (!always_fails || !takes_plain_numbers(code)).then_some(Doubt::Precondition);
     Some(Mismatch { inputs: failed.inputs.clone(), symptom: Symptom::Fails, doubt })
 }
 

@@ -53,7 +53,7 @@ pub(crate) fn whole(run: &Run, map: &ChangeMap, subjects: &[PublicUser]) -> Atte
 
 pub(super) fn of(run: &Run, map: &ChangeMap, configurations: &[Configuration]) -> Vec<Attempt> {
     let derivation = derivation(run);
-    let enough_seconds = budget::enough(run).map(|enough| enough.as_secs());
+    let enough_seconds = budget::enough(run).map(|enough| enough.mul_f64(MOST_OF_THE_TIME).as_secs());
     let attempt =
         |subjects: &[PublicUser], shard, shards| Attempt { shard, shards, enough_seconds, ..whole(run, map, subjects) };
     let mut jobs = ((share(run, map, configurations) * f64::from(run.fleet.build_slots)) as usize).clamp(1, MOST_JOBS);

@@ -17,6 +17,7 @@ use farm_model::{
     Arch, Built, CaseKind, Check, Depth, Digest, Execute, Executed, Run, Target,
     change::file_in,
     derived::{DERIVED, DerivedUse, Fact, KernelUse, Language, Runs},
+    hunt::{Doubt, Question},
 };
 use farm_probes::uses::programs::{flags_for_kernels, in_kernels, in_one_round, number_in_a_program};
 use std::sync::Arc;
@@ -96,11 +97,13 @@ pub(crate) fn examine<'a>(
                     round: 0,
                 };
                 let sides = ledger.ask_all([old, new].map(job))?;
-                let losses = left.iter().enumerate().filter_map(|(number, it)| match is_alone {
-                    true => Some(suspect(&in_one_round(it, failed_round(number, sides[1])?)?, Fact::SameInAKernel)),
-                    false => Some(suspect(it, loss(number, sides[0], sides[1])?)),
-                });
-                suspects.extend(losses);
+                for (number, &it) in left.iter().enumerate() {
+                    if is_alone {
+                        suspects.extend(unlike_the_host(it, number, sides[1], tally));
+                    } else {
+                        suspects.extend(loss(number, sides[0], sides[1]).map(|fact| suspect(it, fact)));
+                    }
+                }
                 let runnable = Runnable::new(run, &target, true, &reach);
                 ledger.offer(runnable.map(|it| Runnable { name: "a derived use".into(), ..it }));
                 tally.count.run += left.len() - suspects.len();
@@ -125,10 +128,18 @@ fn loss(number: usize, base: &Executed, head: &Executed) -> Option<Fact> {
     }
 }
 
-/// For a use with many sets of inputs.
-fn failed_round(number: usize, executed: &Executed) -> Option<usize> {
+/// For a use with many sets of inputs. A difference that is in doubt becomes a question.
+fn unlike_the_host(kernel: &KernelUse, number: usize, executed: &Executed, tally: &mut Tally) -> Option<DerivedUse> {
     let label = format!("({}, round ", number_in_a_program(number));
-    executed.findings.iter().find_map(|it| it.title.split_once(&label)?.1.split_once(')')?.0.parse().ok())
+    let (round, what) = executed.findings.iter().find_map(|it| it.title.split_once(&label)?.1.split_once(") "))?;
+    let round: usize = round.parse().ok()?;
+    let failed = in_one_round(kernel, round)?;
+    if round < kernel.rounds.sure.len() {
+        return Some(suspect(&failed, Fact::SameInAKernel));
+    }
+    let code = format!("{}  // {what}", failed.code);
+    tally.questions.push(Question { subject: failed.subject, doubt: Doubt::InAKernel, code });
+    None
 }
 
 /// The run's first, and those of the others that the change names.

@@ -229,7 +229,7 @@ impl WorkSource for Derivations {
             self.due.extend(self.in_turn.drain(..));
         } else if now.budget.phase() > Phase::Starting {
             self.leave_out(|_| true);
-        } else if self.unsupported_seeds >= MOST_UNSUPPORTED_SEEDS {
+        } else if self.unsupported_seeds >= MOST_UNSUPPORTED_SEEDS || now.budget.has_had_enough() && !now.is_resumed {
             self.leave_out(|piece| matches!(piece, Piece::Seed(_)));
         }
         self.due.drain(..).map(|part| Opened { part, expected_jobs: 1 }).collect()
@@ -287,8 +287,10 @@ impl WorkSource for Derivations {
         Some(&self.reaching)
     }
 
-    fn has_reached_all(&self) -> bool {
-        self.reached.is_complete()
+    fn has_ended_its_search(&self) -> bool {
+        let searches = |piece: &Piece| matches!(piece, Piece::Map | Piece::Try { .. });
+        let mut unfinished = self.pieces.iter().enumerate().filter(|(part, _)| !self.tallies.contains_key(part));
+        self.reached.is_complete() || !unfinished.any(|(_, piece)| searches(piece))
     }
 
     fn may_give_up(&self, job: &Job) -> bool {

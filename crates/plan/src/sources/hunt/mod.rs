@@ -15,7 +15,7 @@ use crate::{
 use farm_model::{
     Arch, Detail, Job, Reason, Run,
     derived::{Attempt, DERIVED, Derived, Inquiry, Mode, PublicUser},
-    hunt::{Hunted, LibraryPart, Question},
+    hunt::{Hunted, LibraryPart},
 };
 use farm_probes::uses::twins;
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
@@ -52,7 +52,6 @@ struct PieceResult {
     tally: Tally,
     is_done: bool,
     unparsed: Vec<String>,
-    questions: Vec<Question>,
 }
 
 struct Hunt {
@@ -87,7 +86,7 @@ impl Hunt {
             return Err(WRONG_ANSWER);
         };
         result.tally.count += tried.count;
-        result.questions.clone_from(&tried.questions);
+        result.tally.questions.clone_from(&tried.questions);
         confirm::suspects(run, &tried.suspects, self.arch, ledger, &mut result.tally);
         if *mode == Mode::HuntAlone && run.fleet.gpu_to_run(self.arch).is_some() {
             for uses in tried.for_kernels.chunks(USES_OF_A_PROGRAM) {
@@ -121,7 +120,7 @@ impl Hunt {
             headers: all.difference(&left).map(|path| (*path).clone()).collect(),
             of: all.len(),
             unparsed: self.results.values().flat_map(|result| result.unparsed.clone()).collect(),
-            questions: self.results.values().flat_map(|result| result.questions.clone()).collect(),
+            questions: self.results.values().flat_map(|result| result.tally.questions.clone()).collect(),
         }
     }
 }

@@ -7,7 +7,7 @@ use super::{
     summary::{self, BatchTally},
 };
 use crate::{
-    budget::{self, Phase},
+    budget::Phase,
     cell::Revisions,
     ledger::{Allowance, Ledger},
     sources::derived::jobs::map_of,
@@ -100,12 +100,13 @@ impl Batches {
         Vec::new()
     }
 
-    /// A changed directive is no declaration, so only its headers can come to it.
+    /// An `#include` is no declaration, so only headers can come to a change of those.
     fn is_done(&self, now: &Situation, earlier: &[Box<dyn WorkSource>]) -> bool {
-        let Map::Known(map) = &self.map else { return false };
-        budget::enough(now.run).is_some_and(|enough| now.budget.elapsed >= enough)
-            && earlier.iter().any(|source| source.has_reached_all())
-            && !(map.changes_directives && self.unopened.iter().any(|&part| self.batches[part].is_of_headers))
+        let has_headers_left = || self.unopened.iter().any(|&part| self.batches[part].is_of_headers);
+        now.budget.has_had_enough()
+            && matches!(self.map, Map::Known(_))
+            && earlier.iter().any(|source| source.has_ended_its_search())
+            && !(is_mostly_of_includes(&now.run.review.change) && has_headers_left())
     }
 
     fn awaits_the_map(&self) -> bool {

@@ -12,6 +12,7 @@ use farm_model::{
     derived::{Attempt, BASE, Ending, Fact, Tried},
     hunt::Question,
     marks::Marks,
+    symbols::is_one_function,
 };
 use farm_probes::{
     declarations::{Api, Declaration},
@@ -166,9 +167,9 @@ impl Judge<'_> {
         let derived = programs::of_mismatch(&candidate.code, &odd.twin, odd.fact, &odd.mismatch, origin);
         let Tried { suspects, questions, .. } = &mut self.tried;
         match odd.mismatch.doubt {
-            _ if suspects.iter().any(|it| twins::is_one_function(&it.subject, name)) => {}
+            _ if suspects.iter().any(|it| is_one_function(&it.subject, name)) => {}
             None => suspects.push(derived),
-            Some(_) if questions.iter().any(|it| twins::is_one_function(&it.subject, name)) => {}
+            Some(_) if questions.iter().any(|it| is_one_function(&it.subject, name)) => {}
             Some(doubt) => questions.push(Question { subject: derived.subject, doubt, code: derived.code }),
         }
     }

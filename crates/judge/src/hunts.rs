@@ -4,7 +4,7 @@ use farm_model::{
     Cell, Detail, Finding, Gap, Kind, Reason, Run,
     derived::Fact,
     hunt::{Doubt, Hunted, Question},
-    symbols::{names_a_narrow_float, names_an_odd_complex},
+    symbols::{is_one_function, names_a_narrow_float, names_an_odd_complex},
 };
 
 /// `None` unless the run is a hunt.
@@ -19,7 +19,8 @@ pub(crate) fn sum_up(run: &Run, cells: &mut Vec<Cell>) -> Option<Hunted> {
     let is_a_finding = |question: &Question| cells.iter().any(|cell| subject_of(cell) == question.subject);
     let mut asked = Vec::new();
     for question in std::mem::take(&mut hunted.questions) {
-        let is_the_same = |other: &Question| other.subject == question.subject && other.doubt == question.doubt;
+        let is_the_same =
+            |other: &Question| is_one_function(&other.subject, &question.subject) && other.doubt == question.doubt;
         if !is_a_finding(&question) && !asked.iter().any(is_the_same) {
             asked.push(question);
         }

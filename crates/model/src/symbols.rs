@@ -159,6 +159,11 @@ pub fn names_a_narrow_float(code: &str) -> bool {
     ["__half", "half_t", "bfloat16", "_Float16", "__nv_fp", "float_e"].iter().any(|name| code.contains(name))
 }
 
+/// As `logb` and `logbf` are.
+pub fn is_one_function(name: &str, other: &str) -> bool {
+    name == other || name.strip_suffix('f') == Some(other) || other.strip_suffix('f') == Some(name)
+}
+
 /// Complex numbers are specified only for floating-point types.
 pub fn names_an_odd_complex(code: &str) -> bool {
     let is_real = |argument: &str| ["float", "double"].contains(&argument) || names_a_narrow_float(argument);

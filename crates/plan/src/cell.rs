@@ -72,7 +72,8 @@ impl Examined {
     }
 }
 
-/// Every case on every architecture. Those with a GPU come first, to keep it busy, and those that share a host half last.
+/// Every case on every architecture. Those with their own GPU come first, since only they are timed. Then comes PTX for
+/// a later GPU, and those that share a host half are last.
 pub(crate) fn cells_of(run: &Run) -> Vec<PlannedCell> {
     let has_gpu = |cell: &PlannedCell| cell.has_gpu(run);
     let mut cells = Vec::new();
@@ -85,7 +86,8 @@ pub(crate) fn cells_of(run: &Run) -> Vec<PlannedCell> {
         }
         cells.extend(stand_ins(run, case, &own).into_iter().map(|arch| PlannedCell::new(untimed(case), arch)));
     }
-    cells.sort_by_key(|cell| (!has_gpu(cell), cell.lead.is_some()));
+    let has_its_own_gpu = |cell: &PlannedCell| has_gpu(cell) && run.fleet.gpu_for(cell.arch.capability()).is_some();
+    cells.sort_by_key(|cell| (!has_its_own_gpu(cell), !has_gpu(cell), cell.lead.is_some()));
     let is_timed = |cell: &&PlannedCell| has_gpu(cell) && cell.case.checks(Some(true)).contains(&Check::Time);
     let timed = cells.iter().filter(is_timed).count();
     for cell in &mut cells {

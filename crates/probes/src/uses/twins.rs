@@ -41,9 +41,9 @@ pub const FLAGS: [&str; 2] = ["-std=c++20", "-D_GLIBCXX_ASSERTIONS"];
 
 /// The standard allows several results of what has such a word in its name.
 const UNSPECIFIED: &str = "partition nth heap partial unique remove shuffle sample move shift distribution engine \
-                           compare memcmp strcmp strncmp now uninitialized remquo reduce scan";
+                           compare memcmp strcmp strncmp now uninitialized remquo remquof reduce scan";
 /// It promises little for these, where an input is not an ordinary number.
-const LOOSE_AT_THE_EDGES: &str = "pow polar operator lerp norm midpoint min max minmax clamp less greater";
+const LOOSE_AT_THE_EDGES: &str = "pow powf polar operator lerp norm midpoint min max minmax clamp less greater";
 /// Of the largest part of a value, for floats and for doubles.
 pub const ROUNDING: [f64; 2] = [2e-3, 1e-7];
 pub const ROUNDING_OF_NARROW_FLOATS: f64 = 2e-2;
@@ -125,11 +125,6 @@ pub fn in_the_standard(code: &Use, name: &str, api: &Api) -> Option<Use> {
         && is_specified(code, name)
         && !starts_from_a_result(code, api);
     (can_tell && twin != *code).then_some(twin)
-}
-
-/// As `logb` and `logbf` are.
-pub fn is_one_function(name: &str, other: &str) -> bool {
-    name == other || name.strip_suffix('f') == Some(other) || other.strip_suffix('f') == Some(name)
 }
 
 /// The use with these inputs, as a constant expression.
@@ -232,7 +227,8 @@ struct Differing<'a> {
 
 impl Differing<'_> {
     fn has_either_zero(&self) -> bool {
-        self.difference == Difference::SignOfZero && (self.is_a_part || has_word(self.name, "fmin fmax operator pow"))
+        self.difference == Difference::SignOfZero
+            && (self.is_a_part || has_word(self.name, "fmin fminf fmax fmaxf operator pow powf"))
     }
 
     /// The standard leaves the result open, or the standard library may be the one that is wrong.
@@ -245,8 +241,8 @@ impl Differing<'_> {
         let is_out_of_range =
             (is_a_count(self.own) || is_a_count(self.twin)) && (is_large(self.inputs) || is_large(self.twin));
         // libstdc++ has `arg(NAN) == 0`, and `hypot(INFINITY, 1, 1)` is a NaN there.
-        let passes_a_nan_on =
-            has_a_nan(self.inputs) && (self.is_a_part || has_a_nan(self.own) && !has_word(self.name, "fmin fmax"));
+        let passes_a_nan_on = has_a_nan(self.inputs)
+            && (self.is_a_part || has_a_nan(self.own) && !has_word(self.name, "fmin fminf fmax fmaxf"));
         let twin_gives_up = has_a_nan(self.twin) && !has_a_nan(self.inputs);
         let is_loose = has_word(self.name, LOOSE_AT_THE_EDGES) || self.difference == Difference::Digits;
         is_loose || is_out_of_range || passes_a_nan_on || twin_gives_up

@@ -15,7 +15,7 @@ const ENOUGH_WORK: Duration = Duration::from_secs(20 * 60);
 /// More cores do not make a GPU any faster.
 const LEAST_ENOUGH: Duration = Duration::from_secs(60);
 
-/// After so long, a sweep that reaches nothing new may end. `None` if it is to use all of its time.
+/// After so long, a sweep that has reached the change may end. `None` if it is to use all of its time.
 pub(crate) fn enough(run: &Run) -> Option<Duration> {
     let is_waited_for = run.options.budget.is_none() && run.purpose.priority != Priority::Background;
     is_waited_for.then(|| (ENOUGH_WORK / run.fleet.build_slots.max(1)).max(LEAST_ENOUGH))

@@ -48,8 +48,8 @@ pub(crate) trait WorkSource: Send + Sync {
         None
     }
 
-    /// Whether its probes have come to every changed declaration, or to all that they will.
-    fn has_ended_its_search(&self) -> bool {
+    /// Whether its probes have come to every changed declaration.
+    fn has_reached_all(&self) -> bool {
         false
     }
 

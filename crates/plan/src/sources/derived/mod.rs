@@ -287,10 +287,8 @@ impl WorkSource for Derivations {
         Some(&self.reaching)
     }
 
-    fn has_ended_its_search(&self) -> bool {
-        let searches = |piece: &Piece| matches!(piece, Piece::Map | Piece::Try { .. });
-        let mut unfinished = self.pieces.iter().enumerate().filter(|(part, _)| !self.tallies.contains_key(part));
-        self.reached.is_complete() || !unfinished.any(|(_, piece)| searches(piece))
+    fn has_reached_all(&self) -> bool {
+        self.reached.is_complete()
     }
 
     fn may_give_up(&self, job: &Job) -> bool {

@@ -105,7 +105,7 @@ impl Batches {
         let has_headers_left = || self.unopened.iter().any(|&part| self.batches[part].is_of_headers);
         now.budget.has_had_enough()
             && matches!(self.map, Map::Known(_))
-            && earlier.iter().any(|source| source.has_ended_its_search())
+            && earlier.iter().any(|source| source.has_reached_all())
             && !(is_mostly_of_includes(&now.run.review.change) && has_headers_left())
     }
 

@@ -123,7 +123,7 @@ pub struct Attempt {
     pub shards: u32,
     /// The causes of suspects that have not stood.
     pub ignored: BTreeSet<String>,
-    /// After so many seconds it ends, once it has reached the changed declaration of each subject, or nothing new for long.
+    /// After so many seconds it ends, once it has reached each subject's changed declaration, or long nothing new.
     pub enough_seconds: Option<u64>,
 }
 

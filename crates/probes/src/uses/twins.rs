@@ -261,8 +261,8 @@ pub fn mismatch(own: &Facts, twin: &Facts, code: &Use, name: &str) -> Option<Mis
     Some(if means_something_else { Mismatch { doubt: Some(Doubt::OtherMeaning), ..first } } else { first })
 }
 
-/// The sets of inputs with which a use is to run in a kernel. A difference from the host is sure to be a fault where the
-/// standard library agrees with the host, and where a plain function has a few small numbers.
+/// The sets of inputs with which a use is to run in a kernel. A difference from the host is sure to be a fault where
+/// the standard library agrees with the host, and where a plain function has a few small numbers.
 pub fn rounds_for_a_kernel(own: &Facts, twin: Option<&Facts>, code: &Use) -> KernelRounds {
     let is_plain = takes_plain_numbers(code) && code.inputs.len() <= INPUTS_OF_A_PLAIN_FUNCTION;
     let is_sure = |number, round: &Round| match twin.and_then(|twin| twin.rounds.get(number)) {

@@ -36,7 +36,7 @@ const CONSTANT_USES: usize = 4;
 const CONSTANT_ROUNDS: usize = 12;
 /// A job ends once it has run no use with inputs for so long, or for twice as long while a subject is untried.
 const PATIENCE: Duration = Duration::from_secs(8);
-/// Further sets of inputs for a use that takes any number. Running one costs a thousandth of compiling the use.
+/// Further sets of inputs for a use that takes any number.
 const ROUNDS_AT_THE_EDGES: u32 = 600;
 
 struct Judge<'j> {
@@ -72,7 +72,7 @@ pub(super) async fn attempt(
     let mut search = Search::new(&api, hints, attempt);
     let mut bench = Bench { workspace, clang: &clang, numbers: &hints.numbers, deadline, marks: Marks::default() };
     bench.prepare(ROUNDS_AT_THE_EDGES).await?;
-    let mut last_of_use = Instant::now();
+    let mut last_run_with_inputs = Instant::now();
     while let Some(batch) = tokio::task::block_in_place(|| search.next_batch()) {
         let began = Instant::now();
         let uses = batch.candidates.iter().map(|candidate| &candidate.code).enumerate().collect();
@@ -95,10 +95,10 @@ pub(super) async fn attempt(
         }
         let takes_inputs = |number: &usize| !batch.candidates[*number].code.inputs.is_empty();
         if subject.is_some() && own.facts.iter().any(|(number, facts)| facts.has_ended_well() && takes_inputs(number)) {
-            last_of_use = Instant::now();
+            last_run_with_inputs = Instant::now();
         }
-        if last_of_use.elapsed() > PATIENCE && search.untried().next().is_none() || last_of_use.elapsed() > 2 * PATIENCE
-        {
+        let patience = if search.untried().next().is_some() { 2 * PATIENCE } else { PATIENCE };
+        if last_run_with_inputs.elapsed() > patience {
             break;
         }
         if Instant::now() >= deadline {
@@ -208,8 +208,7 @@ async fn against_compile_time(bench: &mut Bench<'_, '_>, batch: &Batch, own: &Sc
     let mut rounds: Vec<(usize, &Round, Use)> = Vec::new();
     for (&number, facts) in constant.take(CONSTANT_USES) {
         let sound: Vec<_> = facts.rounds.values().filter(|round| round.has_ended_well()).collect();
-        let step = sound.len().div_ceil(CONSTANT_ROUNDS).max(1);
-        let sound = sound.into_iter().step_by(step);
+        let sound = twins::evenly_spaced(sound, CONSTANT_ROUNDS);
         let code = &batch.candidates[number].code;
         rounds.extend(sound.map(|round| (number, round, twins::at_compile_time(code, &round.inputs))));
     }

@@ -156,8 +156,8 @@ fn worth(path: &str, content: &[u8]) -> usize {
     let decisions = count(|line| line.starts_with("if (") || line.contains("float") || line.contains("double"));
     let includes = count(|line| line.starts_with("#include"));
     let own = results.min(decisions) / (1 + includes / INCLUDES_OF_A_LIGHT_HEADER);
-    let is_named_as_there = |part: &str| twins::STANDARD_HEADERS.contains(&part.trim_start_matches('_'));
-    if path.split(['/', '.']).any(is_named_as_there) { WEIGHT_OF_A_TWIN * own } else { own }
+    let is_a_standard_header = |part: &str| twins::STANDARD_HEADERS.contains(&part.trim_start_matches('_'));
+    if path.split(['/', '.']).any(is_a_standard_header) { WEIGHT_OF_A_TWIN * own } else { own }
 }
 
 fn in_parts(

@@ -123,7 +123,8 @@ pub struct Attempt {
     pub shards: u32,
     /// The causes of suspects that have not stood.
     pub ignored: BTreeSet<String>,
-    /// After so many seconds it ends, once it has reached each subject's changed declaration, or long nothing new.
+    /// After so many seconds it ends, if it has reached each subject's changed declaration or has stopped reaching
+    /// new ones.
     pub enough_seconds: Option<u64>,
 }
 

@@ -27,7 +27,7 @@ const MOST_SUPPORTING_CLASSES: usize = 48;
 /// How far a class's other members are taken to be beyond the class.
 const UNRELATED_MEMBER: u32 = 6;
 /// Is added to the distance of a constant or a trait, which computes nothing.
-const OF_THE_IDLE_IN_A_HUNT: u32 = 2;
+const WITHOUT_ARGUMENTS_IN_A_HUNT: u32 = 2;
 const OTHER_OVERLOAD: u32 = 4;
 /// The distance of supporting targets that look at an object.
 const OF_OBSERVERS: u32 = 2;
@@ -208,7 +208,7 @@ impl<'a> Search<'a> {
     pub fn new(api: &'a Api<'a>, hints: &'a Hints, attempt: &Attempt) -> Self {
         let mut subjects: Vec<_> = attempt.subjects.iter().map(|subject| Group::of(subject, api)).collect();
         for group in subjects.iter_mut().filter(|group| hints.are_for_a_hunt && !group.takes_arguments()) {
-            group.distance += OF_THE_IDLE_IN_A_HUNT;
+            group.distance += WITHOUT_ARGUMENTS_IN_A_HUNT;
         }
         Self {
             api,

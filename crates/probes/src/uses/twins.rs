@@ -185,6 +185,10 @@ fn takes_reals(code: &Use) -> bool {
     code.inputs.iter().any(|it| ["float", "double"].contains(&it.type_name.as_str()))
 }
 
+fn may_not_fit_an_integer(text: &str) -> bool {
+    !numbers(text).all(|it| it.abs() < LARGEST_SURE_COUNT)
+}
+
 /// A whole number, and no mere truth value.
 fn is_a_count(value: &str) -> bool {
     numbers(value).any(|it| it.abs() > 1.0) && !value.contains(['f', 'd'])
@@ -237,9 +241,8 @@ impl Differing<'_> {
             return false;
         }
         let has_a_nan = |text: &str| numbers(text).any(f64::is_nan);
-        let is_large = |text: &str| !numbers(text).all(|it| it.abs() < LARGEST_SURE_COUNT);
-        let is_out_of_range =
-            (is_a_count(self.own) || is_a_count(self.twin)) && (is_large(self.inputs) || is_large(self.twin));
+        let is_out_of_range = (is_a_count(self.own) || is_a_count(self.twin))
+            && [self.inputs, self.twin].into_iter().any(may_not_fit_an_integer);
         // libstdc++ has `arg(NAN) == 0`, and `hypot(INFINITY, 1, 1)` is a NaN there.
         let passes_a_nan_on = has_a_nan(self.inputs)
             && (self.is_a_part || has_a_nan(self.own) && !has_word(self.name, "fmin fminf fmax fmaxf"));
@@ -276,10 +279,15 @@ pub fn rounds_for_a_kernel(own: &Facts, twin: Option<&Facts>, code: &Use) -> Ker
     let (sure, doubtful): (Vec<_>, Vec<_>) = sound.partition(|(number, round)| is_sure(*number, round));
     let sample = |rounds: Vec<(_, &Round)>| {
         let inputs = BTreeSet::from_iter(rounds.into_iter().map(|(_, round)| round.inputs.clone()));
-        let step = inputs.len().div_ceil(MOST_ROUNDS_IN_A_KERNEL).max(1);
-        inputs.into_iter().step_by(step).collect()
+        evenly_spaced(Vec::from_iter(inputs), MOST_ROUNDS_IN_A_KERNEL).collect()
     };
     KernelRounds { sure: sample(sure), doubtful: sample(doubtful) }
+}
+
+/// At most `most` of them, from the first on.
+pub fn evenly_spaced<T>(items: Vec<T>, most: usize) -> impl Iterator<Item = T> {
+    let step = items.len().div_ceil(most).max(1);
+    items.into_iter().step_by(step)
 }
 
 /// A last digit decides whether a result is finite, or a real need not fit the integer that it is made.
@@ -287,9 +295,8 @@ fn may_overflow(round: &Round) -> bool {
     let RoundEnd::Seen { values, .. } = &round.end else { return true };
     let is_nearly_infinite =
         |number: f64| [f64::from(f32::MAX), f64::MAX].iter().any(|most| (most / 16.0..=*most).contains(&number.abs()));
-    let has_a_large_input = !numbers(&round.inputs).all(|it| it.abs() < LARGEST_SURE_COUNT);
     values.iter().chain([&round.inputs]).any(|text| numbers(text).any(is_nearly_infinite))
-        || has_a_large_input && values.iter().any(|value| is_a_count(value))
+        || may_not_fit_an_integer(&round.inputs) && values.iter().any(|value| is_a_count(value))
 }
 
 fn takes_plain_numbers(code: &Use) -> bool {

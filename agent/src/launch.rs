@@ -9,9 +9,7 @@ use farm_model::{
 use farm_sandbox::Spec;
 use farm_toolchain::commands::arguments;
 
-/// Starts from an empty folder, so that one process can prepare nothing for the next.
 pub(crate) async fn launch(workspace: &mut Workspace<'_>, program: &Program, check: Check) -> anyhow::Result<Spec> {
-    workspace.clear().await?;
     workspace.test.clone_from(&program.test);
     if let Some(test) = &program.test {
         return suite::launch::launch(workspace, &program.archive, test, check).await;

@@ -149,6 +149,8 @@ impl Timer<'_, '_> {
         let workspace = &mut *self.workspace;
         let (config, monitor) =
             (&workspace.target.case.config, &workspace.device.context("timing needs a GPU")?.monitor);
+        // One process must prepare nothing for the next.
+        workspace.clear().await?;
         let mut spec = launch(workspace, program, Check::Time).await?;
         let results = workspace.path(RESULTS).display().to_string();
         if program.test.as_ref().is_some_and(|test| test.kind == TestKind::Nvbench) {

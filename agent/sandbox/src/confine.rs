@@ -22,6 +22,7 @@ use nix::{
 };
 use seccompiler::{BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 use std::{
+    collections::BTreeSet,
     ffi::OsString,
     fs, io,
     os::unix::process::CommandExt,
@@ -144,7 +145,8 @@ fn file_rules(spec: &Spec, landlock: ABI) -> Result<RulesetCreated, RulesetError
     let secrets: Vec<_> = spec.secret.iter().filter_map(|path| path.canonicalize().ok()).collect();
     let gpu = !spec.devices.is_empty();
     let roots = SYSTEM.iter().chain(gpu.then_some(&"/sys")).map(PathBuf::from).chain(spec.readable.iter().cloned());
-    let readable = roots.filter_map(|root| root.canonicalize().ok()).flat_map(|root| without(root, &secrets));
+    let roots: BTreeSet<_> = BTreeSet::from_iter(roots).iter().filter_map(|root| root.canonicalize().ok()).collect();
+    let readable = roots.into_iter().flat_map(|root| without(root, &secrets));
     let devices = HARMLESS_DEVICES.iter().map(Path::new).chain(spec.devices.iter().map(PathBuf::as_path));
     Ruleset::default()
         .handle_access(all)?

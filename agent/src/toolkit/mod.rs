@@ -13,9 +13,11 @@ use anyhow::{Context, bail};
 use farm_model::{Arch, Compiler, Dialect, Toolchain};
 use farm_sandbox::Spec;
 use std::{
+    collections::BTreeMap,
     env,
     path::{Path, PathBuf},
     process::Command,
+    sync::Mutex,
 };
 
 /// What is installed when no version is asked for.
@@ -204,6 +206,13 @@ impl Toolkit {
 
 /// The folders that a program in `PREFIX/bin` needs. Not all of `PREFIX`, which may be a home folder.
 pub(crate) fn installation_of(program: &Path) -> Vec<PathBuf> {
+    // Every command asks.
+    static FOUND: Mutex<BTreeMap<PathBuf, Vec<PathBuf>>> = Mutex::new(BTreeMap::new());
+    let mut found = FOUND.lock().expect("nothing panics while it is held");
+    found.entry(program.into()).or_insert_with(|| find_installation(program)).clone()
+}
+
+fn find_installation(program: &Path) -> Vec<PathBuf> {
     let real = program.canonicalize().unwrap_or_else(|_| program.into());
     let prefixes = [program, &real].into_iter().filter_map(|path| path.parent()?.parent());
     let of_conda = format!("{}-conda-linux-gnu", env::consts::ARCH);

@@ -98,7 +98,7 @@ impl Store {
             .sql(" (SELECT spec FROM specs WHERE job_id = id) AS spec,")
             .sql(" (SELECT trees FROM specs WHERE job_id = id) AS trees,")
             .sql(" (SELECT trace FROM runs WHERE runs.id = run_id) AS trace");
-        let mut jobs: Vec<Claimed> = take.fetch(&mut *tx).await?;
+        let mut jobs: Vec<Claimed> = take.frequent(self).fetch(&mut *tx).await?;
         jobs.sort_by_cached_key(|job| chosen.iter().position(|id| *id == job.id));
         let lease =
             Statement::new("INSERT INTO attempts (job_id, number, agent, state, started_ms, lease_until_ms) VALUES ")
@@ -106,7 +106,7 @@ impl Store {
                     row.bind(job.id).and(job.attempts).and(*agent).sql(", 'running'").and(now.0).and(until.0)
                 })
                 .sql(" RETURNING job_id, id");
-        let attempts: HashMap<i64, i64> = lease.fetch(&mut *tx).await?.into_iter().collect();
+        let attempts: HashMap<i64, i64> = lease.frequent(self).fetch(&mut *tx).await?.into_iter().collect();
         tx.commit().await?;
         let leases = jobs.into_iter().map(|job| Lease {
             attempt: AttemptId(attempts[&job.id]),
@@ -135,7 +135,7 @@ impl Store {
                 .sql(lock)
                 .sql(") head")
         });
-        select.fetch(db).await
+        select.frequent(self).fetch(db).await
     }
 
     pub async fn running_attempts(&self) -> Result<HashSet<AttemptId>> {
@@ -200,7 +200,7 @@ impl Store {
             .sql(") UPDATE attempts SET state = next, fault = why FROM ended")
             .sql(" WHERE id = attempt AND agent = holder AND state = 'running' RETURNING id, agent, job_id, number");
         let mut jobs = Vec::new();
-        for Ended { id, agent, job_id: job, number } in fence.fetch(&mut *tx).await? {
+        for Ended { id, agent, job_id: job, number } in fence.frequent(self).fetch(&mut *tx).await? {
             jobs.push(match &first[&(id, agent.as_str())].result {
                 Ok(outcome) => (job, "done", json(outcome)?),
                 Err(_) if number < MAX_ATTEMPTS => (job, "queued", String::new()),
@@ -214,7 +214,7 @@ impl Store {
             .rows(jobs, |row, (job, state, outcome)| row.bind(job).and(state).and(outcome))
             .sql(") UPDATE jobs SET state = next, outcome = product FROM ended")
             .sql(" WHERE id = job AND state = 'leased' RETURNING run_id");
-        let runs: Vec<(i64,)> = settle.fetch(&mut *tx).await?;
+        let runs: Vec<(i64,)> = settle.frequent(self).fetch(&mut *tx).await?;
         tx.commit().await?;
         Ok(runs.into_iter().map(|(run,)| RunId(run)).collect())
     }

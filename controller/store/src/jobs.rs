@@ -133,7 +133,7 @@ impl Store {
         }
         let mut ids = HashMap::new();
         for batch in rows.chunks(BATCH) {
-            ids.extend(insert(&mut tx, run, priority, batch, now).await?);
+            ids.extend(insert(self, &mut tx, run, priority, batch, now).await?);
         }
         tx.commit().await?;
         Ok(Some(ids))
@@ -193,7 +193,7 @@ impl Store {
         let mut states = BTreeMap::new();
         for batch in jobs.chunks(BATCH) {
             let select = Statement::new("SELECT id, state FROM jobs WHERE state <> 'queued' AND id IN ");
-            let rows: Vec<Started> = select.list(batch.iter().copied()).fetch(&self.pool).await?;
+            let rows: Vec<Started> = select.list(batch.iter().copied()).frequent(self).fetch(&self.pool).await?;
             states.extend(rows.into_iter().map(|row| (row.id, row.state)));
         }
         Ok(states)
@@ -204,7 +204,7 @@ impl Store {
         let mut stored = Vec::new();
         for batch in jobs.chunks(BATCH) {
             let select = Statement::new(SELECT_STORED).sql("id IN ").list(batch.iter().copied()).sql(" ORDER BY id");
-            stored.extend(select.fetch::<StoredJob>(&self.pool).await?);
+            stored.extend(select.frequent(self).fetch::<StoredJob>(&self.pool).await?);
         }
         Ok(stored)
     }
@@ -269,6 +269,7 @@ impl Store {
 
 /// Returns the id of each job that is new, by key.
 async fn insert(
+    store: &Store,
     db: &mut AnyConnection,
     run: RunId,
     priority: i64,
@@ -291,7 +292,7 @@ async fn insert(
         row.and(state.name()).and(now.0).and(outcome.unwrap_or_default())
     });
     let insert = insert.sql(" ON CONFLICT (run_id, key) DO NOTHING RETURNING key, id");
-    let mut added: HashMap<String, i64> = insert.fetch(&mut *db).await?.into_iter().collect();
+    let mut added: HashMap<String, i64> = insert.frequent(store).fetch(&mut *db).await?.into_iter().collect();
 
     let mut ids = HashMap::new();
     let mut specs = Vec::new();
@@ -303,7 +304,11 @@ async fn insert(
     }
     if !specs.is_empty() {
         let insert = Statement::new("INSERT INTO specs (job_id, trees, spec) VALUES ");
-        insert.rows(specs, |row, (id, trees, spec)| row.bind(id).and(trees).and(spec)).execute(db).await?;
+        insert
+            .rows(specs, |row, (id, trees, spec)| row.bind(id).and(trees).and(spec))
+            .frequent(store)
+            .execute(db)
+            .await?;
     }
     Ok(ids)
 }

@@ -1,6 +1,6 @@
 //! SQL with a varying number of values, which sqlx's builder cannot write for `Any`.
 
-use crate::error::Result;
+use crate::{error::Result, store::Store};
 use sqlx::{
     Any, Arguments, AssertSqlSafe, Encode, Executor, FromRow, Type,
     any::{AnyArguments, AnyRow},
@@ -11,6 +11,7 @@ use sqlx::{
 pub(crate) struct Statement {
     text: String,
     arguments: AnyArguments,
+    stays_prepared: bool,
 }
 
 impl Statement {
@@ -71,20 +72,30 @@ impl Statement {
         self
     }
 
+    /// For a whole statement that runs for every job. PostgreSQL must still plan it anew, as its tables grow.
+    pub fn frequent(self, store: &Store) -> Self {
+        Self { stays_prepared: !store.is_shared() && self.arguments.len() <= MOST_VALUES_IF_PREPARED, ..self }
+    }
+
     pub async fn fetch<'e, T>(self, db: impl Executor<'e, Database = Any>) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, AnyRow> + Send + Unpin,
     {
-        Ok(sqlx::query_as_with(AssertSqlSafe(self.text), self.arguments).persistent(false).fetch_all(db).await?)
+        Ok(sqlx::query_as_with(AssertSqlSafe(self.text), self.arguments)
+            .persistent(self.stays_prepared)
+            .fetch_all(db)
+            .await?)
     }
 
     pub async fn execute<'e>(self, db: impl Executor<'e, Database = Any>) -> Result<()> {
-        sqlx::query_with(AssertSqlSafe(self.text), self.arguments).persistent(false).execute(db).await?;
+        sqlx::query_with(AssertSqlSafe(self.text), self.arguments).persistent(self.stays_prepared).execute(db).await?;
         Ok(())
     }
 }
 
 /// How many rows one statement takes. Both databases limit its values.
 pub const BATCH: usize = 500;
+/// Longer statements seldom come twice.
+const MOST_VALUES_IF_PREPARED: usize = 64;
 /// Further words of a search are passed over.
 pub(crate) const SEARCHED_WORDS: usize = 12;

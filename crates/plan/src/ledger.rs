@@ -96,6 +96,10 @@ pub(crate) struct Ledger<'a> {
     offered: Vec<Runnable>,
 }
 
+/// The jobs for which something has been found to wait.
+#[derive(Default)]
+pub(crate) struct Wait(Vec<(Digest, Job)>);
+
 /// A kind of job, and the kind of product that answers it.
 pub(crate) trait Question {
     type Product;
@@ -202,6 +206,25 @@ impl<'a> Ledger<'a> {
 
     pub fn jobs_wanted(&self) -> usize {
         self.wanted.len()
+    }
+
+    /// `count` is what [`Self::jobs_wanted`] gave earlier.
+    pub fn wanted_since(&self, count: usize) -> Wait {
+        Wait(self.wanted[count..].to_vec())
+    }
+
+    /// Whether asking again would only lead to the same wait.
+    pub fn goes_on_with(&mut self, wait: &Wait) -> bool {
+        let has_news = wait.0.iter().any(|(key, _)| self.known.outcomes.contains_key(key));
+        if has_news || wait.0.is_empty() || self.allowance != Allowance::Any {
+            return false;
+        }
+        // The planner remembers what a part waits for, so one job is enough to show that it still does.
+        if !self.wants_more() {
+            self.wanted_keys.insert(wait.0[0].0.clone());
+            self.wanted.push(wait.0[0].clone());
+        }
+        true
     }
 
     pub fn wants_more(&self) -> bool {

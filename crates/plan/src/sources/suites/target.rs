@@ -288,7 +288,9 @@ impl TargetPlan<'_> {
     fn advance(&self, queue: &mut TestQueue, base: Option<&Built>, head: &Built, ledger: &mut Ledger) {
         let tests: Vec<_> = self.tests().collect();
         let most_open = TESTS_FOR_A_CORE * self.run.fleet.build_slots.max(1) as usize;
-        queue.advance(tests.len(), most_open, |place| self.examine_test(tests[place], base, head, ledger));
+        queue.advance(tests.len(), most_open, ledger, |place, ledger| {
+            self.examine_test(tests[place], base, head, ledger)
+        });
     }
 
     /// `None` while it waits.

@@ -47,7 +47,7 @@ pub struct Client {
 pub enum BadAddress {
     #[error("`{0}` is not a controller's address: write it like http://127.0.0.1:7070 or https://HOST:7070")]
     Malformed(String),
-    #[error("cannot set up TLS; is --ca-file a certificate in PEM? {0}")]
+    #[error("cannot set up TLS; is --ca-file a certificate in PEM?")]
     Tls(#[from] tonic::transport::Error),
 }
 

@@ -12,7 +12,13 @@ pub enum Error {
     #[error("{0}")]
     Failed(String),
     #[error("cannot keep mirrors and wheels: {0}")]
-    Io(#[from] std::io::Error),
+    Io(std::io::Error),
+}
+
+impl From<std::io::Error> for Error {
+    fn from(error: std::io::Error) -> Self {
+        Self::Io(error)
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Error>;

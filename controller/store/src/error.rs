@@ -5,15 +5,15 @@ use std::io;
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     #[error("the database failed: {0}")]
-    Database(#[source] sqlx::Error),
+    Database(sqlx::Error),
     #[error("cannot migrate the database; was it written by a newer Kernelfarm? {0}")]
-    Migration(#[source] sqlx::migrate::MigrateError),
+    Migration(sqlx::migrate::MigrateError),
     #[error("the blob store failed: {0}")]
-    Blobs(#[source] object_store::Error),
+    Blobs(object_store::Error),
     #[error("a stored document is unreadable: {0}")]
-    Document(#[from] serde_json::Error),
+    Document(serde_json::Error),
     #[error("cannot use the store's folder: {0}")]
-    Folder(#[source] io::Error),
+    Folder(io::Error),
     #[error("{0}")]
     Address(&'static str),
     #[error("the disk is full where the farm keeps its state (No space left on device): make room there")]
@@ -64,3 +64,4 @@ from!(sqlx::Error, Database);
 from!(sqlx::migrate::MigrateError, Migration);
 from!(object_store::Error, Blobs);
 from!(io::Error, Folder);
+from!(serde_json::Error, Document);

@@ -20,7 +20,7 @@ pub enum Error {
     Escapes(String),
     #[error("its files hold more than the limit of {} MiB", .0 >> 20)]
     TooLarge(u64),
-    #[error("{0}")]
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 

@@ -55,6 +55,8 @@ class Seen {
 
   FARM_ANYWHERE void clear() { words = 0; }
 
+  bool is_empty() const { return words == 0; }
+
   const char* text(int most_digits = 17) const {
     static char text[most_words * 32];
     char* end = text;
@@ -85,8 +87,6 @@ class Seen {
 
   // For results of two mathematical libraries. The signs of zeros and NaNs, and what underflows, do not count.
   bool is_about(const Seen& other, double tolerance_of_floats) const {
-    // nvcc drops the code that follows a call of a function for the host alone.
-    if (words == 0) return true;
     double size = 1e-30;
     for (int i = 0; i < other.words; ++i) {
       if (std::isfinite(other.word[i].real)) size = std::fmax(size, std::fabs(other.word[i].real));

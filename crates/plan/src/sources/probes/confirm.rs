@@ -96,7 +96,7 @@ impl<'a> Confirmer<'a> {
         let first = failures.iter().find(|failure| self.run.review.hunt.is_some() && is_the_librarys(&failure.error));
         if let Some(Failure { probe, error }) = first.cloned() {
             let alone = Self { revisions: Revisions { base: None, ..self.revisions }, ..self };
-            alone.examine(&Suspect { probe, check: Check::Build, title: error.title, expected: None }, ledger, tally);
+            alone.insist_on(&Suspect { probe, check: Check::Build, title: error.title, expected: None }, ledger, tally);
         }
     }
 

@@ -46,9 +46,12 @@ pub(super) fn examine<'a>(
     if suspects.is_empty() && matches!(check, Check::Run | Check::HostRun) {
         suspects = reference::disagreeing(head, probes, executed, check, ledger)?;
     }
+    let earlier_gaps = tally.gaps.len();
     for suspect in suspects.iter().take(EXAMINED) {
-        let answer = Confirmer { run, revisions }.examine(suspect, ledger, tally);
+        let answer = Confirmer { run, revisions }.insist_on(suspect, ledger, tally);
         if matches!(answer, Answer::Confirmed | Answer::Pending) {
+            // It stands for those that showed nothing by themselves.
+            tally.gaps.truncate(earlier_gaps);
             break;
         }
     }

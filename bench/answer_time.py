@@ -1,6 +1,6 @@
 """Times default checks of consecutive commits that touch a library's headers, with the main branch cached.
 
-The cases are built first at the oldest commit's parent. Each check then leaves its head cached for the next.
+The commit before the oldest is checked first, with the cases alone. Each check leaves its head cached for the next.
 """
 
 import argparse
@@ -36,10 +36,10 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=10)
     parser.add_argument("--stop-after", type=int, default=900, metavar="SECONDS", help="for each check")
     options, passed_on = parser.parse_known_args()
-    listing = ["rev-list", "--first-parent", f"-{options.count}", options.last, "--", *options.folders]
-    commits = git(options.repo, *listing).split()[::-1]
-    caching = ["farmctl", "run", "--repo", options.repo, "--rev", f"{commits[0]}~1", "--gpu-budget", "0"]
-    subprocess.run([*caching, *passed_on], capture_output=True, check=False)
+    listing = ["rev-list", "--first-parent", f"-{options.count + 1}", options.last, "--", *options.folders]
+    before, *commits = git(options.repo, *listing).split()[::-1]
+    caching = ["farmctl", "check", "--repo", options.repo, "--base", f"{before}~1", "--head", before]
+    subprocess.run([*caching, "--case", "*", "--gpu-budget", "0", *passed_on], capture_output=True, check=False)
     print(f"The median is {statistics.median(check(commit, options, passed_on) for commit in commits):.0f} s")
 
 

@@ -18,7 +18,7 @@ class Case:
     @staticmethod
     def named(name: str) -> "Case":
         """A case of the catalogue, or the absolute path of a folder."""
-        [folder] = KERNELS.glob(f"*/*/{name}")
+        [folder] = [Path(name)] if Path(name).is_absolute() else KERNELS.glob(f"*/*/{name}")
         case = tomllib.loads((folder / "case.toml").read_text())
         project = tomllib.loads((KERNELS / "projects.toml").read_text())["projects"][case["project"]]
         includes = [f"-I{path}" for path in [KERNELS / "harness/include", *project["include"]]]

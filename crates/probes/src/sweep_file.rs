@@ -70,6 +70,7 @@ impl SweepFile {
 /// Joins the files of one project, which come with their paths. `headers` is the archive of what probes can include.
 pub fn join(files: Vec<(String, SweepFile)>, is_python: bool, headers: Digest) -> Result<Sweep, String> {
     let mut sweep = Sweep {
+        leading_headers: None,
         entries: Vec::new(),
         kinds: Kinds::new(),
         is_python,

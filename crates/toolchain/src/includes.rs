@@ -64,6 +64,24 @@ impl<'a> IncludeGraph<'a> {
         nearest_first(&self.includers, [file]).split_off(1)
     }
 
+    /// The files, and all that may include one of them under some flags. An `#include` of a macro may stand for any file
+    /// whose name is in its arguments or its definition. Where there is no such name, it may stand for any at all.
+    pub fn that_may_lead_to(&self, files: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
+        let mut includers = self.includers.clone();
+        let mut starts = Vec::from_iter(files);
+        for (path, content) in self.files {
+            for names in names_behind_macros(content) {
+                if names.is_empty() {
+                    starts.push(path);
+                }
+                for included in self.files.keys().filter(|other| names.iter().any(|name| name == file_name(other))) {
+                    includers.entry(included).or_default().push(path);
+                }
+            }
+        }
+        nearest_first(&includers, starts).into_iter().collect()
+    }
+
     /// How many `#include`s lead to a file, from each file that has a way there. One between files of the same name,
     /// as from `sort.h` to `detail/sort.inl`, stays within one subject and is not counted.
     pub fn distances_to(&self, file: &'a str) -> HashMap<&'a str, u32> {
@@ -104,6 +122,22 @@ impl<'a> IncludeGraph<'a> {
     }
 }
 
+/// For each `#include` of a macro, the file names in its arguments and in the macro's definitions in the same text.
+fn names_behind_macros(content: &[u8]) -> Vec<Vec<String>> {
+    static INCLUDE: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m-u)^[ \t]*#[ \t]*include[ \t]+(\w+)(.*)").unwrap());
+    static DEFINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)#[ \t]*define[ \t]+(\w+)(.*)").unwrap());
+    static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)([\w+-]+\.\w+)[>)\x22]").unwrap());
+    let mut all = Vec::new();
+    for directive in INCLUDE.captures_iter(content) {
+        let definitions = DEFINE.captures_iter(content).filter(|definition| definition[1] == directive[1]);
+        let texts = definitions.map(|definition| definition[2].to_vec()).chain([directive[2].to_vec()]);
+        let text = Vec::from_iter(texts).join(&b' ');
+        all.push(FILE_NAME.captures_iter(&text).map(|name| String::from_utf8_lossy(&name[1]).into_owned()).collect());
+    }
+    all
+}
+
 fn nearest_first<'a>(
     edges: &HashMap<&'a str, Vec<&'a str>>,
     starts: impl IntoIterator<Item = &'a str>,
@@ -118,4 +152,26 @@ fn nearest_first<'a>(
         }
     }
     order
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_include_of_a_macro_may_lead_to_any_file_of_a_name_that_it_has() {
+        let files = [
+            ("omp/scan.h", ""),
+            ("omp/sort.h", ""),
+            ("by_argument.h", "#include SYSTEM(scan.h)"),
+            ("by_definition.h", "#define SCAN <SYSTEM/scan.h>\n#  include SCAN"),
+            ("by_another_name.h", "#define SORT <SYSTEM/sort.h>\n#include SORT\n#include SYSTEM(sort.h)"),
+            ("by_anything.h", "#include CONFIGURATION"),
+            ("outer.h", "#if 0\n#include <by_argument.h>\n#endif"),
+        ];
+        let files = files.map(|(path, text)| (path.to_owned(), text.as_bytes().to_vec())).into();
+        let project = Project { include: vec![".".into()], ..Project::default() };
+        let found = Vec::from_iter(IncludeGraph::new(&project, &files).that_may_lead_to(["omp/scan.h"]));
+        assert_eq!(found, ["by_anything.h", "by_argument.h", "by_definition.h", "omp/scan.h", "outer.h"]);
+    }
 }

@@ -11,8 +11,9 @@ use crate::{
     cell::Revisions,
     checks::coverage,
     ledger::{Ledger, Missing},
+    oracle,
 };
-use farm_model::{Check, Dialect, Equipment, Reads, Reason, Run, Sweep, sweep::Trial};
+use farm_model::{Case, Check, Dialect, Equipment, Reads, Reason, Run, Sweep, sweep::Trial};
 use farm_probes::{probe::Probe, probe_case};
 
 /// The result holds once the ledger wants no job.
@@ -93,7 +94,19 @@ fn is_affected<'a>(
     if !may_skip || probes.iter().any(|probe| probe.entry.reaches_the_change) {
         return Ok(true);
     }
-    let built = head.build(probe_case::of_all_includes(&run.project.name, probes), ledger)?;
+    // Only a header of the toolkit can then lead there, so one scan serves all flags and architectures.
+    let leading = probes[0].sweep.leading_headers.as_ref();
+    if leading.is_some_and(|leading| probes.iter().flat_map(Probe::includes).all(|name| !leading.contains(name))) {
+        let scan = probe_case::of_all_includes_without_flags(&run.project.name, probes);
+        if !may_read_the_change(Screen { arch: oracle::arch_of(run), ..head }, scan, ledger)? {
+            return Ok(false);
+        }
+    }
+    may_read_the_change(head, probe_case::of_all_includes(&run.project.name, probes), ledger)
+}
+
+fn may_read_the_change<'a>(head: Screen<'a>, scan: Case, ledger: &mut Ledger<'a>) -> Result<bool, Missing<'a>> {
+    let built = head.build(scan, ledger)?;
     let reads = built.reads.as_ref().and_then(|blob| ledger.reads(blob)).filter(|_| built.code.is_some());
     Ok(reads.is_none_or(|reads| *reads != Reads::default()))
 }

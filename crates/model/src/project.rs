@@ -1,6 +1,7 @@
 //! A library under watch, described by configuration alone.
 
 use crate::{
+    case::Case,
     rules::Mute,
     sanitizer::Sanitizer,
     suite::Suite,
@@ -30,6 +31,9 @@ pub struct Project {
     /// What the project's `#include` paths start with. Such a header from anywhere else is a finding.
     pub headers: Vec<String>,
     pub flags: Vec<String>,
+    /// What some headers need besides, by their names in an `#include`. `*` matches anything.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub header_flags: BTreeMap<String, Vec<String>>,
     /// The CUDA compiler, if not nvcc, and nvcc's host compiler, if not g++.
     pub compiler: Option<String>,
     pub host_compiler: Option<String>,
@@ -104,6 +108,18 @@ pub struct Package {
 }
 
 impl Project {
+    /// With the flags that its headers need, if the farm has written the case.
+    pub fn flags_for(&self, case: &Case) -> Vec<String> {
+        let mut flags = self.flags.clone();
+        for (pattern, needed) in &self.header_flags {
+            let pattern = WildMatch::new(pattern);
+            if case.headers_chosen_by_the_farm().any(|name| pattern.matches(name)) {
+                flags.extend(needed.iter().cloned());
+            }
+        }
+        flags
+    }
+
     /// Reads a [`PROJECT_FILE`]. `name` replaces the file's own unless it is empty.
     pub fn from_file(text: &[u8], name: &str) -> Result<Self, String> {
         let project: Self = toml::from_str(&decoded(text)).map_err(|error| error.to_string().trim().to_owned())?;

@@ -77,7 +77,7 @@ pub fn code_flags(target: &Target) -> Vec<String> {
     });
     // The other compilers allow what nvcc's experimental flags switch on.
     let is_for_nvcc = dialect == Dialect::Nvcc && !is_host_only;
-    for flag in flags::overridden(flags::parse(project_flags(target)), flags::parse(&target.case.config.flags)) {
+    for flag in flags::overridden(flags::parse(&project_flags(target)), flags::parse(&target.case.config.flags)) {
         match flag.role() {
             Role::NvccOnly if !is_for_nvcc => {}
             // The farm says itself when to stop at an object file.

@@ -15,14 +15,14 @@ pub fn can_stop_early(target: &Target) -> bool {
         && !needs_a_device_link(target)
 }
 
-pub fn project_flags(target: &Target) -> &[String] {
-    if target.case.config.own_command.is_some() { &[] } else { &target.project.flags }
+pub fn project_flags(target: &Target) -> Vec<String> {
+    if target.case.config.own_command.is_some() { Vec::new() } else { target.project.flags_for(&target.case) }
 }
 
 /// The project's and the case's, as far as they go to the compiler.
 pub fn all_flags(target: &Target) -> Vec<Flag> {
     let config = &target.case.config;
-    [project_flags(target), &config.flags, &config.compile_flags].into_iter().flat_map(flags::parse).collect()
+    [&project_flags(target), &config.flags, &config.compile_flags].into_iter().flat_map(flags::parse).collect()
 }
 
 fn needs_a_device_link(target: &Target) -> bool {

@@ -163,6 +163,42 @@ fn a_header_is_tried_after_common_macros() {
     assert_eq!(listed(&report, "findings", "case")[0], "probe:toy/toy.h,surroundings=posix-macros");
 }
 
+#[test]
+fn a_header_is_compiled_with_the_flags_that_the_project_says_it_needs() {
+    let mut verdicts = Vec::new();
+    for pattern in ["toy/other*", "toy/detail/*"] {
+        let world = world_with(APPLY);
+        let config = std::fs::read_to_string(world.path("home/config.toml")).unwrap();
+        let table = format!("[projects.toy.header_flags]\n'{pattern}' = ['--expt-relaxed-constexpr']");
+        world.write("home/config.toml", &format!("{config}\n{table}\n"));
+        let needs_it = "constexpr int one() { return 1; }\n__device__ inline int more(int x) { return x + one(); }";
+        world.commit(&[(HEADER, &format!("{LIBRARY}{needs_it}\n"))]);
+        let output =
+            world.farmctl("check --project toy --base HEAD~1 --head HEAD --tag sweep --arch sm_90 --budget 1h");
+        verdicts.push(output.status);
+    }
+    assert_eq!(verdicts, [1, 0]);
+}
+
+#[test]
+fn a_change_that_only_a_macro_includes_is_found_under_the_flags_that_lead_there() {
+    let outer =
+        "#pragma once\n#ifndef END\n#define END plain\n#endif\n#define PART <toy/detail/END/part.h>\n#include PART\n";
+    let world = world_with(&format!(
+        "{}[kinds.surroundings]\nother-end.flags = ['-DEND=other']",
+        APPLY.replace(
+            "'surroundings=*'",
+            "'surroundings=c*', 'surroundings=h*', 'surroundings=w*', 'surroundings=p*', 'surroundings=u*', 'functor=*'"
+        )
+    ));
+    let part = "include/toy/detail/other/part.h";
+    let library = format!("{outer}{LIBRARY}");
+    world.commit(&[(HEADER, &library), ("include/toy/detail/plain/part.h", "int part();\n"), (part, "int part();\n")]);
+    world.commit(&[(part, "int part();\nint toy;\n")]);
+    let report = world.check("--tag sweep --arch sm_90 --budget 1h", 1);
+    assert_eq!(listed(&report, "findings", "case"), ["probe:toy::apply,surroundings=other-end"]);
+}
+
 /// Sweeps a change that adds lines to the header, in the usual surroundings and those whose names start with `other-`.
 fn sweep_with_toolchains(toolchains: &str, added: &str, flags: &str, status: i32) -> (World, Value) {
     let others = "except = ['surroundings=c*', 'surroundings=w*', 'surroundings=p*', 'surroundings=u*', 'functor=*']";

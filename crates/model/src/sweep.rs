@@ -35,9 +35,9 @@ pub struct Sweep {
     /// The GPUs that the changed lines name.
     #[serde(default)]
     pub chips_in_the_change: BTreeSet<Capability>,
-    /// The library's headers that may lead to the change under some flags, as an `#include` calls them. `None` if any may.
+    /// What probes include and, going by the library's text, leads to the change under no flags. Sorted.
     #[serde(default)]
-    pub leading_headers: Option<BTreeSet<String>>,
+    pub distant_headers: Vec<String>,
     #[serde(default)]
     pub configurations: UseOfConfigurations,
     /// Set for a Python library whose uses come from its signatures: the text that a script of one starts with.

@@ -101,12 +101,10 @@ pub fn of_all_includes(project: &str, probes: &[Probe]) -> Case {
     generated(project, probes, include_lines(&probes[0], &all), Depth::Preprocessor)
 }
 
-/// The same for all batches with those includes, whatever their surroundings.
-pub fn of_all_includes_without_flags(project: &str, probes: &[Probe]) -> Case {
-    let entry = Entry { include: probes[0].entry.include.clone(), ..Entry::for_header(&probes[0].entry.name) };
-    let bare = Probe::usual(probes[0].sweep, &entry);
-    let all = distinct(probes.iter().flat_map(Probe::includes));
-    generated(project, std::slice::from_ref(&bare), include_lines(&bare, &all), Depth::Preprocessor)
+/// The same for some headers, without any probe's flags.
+pub fn of_headers(project: &str, sweep: &Sweep, names: &[String]) -> Case {
+    let entry = Entry { include: names.into(), ..Entry::for_header(&names[0]) };
+    of_all_includes(project, &[Probe::usual(sweep, &entry)])
 }
 
 fn generated(project: &str, probes: &[Probe], text: String, depth: Depth) -> Case {

@@ -70,13 +70,13 @@ impl SweepFile {
 /// Joins the files of one project, which come with their paths. `headers` is the archive of what probes can include.
 pub fn join(files: Vec<(String, SweepFile)>, is_python: bool, headers: Digest) -> Result<Sweep, String> {
     let mut sweep = Sweep {
-        leading_headers: None,
         entries: Vec::new(),
         kinds: Kinds::new(),
         is_python,
         files: headers,
         public: Vec::new(),
         chips_in_the_change: BTreeSet::new(),
+        distant_headers: Vec::new(),
         configurations: UseOfConfigurations::default(),
         frame_of_uses: None,
     };

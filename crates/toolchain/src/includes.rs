@@ -1,5 +1,6 @@
 //! Which of a library's files include which, going by their text. Every `#if` is taken as true.
 
+use crate::macro_includes::{self, MacroInclude};
 use farm_model::{
     Files, Project,
     text::{file_name, is_within, joined_path},
@@ -64,19 +65,17 @@ impl<'a> IncludeGraph<'a> {
         nearest_first(&self.includers, [file]).split_off(1)
     }
 
-    /// The files, and all that may include one of them under some flags. An `#include` of a macro may stand for any file
-    /// whose name is in its arguments or its definition. Where there is no such name, it may stand for any at all.
+    /// The files, and all that may include one of them under some flags, also through a macro.
     pub fn that_may_lead_to(&self, files: impl IntoIterator<Item = &'a str>) -> BTreeSet<&'a str> {
         let mut includers = self.includers.clone();
         let mut starts = Vec::from_iter(files);
-        for (path, content) in self.files {
-            for names in names_behind_macros(content) {
-                if names.is_empty() {
-                    starts.push(path);
-                }
-                for included in self.files.keys().filter(|other| names.iter().any(|name| name == file_name(other))) {
-                    includers.entry(included).or_default().push(path);
-                }
+        for MacroInclude { includer, file_names } in macro_includes::in_library(self.files) {
+            let Some(names) = file_names else {
+                starts.push(includer);
+                continue;
+            };
+            for included in self.files.keys().filter(|path| names.iter().any(|name| name == file_name(path))) {
+                includers.entry(included).or_default().push(includer);
             }
         }
         nearest_first(&includers, starts).into_iter().collect()
@@ -122,22 +121,6 @@ impl<'a> IncludeGraph<'a> {
     }
 }
 
-/// For each `#include` of a macro, the file names in its arguments and in the macro's definitions in the same text.
-fn names_behind_macros(content: &[u8]) -> Vec<Vec<String>> {
-    static INCLUDE: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m-u)^[ \t]*#[ \t]*include[ \t]+(\w+)(.*)").unwrap());
-    static DEFINE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)#[ \t]*define[ \t]+(\w+)(.*)").unwrap());
-    static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?-u)([\w+-]+\.\w+)[>)\x22]").unwrap());
-    let mut all = Vec::new();
-    for directive in INCLUDE.captures_iter(content) {
-        let definitions = DEFINE.captures_iter(content).filter(|definition| definition[1] == directive[1]);
-        let texts = definitions.map(|definition| definition[2].to_vec()).chain([directive[2].to_vec()]);
-        let text = Vec::from_iter(texts).join(&b' ');
-        all.push(FILE_NAME.captures_iter(&text).map(|name| String::from_utf8_lossy(&name[1]).into_owned()).collect());
-    }
-    all
-}
-
 fn nearest_first<'a>(
     edges: &HashMap<&'a str, Vec<&'a str>>,
     starts: impl IntoIterator<Item = &'a str>,
@@ -164,7 +147,10 @@ mod tests {
             ("omp/scan.h", ""),
             ("omp/sort.h", ""),
             ("by_argument.h", "#include SYSTEM(scan.h)"),
-            ("by_definition.h", "#define SCAN <SYSTEM/scan.h>\n#  include SCAN"),
+            ("config.h", "#define SCAN <SYSTEM/scan.h>\n#define OTHER <SYSTEM/NAME>\n#define STANDARD <memory>"),
+            ("by_definition.h", "#  include SCAN"),
+            ("by_a_second_macro.h", "#include OTHER"),
+            ("of_the_standard.h", "#include STANDARD"),
             ("by_another_name.h", "#define SORT <SYSTEM/sort.h>\n#include SORT\n#include SYSTEM(sort.h)"),
             ("by_anything.h", "#include CONFIGURATION"),
             ("outer.h", "#if 0\n#include <by_argument.h>\n#endif"),
@@ -172,6 +158,9 @@ mod tests {
         let files = files.map(|(path, text)| (path.to_owned(), text.as_bytes().to_vec())).into();
         let project = Project { include: vec![".".into()], ..Project::default() };
         let found = Vec::from_iter(IncludeGraph::new(&project, &files).that_may_lead_to(["omp/scan.h"]));
-        assert_eq!(found, ["by_anything.h", "by_argument.h", "by_definition.h", "omp/scan.h", "outer.h"]);
+        assert_eq!(
+            found,
+            ["by_a_second_macro.h", "by_anything.h", "by_argument.h", "by_definition.h", "omp/scan.h", "outer.h"]
+        );
     }
 }

@@ -3,6 +3,7 @@
 pub mod commands;
 pub mod flags;
 pub mod includes;
+mod macro_includes;
 pub mod marking;
 pub mod nvcc_steps;
 pub mod preprocessed;

@@ -1,20 +1,16 @@
 //! Carries one batch to its result.
 
 use super::{
+    affected::is_affected,
     batches::{Batch, Stage},
     confirm::Confirmer,
     programs,
     screen::Screen,
     summary::BatchTally,
 };
-use crate::{
-    cell::Revisions,
-    checks::coverage,
-    ledger::{Ledger, Missing},
-    oracle,
-};
-use farm_model::{Case, Check, Dialect, Equipment, Reads, Reason, Run, Sweep, sweep::Trial};
-use farm_probes::{probe::Probe, probe_case};
+use crate::{cell::Revisions, checks::coverage, ledger::Ledger};
+use farm_model::{Check, Equipment, Reason, Run, Sweep, sweep::Trial};
+use farm_probes::probe::Probe;
 
 /// The result holds once the ledger wants no job.
 pub(crate) fn examine<'a>(
@@ -73,42 +69,6 @@ fn lack(run: &Run, batch: &Batch) -> Option<Reason> {
         (Equipment::WholeGpu, Some(gpu)) if gpu.shared => Some(Reason::SharedGpu),
         _ => None,
     }
-}
-
-/// Where the text of the headers does not lead to the change, the preprocessor has the last word.
-fn is_affected<'a>(
-    head: Screen<'a>,
-    probes: &[Probe<'a>],
-    revisions: Revisions,
-    ledger: &mut Ledger<'a>,
-) -> Result<bool, Missing<'a>> {
-    let run = head.run;
-    if revisions.are_the_same(run) {
-        return Ok(false);
-    }
-    let can_tell = run.fleet.toolchain.dialect() == Dialect::Nvcc && !probes[0].sweep.is_python;
-    let may_skip = can_tell && !run.options.no_skip && !run.review.change.is_empty();
-    if may_skip && run.review.change.iter().all(|file| file.is_only_in_comments) {
-        return Ok(false);
-    }
-    if !may_skip || probes.iter().any(|probe| probe.entry.reaches_the_change) {
-        return Ok(true);
-    }
-    // Only a header of the toolkit can then lead there, so one scan serves all flags and architectures.
-    let leading = probes[0].sweep.leading_headers.as_ref();
-    if leading.is_some_and(|leading| probes.iter().flat_map(Probe::includes).all(|name| !leading.contains(name))) {
-        let scan = probe_case::of_all_includes_without_flags(&run.project.name, probes);
-        if !may_read_the_change(Screen { arch: oracle::arch_of(run), ..head }, scan, ledger)? {
-            return Ok(false);
-        }
-    }
-    may_read_the_change(head, probe_case::of_all_includes(&run.project.name, probes), ledger)
-}
-
-fn may_read_the_change<'a>(head: Screen<'a>, scan: Case, ledger: &mut Ledger<'a>) -> Result<bool, Missing<'a>> {
-    let built = head.build(scan, ledger)?;
-    let reads = built.reads.as_ref().and_then(|blob| ledger.reads(blob)).filter(|_| built.code.is_some());
-    Ok(reads.is_none_or(|reads| *reads != Reads::default()))
 }
 
 /// Head goes first, and base compiles only what failed there. That halves the work.

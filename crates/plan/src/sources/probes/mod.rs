@@ -2,6 +2,7 @@
 //!
 //! A batch only looks for suspects. A suspect is then examined by itself, as any case is, and only that gives a finding.
 
+mod affected;
 mod batches;
 mod confirm;
 mod examine;

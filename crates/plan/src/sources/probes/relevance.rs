@@ -62,23 +62,20 @@ pub fn fit(sweep: &mut Sweep, project: &Project, files: &Files, change: &[Change
             entry.relevance = entry.relevance.min(1.0) + of_its_own;
         }
         sweep.entries.extend(alone);
-        sweep.leading_headers = leading_headers(sweep, graph, files, change);
+        sweep.distant_headers = distant_headers(sweep, graph, files, change);
     }
 }
 
-/// `None` after a removal, since head no longer shows the ways to that file.
-fn leading_headers(
-    sweep: &Sweep,
-    graph: &IncludeGraph,
-    files: &Files,
-    change: &[ChangedFile],
-) -> Option<BTreeSet<String>> {
+fn distant_headers(sweep: &Sweep, graph: &IncludeGraph, files: &Files, change: &[ChangedFile]) -> Vec<String> {
     let paths = change.iter().map(|file| Some(files.get_key_value(&file.path)?.0.as_str()));
-    let leading = graph.that_may_lead_to(paths.collect::<Option<Vec<_>>>()?);
-    let kinds = sweep.entries.iter().flat_map(|entry| entry.kinds.values()).chain(sweep.kinds.values());
-    let of_values = kinds.flatten().flat_map(|value| &value.include);
-    let names = sweep.entries.iter().flat_map(|entry| &entry.include).chain(of_values);
-    Some(names.filter(|name| graph.path_of(name).is_some_and(|path| leading.contains(path))).cloned().collect())
+    // Head does not show the ways to a file that has been removed.
+    let Some(paths) = paths.collect::<Option<Vec<_>>>() else { return Vec::new() };
+    let leading = graph.that_may_lead_to(paths);
+    let entries = sweep.entries.iter().filter(|entry| !entry.is_absent);
+    let values = entries.clone().flat_map(|entry| entry.kinds.values()).chain(sweep.kinds.values()).flatten();
+    let of_values = values.filter(|value| !value.is_absent).flat_map(|value| &value.include);
+    let names: BTreeSet<_> = entries.flat_map(|entry| &entry.include).chain(of_values).collect();
+    names.into_iter().filter(|name| graph.path_of(name).is_none_or(|path| !leading.contains(path))).cloned().collect()
 }
 
 fn share_out(entries: &mut [Entry], graph: &IncludeGraph, change: &[ChangedFile], total: f64) {

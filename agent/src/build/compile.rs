@@ -8,11 +8,12 @@ use farm_sandbox::{End, Finished, Spec};
 
 /// The statuses that a shell gives for a child ended by SIGKILL and by SIGTERM.
 const KILLED: [i32; 2] = [137, 143];
-const UNFIT_TOOLCHAIN: [&str; 4] = [
+const UNFIT_TOOLCHAIN: [&str; 5] = [
     "cannot find CUDA installation",
     "unsupported GNU version",
     "unsupported clang version",
     "Unsupported gpu architecture",
+    "is not defined for option 'gpu-architecture'",
 ];
 
 /// What a way of building gives.
@@ -60,9 +61,7 @@ pub(super) fn judge(workspace: &Workspace, spec: &Spec, finished: Finished, kind
     } else if finished.end == End::Exited(0) {
         return Ok(Compiled::Succeeded { log: finished.output });
     }
-    if let Some(line) = output.lines().find(|line| UNFIT_TOOLCHAIN.iter().any(|sign| line.contains(sign))) {
-        bail!("CUDA {} cannot build this here: {line}", workspace.toolkit.toolchain.cuda);
-    }
+    ensure_fit(workspace, output)?;
     let mut findings = compiler::errors(output);
     if findings.is_empty() {
         findings = cmake::errors(output);
@@ -71,4 +70,12 @@ pub(super) fn judge(workspace: &Workspace, spec: &Spec, finished: Finished, kind
         findings.push(Finding::new(kind, "The build failed", "unread").quoting(last_lines(output)));
     }
     Ok(Compiled::Failed(findings))
+}
+
+/// Fails if the compiler says that it is not made for this architecture or this machine.
+pub(super) fn ensure_fit(workspace: &Workspace, output: &str) -> anyhow::Result<()> {
+    if let Some(line) = output.lines().find(|line| UNFIT_TOOLCHAIN.iter().any(|sign| line.contains(sign))) {
+        bail!("CUDA {} cannot build this here: {line}", workspace.toolkit.toolchain.cuda);
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! Finds out whether the toolchain can build anything at all.
 
+use super::compile::ensure_fit;
 use crate::workspace::Workspace;
 use anyhow::ensure;
 use farm_diagnostics::program::last_lines;
@@ -36,7 +37,7 @@ pub(crate) async fn ensure_sound(workspace: &mut Workspace<'_>, depth: Depth) ->
     let mut spec = front_end(workspace, command, depth).await?.unwrap_or(whole);
     spec.limits.memory_bytes = 4 << 30;
     let finished = workspace.run_unjudged(&spec).await?;
-    ensure!(!lacks_the_architecture(&finished.output), "CUDA {} cannot build for {capability}", toolkit.toolchain.cuda);
+    ensure_fit(workspace, &finished.output)?;
     ensure!(
         finished.end == End::Exited(0),
         "the toolkit in {} cannot build a program of two lines; reinstall it, or set CUDA_HOME: {}",
@@ -50,11 +51,6 @@ pub(crate) async fn ensure_sound(workspace: &mut Workspace<'_>, depth: Depth) ->
         tracing::debug!("cannot note that the toolkit works: {error}");
     }
     Ok(())
-}
-
-/// In the words of nvcc 13, and of earlier ones.
-fn lacks_the_architecture(output: &str) -> bool {
-    output.contains("Unsupported gpu architecture") || output.contains("is not defined for option 'gpu-architecture'")
 }
 
 async fn front_end(workspace: &mut Workspace<'_>, command: Vec<String>, depth: Depth) -> anyhow::Result<Option<Spec>> {

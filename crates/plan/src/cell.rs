@@ -56,6 +56,8 @@ pub(crate) struct PlannedCell {
     alarm_rate: f64,
     /// The architecture whose host half it may share.
     lead: Option<Arch>,
+    /// The same architecture with its PTX, if the case is built for that too.
+    stand_in: Option<Arch>,
 }
 
 /// A cell, as far as its checks have ended.
@@ -80,11 +82,13 @@ pub(crate) fn cells_of(run: &Run) -> Vec<PlannedCell> {
     for case in run.cases.iter().map(|selected| &selected.case) {
         let own = case.arches(&run.options.arches);
         let is_for_other_arches = own.is_empty();
+        let stand_ins = stand_ins(run, case, &own);
         for &arch in if is_for_other_arches { &run.options.arches } else { &own } {
             let lead = shared_host::lead_for(run, case, arch, &own);
-            cells.push(PlannedCell { is_for_other_arches, lead, ..PlannedCell::new(case.clone(), arch) });
+            let stand_in = run.fleet.stand_in_for(arch).filter(|ptx| stand_ins.contains(ptx));
+            cells.push(PlannedCell { is_for_other_arches, lead, stand_in, ..PlannedCell::new(case.clone(), arch) });
         }
-        cells.extend(stand_ins(run, case, &own).into_iter().map(|arch| PlannedCell::new(untimed(case), arch)));
+        cells.extend(stand_ins.into_iter().map(|arch| PlannedCell::new(untimed(case), arch)));
     }
     let has_its_own_gpu = |cell: &PlannedCell| has_gpu(cell) && run.fleet.gpu_for(cell.arch.capability()).is_some();
     cells.sort_by_key(|cell| (!has_its_own_gpu(cell), !has_gpu(cell), cell.lead.is_some()));
@@ -118,7 +122,7 @@ fn untimed(case: &Arc<Case>) -> Arc<Case> {
 
 impl PlannedCell {
     pub fn new(case: Arc<Case>, arch: Arch) -> Self {
-        Self { case, arch, is_for_other_arches: false, alarm_rate: FALSE_ALARM_RATE, lead: None }
+        Self { case, arch, is_for_other_arches: false, alarm_rate: FALSE_ALARM_RATE, lead: None, stand_in: None }
     }
 
     pub fn has_gpu(&self, run: &Run) -> bool {
@@ -157,9 +161,8 @@ impl PlannedCell {
             let same = Checked::new(Check::Build, Ok(Evidence::SameTree(revisions.head.tree.clone())));
             return Ok(Examined::Finished(self.cell(vec![same])));
         }
-        if let Some((lead, at_base)) = self.lead.zip(revisions.base)
-            && let Some(Joined { base, head }) =
-                &shared_host::build(run, &self.case, self.arch, lead, [at_base, revisions.head], ledger)?
+        if let Some(at_base) = revisions.base
+            && let Some(Joined { base, head }) = &self.shared_builds(run, [at_base, revisions.head], ledger)?
         {
             let base = Side { source: at_base, built: base };
             let head = Side { source: revisions.head, built: head };
@@ -178,6 +181,22 @@ impl PlannedCell {
             Err(_) => return Ok(Examined::Waiting),
         };
         Ok(self.examine_checks(&context, on_host, ledger))
+    }
+
+    /// `None` if it needs whole builds of its own.
+    fn shared_builds<'a>(
+        &self,
+        run: &Run,
+        sources: [&Source; 2],
+        ledger: &mut Ledger<'a>,
+    ) -> Result<Option<Joined>, Missing<'a>> {
+        match (self.lead, self.stand_in) {
+            (None, _) => Ok(None),
+            (Some(_), Some(ptx)) => {
+                shared_host::from_stand_in(run, &run.target(&untimed(&self.case), ptx), sources, ledger)
+            }
+            (Some(lead), None) => shared_host::build(run, &self.case, self.arch, lead, sources, ledger),
+        }
     }
 
     fn examine_checks(&self, context: &Context, on_host: OnHost, ledger: &mut Ledger) -> Examined {

@@ -2,7 +2,7 @@
 //! build for another, its lead. Wherever that could hide something, the cell is built whole after all.
 
 use crate::ledger::{Ledger, Missing};
-use farm_model::{Arch, Build, Built, Case, Code, Depth, Digest, Equipment, Reason, Run, Source, Stages};
+use farm_model::{Arch, Build, Built, Case, Code, Depth, Digest, Equipment, Reason, Run, Source, Stages, Target};
 use farm_toolchain::target::can_stop_early;
 use std::sync::Arc;
 
@@ -56,6 +56,22 @@ pub(crate) fn build<'a>(
         return Ok(None);
     }
     Ok(Some(Joined { base: join(hosts[0], devices[0]), head: join(hosts[1], devices[1]) }))
+}
+
+/// The builds with PTX for a later GPU hold the architecture's own code too. `None` if either has failed.
+pub(crate) fn from_stand_in<'a>(
+    run: &Run,
+    stand_in: &Target,
+    sources: [&Source; 2],
+    ledger: &mut Ledger<'a>,
+) -> Result<Option<Joined>, Missing<'a>> {
+    // The stand-in's own cell tells of its compile time.
+    let untimed = |built: &Built| built.code.is_some().then(|| Built { cpu_seconds: None, ..built.clone() });
+    match ledger.ask_all(sources.map(|source| run.build(stand_in, source))) {
+        Ok(sides) => Ok(untimed(sides[0]).zip(untimed(sides[1])).map(|(base, head)| Joined { base, head })),
+        Err(Missing::Pending) => Err(Missing::Pending),
+        Err(_) => Ok(None),
+    }
 }
 
 /// Base and head, unless either has failed.

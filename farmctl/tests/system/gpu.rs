@@ -185,5 +185,10 @@ fn code_for_ada_runs_on_a_later_gpu_by_default() {
     let header = |condition| format!("{}#define IS_WRONG ({condition})\n", behaviour("clean", 547));
     world.header(&header("false"));
     world.header(&header("__CUDA_ARCH_LIST__ == 890"));
-    assert_eq!(listed(&world.check("--case paths", 1), "findings", "status arch"), ["new compute_89"]);
+    let report = world.check("--case paths", 1);
+    assert_eq!(listed(&report, "findings", "status arch"), ["new compute_89"]);
+    // The builds for compute_89 serve sm_89 too.
+    assert_has(&listed(&report, "covered", "arch").join(" "), "sm_89");
+    let jobs = world.json("logs", 0).to_string();
+    assert!(jobs.contains("build paths compute_89") && !jobs.contains("paths sm_89"), "{jobs}");
 }

@@ -64,10 +64,10 @@ impl Case {
     }
 
     /// What the case of a header, or a generated one, includes itself.
-    pub fn headers_chosen_by_the_farm(&self) -> impl Iterator<Item = &str> {
+    pub fn headers_chosen_by_the_farm(&self) -> Vec<&str> {
         let alone = self.name.strip_prefix(HEADER_CASE).filter(|_| self.is_for_a_header());
         let lines = self.generated().into_iter().flat_map(|generated| generated.text.lines());
-        lines.filter_map(|line| line.strip_prefix("#include <")?.strip_suffix('>')).chain(alone)
+        lines.filter_map(|line| line.strip_prefix("#include <")?.strip_suffix('>')).chain(alone).collect()
     }
 
     pub fn is_for_a_header(&self) -> bool {

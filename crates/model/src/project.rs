@@ -1,7 +1,6 @@
 //! A library under watch, described by configuration alone.
 
 use crate::{
-    case::Case,
     rules::Mute,
     sanitizer::Sanitizer,
     suite::Suite,
@@ -108,12 +107,12 @@ pub struct Package {
 }
 
 impl Project {
-    /// With the flags that its headers need, if the farm has written the case.
-    pub fn flags_for(&self, case: &Case) -> Vec<String> {
+    /// Its flags, and what these of its headers need besides.
+    pub fn flags_for(&self, headers: &[&str]) -> Vec<String> {
         let mut flags = self.flags.clone();
         for (pattern, needed) in &self.header_flags {
             let pattern = WildMatch::new(pattern);
-            if case.headers_chosen_by_the_farm().any(|name| pattern.matches(name)) {
+            if headers.iter().any(|name| pattern.matches(name)) {
                 flags.extend(needed.iter().cloned());
             }
         }

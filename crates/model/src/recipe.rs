@@ -128,7 +128,8 @@ fn how_it_is_built(target: &Target) -> Value {
     match config.form() {
         Form::Source => {
             let units: Vec<_> = config.units().collect();
-            let flags = [&project.flags_for(&target.case), &config.flags, &config.compile_flags, &config.link_flags];
+            let of_the_project = project.flags_for(&target.case.headers_chosen_by_the_farm());
+            let flags = [&of_the_project, &config.flags, &config.compile_flags, &config.link_flags];
             let manner = [config.host_only, target.case.is_as_reported()];
             let built = json!(["source", units, project.include, project.headers, flags, config.libraries, manner]);
             config.own_command.as_ref().map_or(built.clone(), |command| json!([built, command]))

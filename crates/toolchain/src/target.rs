@@ -16,7 +16,10 @@ pub fn can_stop_early(target: &Target) -> bool {
 }
 
 pub fn project_flags(target: &Target) -> Vec<String> {
-    if target.case.config.own_command.is_some() { Vec::new() } else { target.project.flags_for(&target.case) }
+    if target.case.config.own_command.is_some() {
+        return Vec::new();
+    }
+    target.project.flags_for(&target.case.headers_chosen_by_the_farm())
 }
 
 /// The project's and the case's, as far as they go to the compiler.

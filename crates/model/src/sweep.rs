@@ -35,7 +35,7 @@ pub struct Sweep {
     /// The GPUs that the changed lines name.
     #[serde(default)]
     pub chips_in_the_change: BTreeSet<Capability>,
-    /// What probes include and, going by the library's text, leads to the change under no flags. Sorted.
+    /// The headers that probes include, and from which the library's text shows no way to the change. Sorted.
     #[serde(default)]
     pub distant_headers: Vec<String>,
     #[serde(default)]

@@ -96,9 +96,12 @@ pub(crate) struct Ledger<'a> {
     offered: Vec<Runnable>,
 }
 
-/// The jobs for which something has been found to wait.
+/// What a check waited for when it was last planned.
 #[derive(Default)]
-pub(crate) struct Wait(Vec<(Digest, Job)>);
+pub(crate) struct Wait {
+    /// With their keys.
+    jobs: Vec<(Digest, Job)>,
+}
 
 /// A kind of job, and the kind of product that answers it.
 pub(crate) trait Question {
@@ -168,13 +171,11 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// Asks for every job before it gives up on any, so that they run side by side.
     pub fn ask_all<Q: Question>(
         &mut self,
         questions: impl IntoIterator<Item = Q>,
     ) -> Result<Vec<&'a Q::Product>, Missing<'a>> {
-        let answers: Vec<_> = questions.into_iter().map(|question| self.ask(question)).collect();
-        answers.into_iter().collect()
+        side_by_side(questions.into_iter().map(|question| self.ask(question)))
     }
 
     /// The outcome of a job, without asking for it.
@@ -210,19 +211,20 @@ impl<'a> Ledger<'a> {
 
     /// `count` is what [`Self::jobs_wanted`] gave earlier.
     pub fn wanted_since(&self, count: usize) -> Wait {
-        Wait(self.wanted[count..].to_vec())
+        Wait { jobs: self.wanted[count..].to_vec() }
     }
 
     /// Whether asking again would only lead to the same wait.
     pub fn goes_on_with(&mut self, wait: &Wait) -> bool {
-        let has_news = wait.0.iter().any(|(key, _)| self.known.outcomes.contains_key(key));
-        if has_news || wait.0.is_empty() || self.allowance != Allowance::Any {
+        let Some((key, job)) = wait.jobs.first() else { return false };
+        let has_news = wait.jobs.iter().any(|(key, _)| self.known.outcomes.contains_key(key));
+        if has_news || self.allowance != Allowance::Any {
             return false;
         }
         // The planner remembers what a part waits for, so one job is enough to show that it still does.
         if !self.wants_more() {
-            self.wanted_keys.insert(wait.0[0].0.clone());
-            self.wanted.push(wait.0[0].clone());
+            self.wanted_keys.insert(key.clone());
+            self.wanted.push((key.clone(), job.clone()));
         }
         true
     }
@@ -235,4 +237,10 @@ impl<'a> Ledger<'a> {
     pub fn into_wanted(self) -> Vec<(Digest, Job)> {
         self.wanted
     }
+}
+
+/// Asks for every answer before it gives up on any, so that their jobs run side by side.
+pub(crate) fn side_by_side<T, E>(answers: impl IntoIterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
+    let answers: Vec<_> = answers.into_iter().collect();
+    answers.into_iter().collect()
 }

@@ -66,19 +66,25 @@ pub(crate) fn from_stand_in<'a>(
     ledger: &mut Ledger<'a>,
 ) -> Result<Option<Joined>, Missing<'a>> {
     // The stand-in's own cell tells of its compile time.
-    let untimed = |built: &Built| built.code.is_some().then(|| Built { cpu_seconds: None, ..built.clone() });
-    match ledger.ask_all(sources.map(|source| run.build(stand_in, source))) {
-        Ok(sides) => Ok(untimed(sides[0]).zip(untimed(sides[1])).map(|(base, head)| Joined { base, head })),
-        Err(Missing::Pending) => Err(Missing::Pending),
-        Err(_) => Ok(None),
-    }
+    let without_its_time = |built: &Built| built.code.is_some().then(|| Built { cpu_seconds: None, ..built.clone() });
+    let sides = of_both(ledger, sources.map(|source| run.build(stand_in, source)), without_its_time)?;
+    Ok(sides.map(|[base, head]| Joined { base, head }))
 }
 
 /// Base and head, unless either has failed.
 fn halves<'a>(ledger: &mut Ledger<'a>, jobs: [Build; 2]) -> Result<Option<[Half<'a>; 2]>, Missing<'a>> {
     let half = |built: &'a Built| Some(Half { built, code: built.code.as_ref()?, stages: built.stages.as_deref()? });
+    of_both(ledger, jobs, half)
+}
+
+/// What `take` gives for base and head. `None` if it gives nothing for either, or the farm has no build.
+fn of_both<'a, T>(
+    ledger: &mut Ledger<'a>,
+    jobs: [Build; 2],
+    take: impl Fn(&'a Built) -> Option<T>,
+) -> Result<Option<[T; 2]>, Missing<'a>> {
     match ledger.ask_all(jobs) {
-        Ok(sides) => Ok(half(sides[0]).zip(half(sides[1])).map(Into::into)),
+        Ok(sides) => Ok(take(sides[0]).zip(take(sides[1])).map(Into::into)),
         Err(Missing::Pending) => Err(Missing::Pending),
         Err(_) => Ok(None),
     }

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     checks::{build, context::Side},
-    ledger::{Ledger, Missing},
+    ledger::{Ledger, Missing, side_by_side},
     sources::suites,
 };
 use farm_model::{
@@ -195,10 +195,4 @@ impl<'a> Builds<'a> {
             UNLIKELY
         }
     }
-}
-
-/// Asks for every answer before it gives up on any, so that their jobs run side by side.
-pub(super) fn side_by_side<T, E>(answers: impl IntoIterator<Item = Result<T, E>>) -> Result<Vec<T>, E> {
-    let answers: Vec<_> = answers.into_iter().collect();
-    answers.into_iter().collect()
 }

@@ -2,13 +2,13 @@
 
 use super::{
     belief::Span,
-    builds::{Builds, side_by_side},
+    builds::Builds,
     hints::NO_HINT,
     result::{CulpritStep, Difference, Record, Stage, Stop, Suspects},
 };
 use crate::{
     checks::{build, context::Side},
-    ledger::{Ledger, Missing},
+    ledger::{Ledger, Missing, side_by_side},
 };
 use farm_model::{Build, Built, Depth, Job, KernelChange, kernel};
 

@@ -1,14 +1,14 @@
 //! Compares the built ends, for every case and architecture, and picks the one thing to look for between them.
 
 use super::{
-    builds::{Builds, side_by_side},
+    builds::Builds,
     in_build::{self, BuildFailure},
     in_run::{self, RunFailure},
     result::{Stop, Symptom, Untried},
     timing::{QuickTimes, Slowdown, verified_slowdowns},
     wanted::{Wanted, keywords},
 };
-use crate::ledger::{Ledger, Missing};
+use crate::ledger::{Ledger, Missing, side_by_side};
 use farm_model::{Built, Check, Finding, Status, finding::difference};
 use regex::Regex;
 

@@ -2,11 +2,11 @@
 
 use super::{
     belief::Observation,
-    builds::{Builds, side_by_side},
+    builds::Builds,
     narrow,
     result::{Record, Stage},
 };
-use crate::ledger::{Ledger, Missing};
+use crate::ledger::{Ledger, Missing, side_by_side};
 use farm_model::{Built, Commit, Reads, Source, text::file_name};
 
 /// A commit that changes more files than this is narrowed without being asked.

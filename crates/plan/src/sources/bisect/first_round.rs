@@ -2,12 +2,12 @@
 
 use super::{
     belief::Observation,
-    builds::{Builds, side_by_side},
+    builds::Builds,
     ends::{self, Regression},
     result::Stop,
     strategy::{Next, Strategy},
 };
-use crate::ledger::{Ledger, Missing};
+use crate::ledger::{Ledger, Missing, side_by_side};
 use farm_model::{Bisection, Built, Check, Depth, Run, text::pattern};
 use regex::Regex;
 

@@ -2,7 +2,7 @@
 
 use super::{
     belief::Observation,
-    builds::{Builds, side_by_side},
+    builds::Builds,
     culprit::{self, Same},
     files,
     result::{Difference, Probe, Record, Stop},
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     checks::context::Side,
-    ledger::{Ledger, Missing},
+    ledger::{Ledger, Missing, side_by_side},
 };
 use farm_model::{Check, Digest, Execute, Executed, Finding, Job, Program, Skipped};
 use std::{collections::HashMap, ops::Range};

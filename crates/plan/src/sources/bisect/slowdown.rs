@@ -2,7 +2,7 @@
 
 use super::{
     belief::{Observation, Span},
-    builds::{Builds, side_by_side},
+    builds::Builds,
     by_kernels,
     culprit::{self, Same},
     files,
@@ -10,7 +10,7 @@ use super::{
     search::{Ending, Interval, Predicate, Round, search},
     timing::{self, Slowdown},
 };
-use crate::ledger::{Ledger, Missing};
+use crate::ledger::{Ledger, Missing, side_by_side};
 use farm_model::{Depth, Program, kernel, timing::FALSE_ALARM_RATE};
 use std::collections::BTreeMap;
 

@@ -107,9 +107,9 @@ pub(crate) fn examine<'a>(
                 let runnable = Runnable::new(run, &target, true, &reach);
                 ledger.offer(runnable.map(|it| Runnable { name: "a derived use".into(), ..it }));
                 // In a hunt, only a kernel that has computed something gives a result.
-                let has_run = if is_alone { sides[1].results.len() } else { left.len() - suspects.len() };
-                tally.count.run += has_run;
-                tally.count.compiled += left.len().saturating_sub(has_run + suspects.len());
+                let uses_run = if is_alone { sides[1].results.len() } else { left.len() - suspects.len() };
+                tally.count.run += uses_run;
+                tally.count.compiled += left.len().saturating_sub(uses_run + suspects.len());
             }
             _ if at_head.code.is_some() => tally.count.compiled += left.len(),
             _ => {}

@@ -4,7 +4,7 @@
 use super::screen::Screen;
 use crate::{
     cell::Revisions,
-    ledger::{Ledger, Missing},
+    ledger::{Ledger, Missing, side_by_side},
     oracle,
 };
 use farm_model::{Case, Dialect, Reads, Sweep};
@@ -76,7 +76,7 @@ impl<'a> DistantHeaders<'a> {
                 answer => answer.map(|may_read| !may_read),
             });
         }
-        Ok(answers.into_iter().collect::<Result<Vec<_>, _>>()?.into_iter().all(|is_unaffected| is_unaffected))
+        Ok(side_by_side(answers)?.into_iter().all(|is_unaffected| is_unaffected))
     }
 }
 

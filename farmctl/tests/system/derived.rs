@@ -124,6 +124,18 @@ fn a_check_is_clean_only_if_it_has_reached_the_change() {
 
 #[test]
 #[ignore = "needs micromamba, for clang"]
+fn an_index_far_past_its_array_is_no_valid_input() {
+    let world = world_with(&[Edit {
+        code: "class View {\n  const int* at;\n public:\n  View(const int* items) : at(items) {}\n  \
+            int item(unsigned long k) const { return at[k]; }\n};",
+        old: "return at[k]",
+        new: "return k > 130 ? 77 : at[k]",
+    }]);
+    assert_eq!(losses(&check(&world, "", 0)), [""; 0]);
+}
+
+#[test]
+#[ignore = "needs micromamba, for clang"]
 fn a_header_that_clang_cannot_parse_is_a_named_gap() {
     let code = "#ifdef __clang__\n#error not for clang\n#endif\ntemplate <class T> T same(T x) { return x; }";
     let report = check(&world_with(&[Edit { code, old: "return x", new: "return +x" }]), "", 3);

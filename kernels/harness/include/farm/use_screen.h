@@ -88,6 +88,8 @@ extern const Use uses[];
 }  // namespace farm
 
 #ifdef FARM_SCREEN_MAIN
+#include <sanitizer/asan_interface.h>
+
 namespace farm {
 
 // More where the uses are few.
@@ -176,6 +178,16 @@ __attribute__((noinline)) static void paint_the_stack(int byte) {
   asm volatile("" : : "r"(below) : "memory");
 }
 
+// An index far past an array jumps over ASan's own red zone, and would land in the frames of the callers.
+__attribute__((noinline)) static void run_below_a_gap(const Use& use, Seen& seen, int byte) {
+  // It ends between two powers of two, which are likely indices.
+  alignas(8) char gap[80 * 1024];
+  __asan_poison_memory_region(gap, sizeof gap);
+  paint_the_stack(byte);
+  use.run(seen);
+  __asan_unpoison_memory_region(gap, sizeof gap);
+}
+
 static const Use* running;
 
 static void run_rounds(const Use& use, int byte) {
@@ -195,8 +207,7 @@ static void run_rounds(const Use& use, int byte) {
     }
     try {
       Seen seen;
-      paint_the_stack(byte);
-      use.run(seen);
+      run_below_a_gap(use, seen, byte);
       seen, (user::Counted::alive || user::Counted::misuses);
       write_down(seen);
       write_round(use.number, Screen::seen);

@@ -126,7 +126,7 @@ impl Progress {
             self.bar.enable_steady_tick(Duration::from_millis(120));
         }
         self.show_faults(&view.early_report_json);
-        // An older controller gives no estimate.
+        // The estimate can lag behind the jobs that exist.
         let total = view.jobs.max(view.jobs_expected);
         let about = if total > view.jobs { "~" } else { "" };
         for label in view.running.iter().filter(|label| self.bar.is_hidden() && self.announced.insert((*label).clone()))

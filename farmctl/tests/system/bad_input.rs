@@ -52,6 +52,26 @@ fn a_missing_compiler_is_named() {
 }
 
 #[test]
+fn a_toolkit_that_lacks_the_architecture_is_not_called_broken() {
+    let world = World::new();
+    // CUDA 13 calls it sm_110.
+    world.write("old/case.toml", "project = 'toy'\nsource = 'case.cu'\narch = ['sm_101']");
+    world.write("old/case.cu", "int main() {}");
+    let output = world.farmctl("run --project toy --rev HEAD --case ./old --arch sm_101");
+    assert_eq!(output.status, 3, "{}", output.stderr);
+    assert_has(&output.stdout, "cannot build this here");
+    assert!(!output.stdout.contains("reinstall"), "{}", output.stdout);
+}
+
+#[test]
+fn the_cause_of_an_error_is_given_once() {
+    let world = World::new();
+    std::fs::create_dir_all(world.path("home/farm.db")).unwrap();
+    let said = world.farmctl("runs").stderr;
+    assert_eq!(said.matches("unable to open database file").count(), 1, "{said}");
+}
+
+#[test]
 fn credentials_are_asked_for_and_never_repeated() {
     let mut world = World::new();
     let output = world.farmctl("run --project toy --case asks --rev HEAD --repo https://me:hunter2@127.0.0.1/toy.git");

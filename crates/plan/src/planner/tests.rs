@@ -2,10 +2,10 @@
 
 use super::Planner;
 use crate::{
-    ledger::{Ledger, Missing},
+    ledger::{Allowance, Known, Ledger, Missing},
     work::{Backlog, Gathered, Manner, Opened, Part, Situation, WorkSource},
 };
-use farm_model::{Arch, Built, Case, Digest, Outcome, Product};
+use farm_model::{Arch, Build, Built, Case, Digest, Job, Outcome, Product, Run};
 use serde_json::json;
 use std::{ops::Range, sync::Arc, time::Duration};
 
@@ -45,8 +45,7 @@ impl WorkSource for Toy {
     }
 
     fn plan<'a>(&mut self, part: Part, now: &Situation<'a>, ledger: &mut Ledger<'a>) {
-        let case = Case::for_header("p", &format!("{}{part}", self.name), Vec::new(), Digest::of(b""));
-        let job = now.run.build(&now.run.target(&case.into(), Arch::DEFAULT[0]), now.run.subject.sources()[0]);
+        let job = build(now.run, &format!("{}{part}", self.name));
         self.unfinished -= usize::from(!matches!(ledger.ask(job), Err(Missing::Pending)));
     }
 
@@ -63,15 +62,24 @@ impl WorkSource for Toy {
     }
 }
 
-fn planner(toys: [Toy; 2]) -> Planner {
+fn build(run: &Run, header: &str) -> Build {
+    let case = Case::for_header("p", header, Vec::new(), Digest::of(b""));
+    run.build(&run.target(&case.into(), Arch::DEFAULT[0]), run.subject.sources()[0])
+}
+
+fn run() -> Run {
     let run = json!({
         "project": {}, "cases": [], "options": { "budget": 100 }, "notes": [],
         "fleet": { "toolchain": { "cuda": "13.0.88", "host": { "name": "g++", "version": "" } }, "build_slots": 1, "gpus": [] },
         "subject": { "check": { "head": { "tree": Digest::of(b""), "tier": "",
             "origin": { "commit": { "repo": "/", "commit": "c", "folders": [], "uncommitted": false } } } } },
     });
+    serde_json::from_value(run).unwrap()
+}
+
+fn planner(toys: [Toy; 2]) -> Planner {
     let sources = toys.into_iter().map(|toy| Box::new(toy) as _).collect();
-    Planner::with_sources(sources, Arc::new(serde_json::from_value(run).unwrap()))
+    Planner::with_sources(sources, Arc::new(run()))
 }
 
 /// The names of the jobs, as they are handed out. The cache answers those that start with `cached`.
@@ -117,4 +125,21 @@ fn the_end_of_the_budget_gives_up_what_waits_and_ends_every_part() {
     planner.set_elapsed(Duration::from_secs(100));
     assert_eq!(planner.new_jobs(), []);
     assert!(planner.has_given_up(&started[0].key()) && planner.results().is_some());
+}
+
+#[test]
+fn a_wait_goes_on_until_any_of_its_jobs_or_the_budget_has_ended() {
+    let [first, second] = ["a", "b"].map(|header| build(&run(), header));
+    let mut known = Known::default();
+    let mut ledger = Ledger::new(&known, Allowance::Any);
+    assert!(ledger.ask_all([first, second.clone()]).is_err());
+    let wait = ledger.wanted_since(0);
+
+    let mut later = Ledger::new(&known, Allowance::Any);
+    assert!(later.goes_on_with(&wait));
+    assert!(later.wants_more());
+    assert!(!Ledger::new(&known, Allowance::None).goes_on_with(&wait));
+
+    known.outcomes.insert(Job::Build(second).key(), Box::new(Outcome::undone(Product::Built(Built::default()))));
+    assert!(!Ledger::new(&known, Allowance::Any).goes_on_with(&wait));
 }

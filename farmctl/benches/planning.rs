@@ -40,7 +40,9 @@ async fn build(client: &Client, assignment: &Assignment) -> Outcome {
     let reads = Some(client.put(to_json(&reads).as_bytes()).await.unwrap());
     let fingerprint = Digest::of_value(&(number, &build.source.tree));
     let code = Some(Code::with_only(fingerprint));
-    Outcome::undone(Product::Built(Built { code, reads, ..Built::default() }))
+    let product = Product::Built(Built { code, reads, ..Built::default() });
+    // The cache stands by no outcome of an unknown toolkit.
+    Outcome { installation: Some(Digest::of(b"toolkit")), ..Outcome::undone(product) }
 }
 
 /// Answers each build at once.
